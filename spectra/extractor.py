@@ -1,0 +1,137 @@
+"""From a raw spectrum to its features."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .artefacts import clipped_channels
+from .features import Feature, Measure, Signal
+from .resample import read_onto
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """The features of one spectrum. Each that failed is NaN, and has its reason in `problems`."""
+
+    values: dict[str, float]
+    lower_bounds: set[str] = field(default_factory=set)
+    problems: dict[str, str] = field(default_factory=dict)
+
+
+class Extractor:
+    """Computes named features from the raw spectra of one detector.
+
+    Features see (spectrum - dark) / (reference - dark) / monitor, less whichever is not given.
+    Mistakes in the settings raise ValueError here; bad data never raise.
+    """
+
+    def __init__(
+        self,
+        features: Mapping[str, Feature],
+        axis: ArrayLike,
+        *,
+        dark: Path | None = None,
+        reference: Path | None = None,
+    ) -> None:
+        axis = np.asarray(axis, dtype=float)
+        self._features = dict(features)
+        self._dark = _correction(dark, axis) if dark else 0.0
+        self._gain = _correction(reference, axis) - self._dark if reference else np.ones(axis.size)
+        self._gain[self._gain <= 0] = np.nan
+        if reference and np.isnan(self._gain).all():
+            raise ValueError(f"the reference {reference} is nowhere above the dark level")
+        self._ascending = slice(None, None, -1 if (np.diff(axis) < 0).all() else 1)
+        self._axis = axis[self._ascending]
+        self._measures = {name: self._prepare(name) for name in _in_order(features)}
+
+    def __call__(
+        self,
+        spectrum: ArrayLike,
+        *,
+        saturated: np.ndarray | None = None,
+        monitor: float | None = None,
+    ) -> Extracted:
+        """`saturated` masks the channels at the detector's limit; a flat top is found anyway."""
+        raw = np.asarray(spectrum, dtype=float)
+        raw = np.where(np.isfinite(raw), raw, np.nan)
+        if problem := self._unusable(raw, monitor):
+            names = self._features
+            return Extracted(dict.fromkeys(names, math.nan), set(), dict.fromkeys(names, problem))
+
+        result = Extracted(dict.fromkeys(self._features, math.nan))
+        with np.errstate(all="ignore"):
+            corrected = (raw - self._dark) / self._gain / (monitor or 1.0)
+            signal = Signal(self._axis, corrected[self._ascending], result.values)
+            at_limit = clipped_channels(raw) | (False if saturated is None else saturated)
+            at_limit = at_limit[self._ascending]
+            for name in self._measures:
+                try:
+                    result.values[name] = self._measure(name, signal)
+                except Exception as error:
+                    result.problems[name] = str(error)
+                    continue
+                feature = self._features[name]
+                if feature.is_lower_bound(feature.saturates(signal, at_limit), result.lower_bounds):
+                    result.lower_bounds.add(name)
+        return result
+
+    def _prepare(self, name: str) -> Measure:
+        feature, axis = self._features[name], self._axis
+        if feature.span and not feature.channels(axis).any():
+            low, high = feature.span
+            raise ValueError(
+                f"feature {name}: no channel lies between {low:g} and {high:g}; the spectral axis "
+                f"runs from {axis.min():g} to {axis.max():g} in {axis.size} channels"
+            )
+        try:
+            return feature.prepare(axis)
+        except ValueError as error:
+            raise ValueError(f"feature {name}: {error}") from error
+
+    def _unusable(self, raw: np.ndarray, monitor: float | None) -> str | None:
+        if not np.nan_to_num(raw).any():
+            return "the spectrum is empty"
+        if raw.shape != self._axis.shape:
+            return f"the spectrum has {raw.size} channels, but its axis has {self._axis.size}"
+        if monitor is not None and not 0 < monitor < math.inf:
+            return f"the monitor read {monitor:g}, so the spectrum cannot be normalised"
+        return None
+
+    def _measure(self, name: str, signal: Signal) -> float:
+        for needed in self._features[name].needs:
+            if math.isnan(signal.features[needed]):
+                raise ValueError(f"it needs {needed}, which failed")
+        value = self._measures[name](signal)
+        if not math.isfinite(value):
+            raise ValueError(f"its value is {value}")
+        return value
+
+
+def _correction(path: Path, axis: np.ndarray) -> np.ndarray:
+    """A dark or reference spectrum, which must be known across the detector."""
+    values = read_onto(path, axis)
+    if (missing := np.isnan(values).mean()) > 0.05:
+        raise ValueError(
+            f"{path} has no values for {missing:.0%} of the spectral axis ({axis.min():g} to "
+            f"{axis.max():g}, {axis.size} channels); record it with the same detector settings"
+        )
+    return values
+
+
+def _in_order(features: Mapping[str, Feature]) -> list[str]:
+    """The names, each after those it needs."""
+    for name, feature in features.items():
+        if unknown := [needed for needed in feature.needs if needed not in features]:
+            raise ValueError(
+                f"feature {name}: there is no feature {unknown[0]}; "
+                f"the features are {', '.join(features)}"
+            )
+    try:
+        return list(TopologicalSorter({n: f.needs for n, f in features.items()}).static_order())
+    except CycleError as error:
+        raise ValueError(f"features need each other: {' > '.join(error.args[1])}") from error

@@ -1,0 +1,33 @@
+"""The kinds of feature. A new one is a file here and a line in `FEATURES`."""
+
+from .band import Band
+from .base import CurveFeature, Feature, Measure, RangeFeature, Signal
+from .function import Function
+from .loop_area import LoopArea
+from .peak import Peak
+from .ratio import Ratio
+from .similarity import Similarity
+
+FEATURES: dict[str, type[Feature]] = {
+    "band": Band,
+    "peak": Peak,
+    "ratio": Ratio,
+    "loop_area": LoopArea,
+    "similarity": Similarity,
+    "function": Function,
+}
+
+__all__ = [
+    "FEATURES",
+    "Band",
+    "CurveFeature",
+    "Feature",
+    "Function",
+    "LoopArea",
+    "Measure",
+    "Peak",
+    "RangeFeature",
+    "Ratio",
+    "Signal",
+    "Similarity",
+]

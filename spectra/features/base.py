@@ -1,0 +1,137 @@
+"""What every feature is, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from ..artefacts import remove_cosmic_rays
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One corrected spectrum, with NaN in its bad channels, and the features found in it so far."""
+
+    axis: np.ndarray
+    values: np.ndarray
+    features: Mapping[str, float]
+
+    @cached_property
+    def despiked(self) -> np.ndarray:
+        return remove_cosmic_rays(self.values)
+
+
+Measure = Callable[[Signal], float]
+"""Computes one feature. An exception fails that feature of that spectrum, with its message."""
+
+
+class Feature(BaseModel, ABC):
+    """The settings of one number computed from each spectrum."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @abstractmethod
+    def prepare(self, axis: np.ndarray) -> Measure:
+        """Load and check what is the same for every spectrum. Raises ValueError if unusable."""
+
+    @property
+    def span(self) -> tuple[float, float] | None:
+        """The part of the axis that is read, if not all of it."""
+        return None
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """Names of the features that must be computed first."""
+        return ()
+
+    def channels(self, axis: np.ndarray) -> np.ndarray:
+        """A mask of the channels that are read."""
+        low, high = self.span or (-np.inf, np.inf)
+        return (axis >= low) & (axis <= high)
+
+    def saturates(self, signal: Signal, at_limit: np.ndarray) -> bool:
+        """Whether any channel that is read is in the mask `at_limit`."""
+        return bool(at_limit[self.channels(signal.axis)].any())
+
+    def is_lower_bound(self, saturated: bool, lower_bounds: set[str]) -> bool:
+        """Whether the true value may be larger, given that its channels `saturated` or not."""
+        return saturated
+
+
+class RangeFeature(Feature):
+    """A feature of one stretch of the spectrum."""
+
+    range: tuple[float, float] | None = None
+    """The two ends of the stretch, both included, in the axis's units. Default: all of it."""
+
+    despike: bool = True
+    """Remove cosmic rays first. Turn this off if real lines are under two channels wide."""
+
+    @property
+    def span(self) -> tuple[float, float] | None:
+        return None if self.range is None else (min(self.range), max(self.range))
+
+    def spectrum(self, signal: Signal) -> np.ndarray:
+        return signal.despiked if self.despike else signal.values
+
+    def saturates(self, signal: Signal, at_limit: np.ndarray) -> bool:
+        # A cosmic ray that reached the limit is gone, and says nothing about the signal.
+        return super().saturates(signal, at_limit & (self.spectrum(signal) == signal.values))
+
+    def readable(self, axis: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Indices of the good channels in the range, by ascending axis."""
+        indices = np.flatnonzero(self.channels(axis) & np.isfinite(values))
+        if not indices.size:
+            raise ValueError("every channel in its range is NaN")
+        return indices[np.argsort(axis[indices], kind="stable")]
+
+
+class CurveFeature(RangeFeature):
+    """A feature of the curve above a baseline."""
+
+    baseline: Literal["linear", "arpls"] | None = None
+    """Background to subtract. `linear` joins the two ends of the range; `arpls` is a smooth curve
+    fitted under the whole spectrum, for fluorescence."""
+
+    @abstractmethod
+    def of_curve(self, x: np.ndarray, y: np.ndarray) -> float:
+        """The feature of a curve with ascending `x` and no NaN."""
+
+    def prepare(self, axis: np.ndarray) -> Measure:
+        return self._measure
+
+    def _measure(self, signal: Signal) -> float:
+        values = self.spectrum(signal)
+        inside = self.readable(signal.axis, values)
+        if self.baseline == "arpls":
+            values = values - _smooth_background(values)
+        x, y = signal.axis[inside], values[inside]
+        return self.of_curve(x, y - _chord(x, y) if self.baseline == "linear" else y)
+
+
+def fill_gaps(values: np.ndarray) -> np.ndarray:
+    """A copy with NaN channels interpolated from their neighbours."""
+    good = np.flatnonzero(np.isfinite(values))
+    return np.interp(np.arange(values.size), good, values[good])
+
+
+def _chord(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The line through both ends, each averaged over a few channels to tame the noise."""
+    if x[0] == x[-1]:
+        raise ValueError("a linear baseline needs two good channels; widen the range")
+    end = min(max(x.size // 10, 1), 5)
+    slope = (y[-end:].mean() - y[:end].mean()) / (x[-end:].mean() - x[:end].mean())
+    return y[:end].mean() + slope * (x - x[:end].mean())
+
+
+def _smooth_background(values: np.ndarray) -> np.ndarray:
+    from pybaselines import Baseline
+
+    # The penalty's fourth root is a length in channels: here a twentieth of the spectrum.
+    return Baseline().arpls(fill_gaps(values), lam=(values.size / 20) ** 4, tol=1e-2)[0]
