@@ -1,0 +1,38 @@
+"""Stages, detectors and guards: over EPICS, simulated, or replayed from a recorded map."""
+
+from .connection import check, connect, current_hold, lift_hold
+from .errors import Fault, Held, Interrupted, Refusal, Unreachable
+from .instrument import Instrument, Reading
+from .layout import Axis, Layout
+from .options import AxisSettings, DetectorSettings, GuardSettings, Write, Writes
+from .protocols import Detector, Guard, SpectralAxis, Stage
+from .settings import DETECTORS, InstrumentSettings
+from .synthetic import synthetic_sample
+
+__all__ = [
+    "DETECTORS",
+    "Axis",
+    "AxisSettings",
+    "Detector",
+    "DetectorSettings",
+    "Fault",
+    "Guard",
+    "GuardSettings",
+    "Held",
+    "Instrument",
+    "InstrumentSettings",
+    "Interrupted",
+    "Layout",
+    "Reading",
+    "Refusal",
+    "SpectralAxis",
+    "Stage",
+    "Unreachable",
+    "Write",
+    "Writes",
+    "check",
+    "connect",
+    "current_hold",
+    "lift_hold",
+    "synthetic_sample",
+]

@@ -1,0 +1,1 @@
+"""Drivers that speak Channel Access. Only `client` imports pyepics."""

@@ -1,0 +1,166 @@
+"""The parts of a campaign file's `instrument:` block."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from .protocols import Detector
+
+if TYPE_CHECKING:
+    from .epics.client import Client
+
+
+def _pv_name(name: str) -> str:
+    if not 0 < len(name) <= 200 or not all("!" <= letter <= "~" for letter in name):
+        raise ValueError(f"{name!r} is not a PV name: use up to 200 ASCII characters, no spaces")
+    return name
+
+
+def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError(f"give the low end first, then a higher one, not {list(ends)}")
+    return ends
+
+
+PV = Annotated[str, AfterValidator(_pv_name)]
+Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
+
+
+class Options(BaseModel):
+    """A block of a campaign file."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class AxisSettings(Options):
+    """One input: a motor record, a setpoint with its readback, or a quantity set by hand."""
+
+    motor: PV | None = None
+    """A motor record."""
+    setpoint: PV | None = None
+    """For an axis that is not a motor record, the PV to write."""
+    readback: PV | None = None
+    """The PV that says where a `setpoint` axis really is."""
+    tolerance: PositiveFloat | None = None
+    """How far the read-back may be from the target. A motor's default is its own deadband."""
+    range: Interval | None = None
+    """The lowest and highest position to measure at."""
+    step: PositiveFloat | None = None
+    """The spacing of positions. Without it the axis is continuous."""
+    units: str | None = None
+    """The units of these numbers. The campaign is refused if the IOC uses others."""
+    limits: Interval | None = None
+    """The furthest the axis may ever be sent, for parking or samples' origins outside `range`."""
+    dwell: NonNegativeFloat = 0.2
+    """Seconds for which a `readback` must stay within tolerance to have arrived."""
+    timeout: PositiveFloat = 60
+    """Seconds that a `readback` may take to arrive. A motor's come from its speed."""
+    speed: PositiveFloat | None = None
+    """Units per second of a `setpoint` axis, to weigh the cost of travel."""
+
+    @property
+    def pv(self) -> str | None:
+        """The PV that moves this axis, by which it is locked and held."""
+        name = self.motor or self.setpoint
+        return name and name.removesuffix(".VAL")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.motor and (self.setpoint or self.readback):
+            raise ValueError("give either `motor`, or `setpoint` and `readback`, not both")
+        if self.motor and "." in self.motor.removesuffix(".VAL"):
+            raise ValueError(f"`motor` names a record: write {self.motor.partition('.')[0]}")
+        plain = (self.setpoint, self.readback)
+        if any(plain) and not (all(plain) and self.tolerance):
+            raise ValueError("an axis of plain PVs needs `setpoint`, `readback` and `tolerance`")
+        if self.step and self.tolerance and self.tolerance > self.step / 2:
+            raise ValueError(
+                f"a tolerance of {self.tolerance:g} cannot tell positions {self.step:g} apart: "
+                "make it at most half the step"
+            )
+        return self
+
+
+class DetectorSettings(Options):
+    """What every kind of detector can be told. A kind adds its PVs and `open`."""
+
+    needs: ClassVar[tuple[str, ...]] = ()
+    """The options that only a stand-in may leave out."""
+
+    exposure: PositiveFloat | None = None
+    """Seconds per exposure. Without it, the detector's own setting is kept."""
+    repeats: PositiveInt = 1
+    """Exposures to average at each point."""
+    timeout: PositiveFloat = 30
+    """Seconds to wait for a frame beyond the exposure, where that is known."""
+    saturation: PositiveFloat | None = None
+    """The reading, of either sign, at which a channel or pixel is saturated."""
+    calibration: Annotated[tuple[float, ...], Field(min_length=2)] | None = None
+    """Coefficients `[a, b, c, ...]` that put channel `i`, from 0, at `a + b*i + c*i^2 + ...`."""
+    axis_name: str | None = None
+    """What the spectral axis is called, such as Raman shift."""
+    axis_units: str | None = None
+    """The units of the spectral axis."""
+    dark: Path | None = None
+    """A spectrum to subtract before features are computed. Stored spectra stay raw."""
+    reference: Path | None = None
+    """A spectrum to divide by before features are computed."""
+
+    def missing(self) -> list[str]:
+        """The options still needed to drive real hardware."""
+        return [name for name in self.needs if getattr(self, name) is None]
+
+    def open(self, client: "Client") -> Detector:
+        """The driver. It touches no hardware until it is used."""
+        raise NotImplementedError
+
+
+class GuardSettings(Options):
+    """A condition that must hold throughout every exposure."""
+
+    pv: PV
+    """The PV to watch. While it is disconnected or INVALID, the guard is not satisfied."""
+    above: float | None = None
+    """It must be greater than this."""
+    below: float | None = None
+    """It must be less than this."""
+    equals: float | str | None = None
+    """It must be this number, or the state or text of this name."""
+    settle: NonNegativeFloat = 2
+    """Seconds to wait after it recovers."""
+
+    @model_validator(mode="after")
+    def _satisfiable(self) -> Self:
+        if (self.above is None and self.below is None) == (self.equals is None):
+            raise ValueError("a guard needs `above` or `below` (or both), or else `equals`")
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError(f"nothing is above {self.above:g} and below {self.below:g}")
+        return self
+
+
+class Write(Options):
+    """A write whose effect shows in another PV, or as another value."""
+
+    value: float | str
+    """What to write."""
+    readback: PV | None = None
+    """The PV that shows the effect. By default, the one written."""
+    expect: float | str | None = None
+    """What `readback` must come to read. By default, `value`."""
+    timeout: PositiveFloat = 60
+    """Seconds that this may take."""
+
+
+Writes = dict[PV, float | str | Write]

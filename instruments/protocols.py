@@ -1,0 +1,104 @@
+"""What an instrument needs from its parts. Positions are in the stage's own coordinates."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from .options import Write
+
+
+@dataclass(frozen=True)
+class SpectralAxis:
+    """What a spectrum's channels stand for. `values` is None until their number is known."""
+
+    values: np.ndarray | None
+    name: str = "channel"
+    units: str = ""
+
+
+class Stage(Protocol):
+    """Named axes that can be sent somewhere and can prove that they are there."""
+
+    def speeds(self) -> tuple[float, ...] | None:
+        """Each axis's speed in its units per second, if all are known."""
+        ...
+
+    def position(self) -> dict[str, float]:
+        """A fresh read-back of every axis."""
+        ...
+
+    def move(self, target: Mapping[str, float]) -> None:
+        """Return once these axes have arrived. Whatever is raised, they have been stopped."""
+        ...
+
+    def standing_at(self, target: Mapping[str, float]) -> AbstractContextManager[dict[str, float]]:
+        """Give the read-back; raise Fault unless the stage is at `target` from entry to exit."""
+        ...
+
+    def stop(self, heading_to: Mapping[str, float] | None = None) -> None:
+        """Stop the axes that labscout set moving, or only those on their way to `heading_to`."""
+        ...
+
+
+class Detector(Protocol):
+    """Takes one exposure at a time, and proves that it is new and complete."""
+
+    def pvs(self) -> list[str]:
+        """The PVs it needs, so that all that are missing can be named at once."""
+        ...
+
+    def exposure(self) -> float | None:
+        """The seconds that each exposure will take, if known. Changes nothing."""
+        ...
+
+    def axis(self) -> SpectralAxis:
+        """The detector's own idea of its spectral axis. Changes nothing."""
+        ...
+
+    def expose(self, meanwhile: Callable[[], None]) -> np.ndarray:
+        """A new frame of shape (rows, channels), or a Fault.
+
+        A detector that can abort an exposure calls `meanwhile` as it waits, which raises when
+        the exposure is already spoilt.
+        """
+        ...
+
+    def close(self) -> None:
+        """Put back the settings that `expose` changed."""
+        ...
+
+
+class Guard(Protocol):
+    """A condition, such as enough beam, that must hold throughout an exposure."""
+
+    def refresh(self) -> None:
+        """Catch up with everything that has happened until now."""
+        ...
+
+    def objection(self, since: float) -> str | None:
+        """Why an exposure begun at `since` (by `time.monotonic`) would not count."""
+        ...
+
+
+class Beamline(Protocol):
+    """The PVs that are neither stage, detector nor guard."""
+
+    def reach(self) -> None:
+        """Raise Unreachable, naming every PV that a measurement needs and that does not answer."""
+        ...
+
+    def confirm_lock(self) -> None:
+        """Raise Refusal if a campaign on another machine has taken the motors."""
+        ...
+
+    def read(self) -> tuple[float | None, dict[str, float]]:
+        """The monitor, if there is one, and the logged values."""
+        ...
+
+    def write(self, pv: str, value: "float | str | Write") -> None:
+        """Write a value and see it take effect."""
+        ...

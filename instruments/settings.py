@@ -1,0 +1,145 @@
+"""The `instrument:` block of a campaign file."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, SerializeAsAny, field_validator, model_validator
+
+from .epics.area_detector import AreaDetectorSettings
+from .epics.mca import McaSettings
+from .epics.waveform import WaveformSettings
+from .layout import Axis, Layout, narrowed, recorded_layout, within
+from .options import PV, AxisSettings, DetectorSettings, GuardSettings, Options, Writes
+from .synthetic import SYNTHETIC_AXES
+
+if TYPE_CHECKING:
+    from ..spectra import SpectralMap
+
+DETECTORS: dict[str, type[DetectorSettings]] = {
+    "waveform": WaveformSettings,
+    "mca": McaSettings,
+    "area_detector": AreaDetectorSettings,
+}
+
+Sample = Annotated[Literal["synthetic"] | Path, Field(union_mode="left_to_right")]
+
+
+class InstrumentSettings(Options):
+    """The stage, the detector and the beamline around them, or a stand-in for them all."""
+
+    simulate: Sample | None = None
+    """A recorded map, a finished store or `synthetic`, to serve from the built-in IOC."""
+    replay: Path | None = None
+    """A recorded map or a finished store to look spectra up in, with no EPICS."""
+    axes: dict[str, AxisSettings] = Field(default_factory=dict)
+    """The inputs, by name. A stand-in supplies its own, whose ranges these can narrow."""
+    detector: SerializeAsAny[DetectorSettings] | None = None
+    """The detector. A stand-in needs none of its PVs."""
+    guards: tuple[GuardSettings, ...] = ()
+    """Conditions without which the campaign waits."""
+    order: tuple[str, ...] = ()
+    """Axes to move one after another, before the rest. By default all move together."""
+    settle: NonNegativeFloat = 0
+    """Seconds to wait between a move and the exposure."""
+    monitor: PV | None = None
+    """A PV of beam intensity, read after each exposure. Features divide the spectrum by it."""
+    log: dict[str, PV] = Field(default_factory=dict)
+    """Numeric PVs to store with each point, by name. One that cannot be read is stored as NaN."""
+    at_start: Writes = Field(default_factory=dict)
+    """Values to write, in order, before the first move: `{PV: value}`."""
+    at_end: Writes = Field(default_factory=dict)
+    """Values to write when a run ends, however it ends."""
+    park: dict[str, float] = Field(default_factory=dict)
+    """Where to send axes after `at_end`, in the stage's own coordinates, unless it is held."""
+    lock: PV | None = None
+    """A string PV by which campaigns on different machines keep off each other's motors."""
+    addresses: tuple[str, ...] = ()
+    """Where to look for PVs, each `host` or `host:port`, in place of `EPICS_CA_ADDR_LIST`."""
+
+    @property
+    def dark(self) -> Path | None:
+        """The detector's dark spectrum."""
+        return self.detector.dark if self.detector else None
+
+    @property
+    def reference(self) -> Path | None:
+        """The detector's reference spectrum."""
+        return self.detector.reference if self.detector else None
+
+    @property
+    def stand_in(self) -> bool:
+        """Whether a simulation or a replay takes the hardware's place. Its PVs are then unused."""
+        return bool(self.simulate or self.replay)
+
+    @property
+    def axis_pvs(self) -> list[str]:
+        """The real PVs that a campaign would move."""
+        return [] if self.stand_in else [axis.pv for axis in self.axes.values() if axis.pv]
+
+    def layout(self, recorded: "SpectralMap | None" = None) -> Layout:
+        """Where this instrument can measure. `recorded` is the map that a stand-in names."""
+        if self.simulate == "synthetic":
+            return Layout(narrowed(SYNTHETIC_AXES, self.axes))
+        if self.stand_in:
+            if recorded is None:
+                raise ValueError(f"load {self.simulate or self.replay} and pass it as `recorded`")
+            return recorded_layout(recorded, self.axes)
+        return Layout(
+            [
+                Axis(name, *axis.range, axis.step, axis.units or "")
+                for name, axis in self.axes.items()
+                if axis.range
+            ]
+        )
+
+    def refuse_axis_writes(self, pvs: Iterable[str]) -> None:
+        """A plain write to an axis would get round its range and its holds."""
+        records = {pv.partition(".")[0] for pv in self.axis_pvs}
+        for pv in pvs:
+            record, _, field = pv.partition(".")
+            if record in records and re.fullmatch("|[DR]?VAL|RLV|(TW|JOG|HOM)[FR]|SPMG", field):
+                raise ValueError(f"writing {pv} would move an axis unchecked: use `park` instead")
+
+    @field_validator("detector", mode="before")
+    @classmethod
+    def _detector_of_its_kind(cls, block: Any) -> Any:
+        if not isinstance(block, dict):
+            return block
+        kind = str(block.get("kind", "waveform"))
+        if kind not in DETECTORS:
+            raise ValueError(f"unknown kind {kind!r}: choose from {', '.join(DETECTORS)}")
+        return DETECTORS[kind].model_validate(block)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.simulate and self.replay:
+            raise ValueError("give `simulate` or `replay`, not both")
+        if self.stand_in:
+            return self
+        if not self.axes:
+            raise ValueError("give `axes`, or a stand-in: `simulate` or `replay`")
+        for name, axis in self.axes.items():
+            if axis.range is None:
+                raise ValueError(f"axis {name} needs a `range`")
+            if self.detector and not axis.pv:
+                raise ValueError(f"axis {name} needs a `motor`, or a `setpoint` and `readback`")
+        if self.axis_pvs and not self.detector:
+            raise ValueError("axes with PVs need a `detector`")
+        if len(set(self.axis_pvs)) < len(self.axis_pvs):
+            raise ValueError("two axes name the same PV")
+        if self.detector and (missing := self.detector.missing()):
+            raise ValueError(f"the detector needs {' and '.join(f'`{m}`' for m in missing)}")
+        for name in (*self.order, *self.park):
+            if name not in self.axes:
+                raise ValueError(f"there is no axis {name!r}; the axes are {', '.join(self.axes)}")
+        for name, place in self.park.items():
+            allowed = self.axes[name].limits or self.axes[name].range
+            if allowed and not within(place, *allowed):
+                raise ValueError(
+                    f"parking {name} at {place:g} is outside {list(allowed)}: "
+                    "give the axis `limits` that include it"
+                )
+        self.refuse_axis_writes([*self.at_start, *self.at_end])
+        return self
