@@ -1,0 +1,73 @@
+"""Maps and single spectra, from what an instrument's software exports."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..maps import SpectralMap
+from . import vendor
+from .layouts import Export, Layout, guess_layout, read_columns, read_long, read_wide
+from .sheet import read_sheet
+
+
+def read_map(
+    path: str | Path,
+    *,
+    layout: Layout | None = None,
+    column: str | None = None,
+    names: Sequence[str] | None = None,
+    units: Sequence[str] | None = None,
+    axis_name: str | None = None,
+    axis_units: str | None = None,
+) -> SpectralMap:
+    """The spectra in an export, in the file's own order. The options override what it suggests.
+
+    `layout` is `long` (a line per channel), `wide` (a line per spectrum) or `columns` (a column
+    per spectrum). `column` picks one of those columns, by name or counted from 1 after the axis.
+    `names` and `units` are those of the positions, in the file's order; one unit serves for all.
+    Positions named x, y and z come out in that order.
+    """
+    found = _read(Path(path), layout, column)
+    inputs = len(found.position_names)
+    names = tuple(names or found.position_names)
+    units = tuple(units or found.position_units)
+    units *= inputs if len(units) == 1 else 1
+    if len(names) != inputs or len(units) != inputs:
+        raise ValueError(f"{path} has {inputs} position columns; give a name and a unit for each")
+    order = np.argsort(names) if set(names) <= set("xyz") else np.arange(inputs)
+    return replace(
+        found,
+        positions=found.positions[:, order],
+        position_names=tuple(names[index] for index in order),
+        position_units=tuple(units[index] for index in order),
+        axis_name=axis_name or found.axis_name,
+        axis_units=axis_units or found.axis_units,
+    )
+
+
+def read_spectrum(path: str | Path, *, column: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The axis and the values of the one spectrum in a file, or of its chosen `column`."""
+    found = _read(Path(path), None, column)
+    if len(found.spectra) > 1:
+        raise ValueError(f"{path} holds {len(found.spectra)} spectra, and one is needed here")
+    return found.axis, found.spectra[0].astype(float)
+
+
+def _read(path: Path, layout: Layout | None, column: str | None) -> SpectralMap:
+    if path.suffix.lower() in vendor.SUFFIXES:
+        return vendor.read_vendor(path)
+    if path.suffix.lower() == ".npz":
+        return SpectralMap.load(path)
+    readers = {"long": read_long, "wide": read_wide, "columns": read_columns}
+    if layout is not None and layout not in readers:
+        raise ValueError(f"the layout is one of {', '.join(readers)}, not {layout!r}")
+    sheet = read_sheet(path)
+    try:
+        export = Export.of(sheet)
+        if column is not None:
+            return read_columns(export, column)
+        return readers[layout or guess_layout(export)](export)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error

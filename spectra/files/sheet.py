@@ -1,0 +1,117 @@
+"""The one table reader: finds the block of data in a file, and gives each column its type."""
+
+import csv
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from .numbers import MISSING, decimal_mark, to_numbers
+from .sniff import SPACES, find_delimiter, find_start, split
+from .text import check_cells, open_text
+
+SAMPLE_LINES = 1000
+SAMPLE_CHARACTERS = 200_000
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A file's block of data, and the rows above it, both by line number.
+
+    Columns are numbered from 0 as in the file. Each holds floats or text, with NaN in its gaps;
+    empty rows and columns are left out.
+    """
+
+    above: dict[int, list[str]]
+    data: pd.DataFrame
+
+
+def read_sheet(path: Path) -> Sheet:
+    with open_text(path) as file:
+        lines = file.readlines(SAMPLE_CHARACTERS)[:SAMPLE_LINES]
+        if len(lines) < SAMPLE_LINES:
+            lines += islice(file, 3)  # the lines of a wide map are long, and its header is not
+        try:
+            if not any(line.strip(" \t\n,;") for line in lines):
+                raise ValueError("the file is empty")
+            delimiter = find_delimiter(lines)
+            rows = [split(line, delimiter) for line in lines]
+            start = find_start(rows)
+            decimal = decimal_mark((cell for row in rows[start:] for cell in row), delimiter)
+        except (ValueError, csv.Error) as error:
+            raise ValueError(f"{path}: {error}") from error
+
+        file.seek(0)
+        widths = [
+            len(line.split()) if delimiter == SPACES else line.count(delimiter) + 1
+            for line in islice(file, start, None)
+        ]
+        width = max(widths, default=1)
+        check_cells(path, len(widths) * width)
+        file.seek(0)
+        for _ in range(start):
+            file.readline()
+        try:
+            cells = pd.read_csv(
+                file,
+                sep=r"\s+" if delimiter == SPACES else delimiter,
+                decimal="." if decimal == delimiter else decimal,
+                names=range(width),
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                na_values=[""],
+                float_precision="round_trip",
+                low_memory=False,
+            )
+            cells.index += start + 1
+            data = _typed(cells.dropna(how="all"), decimal)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+    if data.empty:
+        raise ValueError(f"{path} has no rows of data")
+    return Sheet({i + 1: row for i, row in enumerate(rows[:start]) if any(row)}, data)
+
+
+def _typed(cells: pd.DataFrame, decimal: str) -> pd.DataFrame:
+    """Numbers where most of a column is numbers and text elsewhere, without notes and footers."""
+    plain = cells.select_dtypes("number").astype(float)
+    words = cells.drop(columns=plain.columns).astype("string").fillna("").map(str.strip)
+    numbers, strays = {}, {}
+    for column, text in words.items():
+        values = to_numbers(text, decimal)
+        stray = values.isna() & ~text.str.lower().isin(MISSING)
+        # A long log under a short table must not outvote it.
+        if 2 * stray.sum() <= values.count() or values.iloc[:2].notna().all():
+            numbers[column], strays[column] = values, stray
+    data = pd.concat([plain, words.mask(words == "")], axis=1).sort_index(axis=1)
+    for column, values in numbers.items():
+        data[column] = values
+    if words.empty:
+        return data.dropna(axis=1, how="all")
+
+    misfits = pd.DataFrame(strays, index=cells.index, dtype=bool)
+    keep = ~_notes(data, words, misfits.any(axis=1))
+    for line in misfits.index[keep & misfits.any(axis=1)][:1]:
+        column = misfits.loc[line].idxmax()
+        raise ValueError(
+            f"line {line} has {words.at[line, column]!r} in column {column + 1}, among numbers; "
+            "correct it, empty the cell or delete the line"
+        )
+    return data[keep].dropna(how="all").dropna(axis=1, how="all")
+
+
+def _notes(data: pd.DataFrame, words: pd.DataFrame, misfit: pd.Series) -> pd.Series:
+    """Which rows are comments, or belong to a footer such as an instrument's log."""
+    numbers = data.select_dtypes("number").count(axis=1)
+    if not numbers.any():
+        return misfit
+    filled = data.count(axis=1)
+    comment = (numbers == 0) & words.iloc[:, 0].str.match(r"#(?!\d)")
+    after_gap = data.index.to_series().diff() > 1
+    remark = (numbers == 0) & (filled == 1) & (after_gap | (filled.max() > 2))
+    below_data = ~((numbers > 0) & ~misfit).iloc[::-1].cummax().iloc[::-1]
+    # A last row that only has a typing mistake is no footer: it follows on, and holds numbers.
+    footer = (below_data & (remark | misfit & (after_gap | (numbers == 0)))).cummax()
+    return comment | footer
