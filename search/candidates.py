@@ -1,0 +1,106 @@
+"""A finite set of points, with look-ups and a neighbour graph."""
+
+import itertools
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+
+if TYPE_CHECKING:
+    from .spaces import Space
+
+SAME = 1e-7
+"""Points closer than this share of every axis are the same point."""
+TREE_INPUTS = 10
+"""With more inputs than this, comparing all pairs beats a tree."""
+
+
+class Candidates:
+    """Points of a space, (m, inputs), in the user's units."""
+
+    def __init__(self, space: "Space", points: np.ndarray) -> None:
+        self.space, self.points = space, points
+        weights = np.random.default_rng(0).uniform(1, 2, len(space.names))
+        self._direction = weights / weights.sum() / space.span
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def unit(self) -> np.ndarray:
+        """The points on the unit cube, categories one-hot."""
+        return self.space.scale(self.points)
+
+    def _keys(self, points: np.ndarray) -> np.ndarray:
+        return ((points - self.space.low) * self._direction).sum(axis=1)
+
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        keys = self._keys(self.points)
+        order = np.argsort(keys, kind="stable")
+        return keys[order], order
+
+    def distinct(self) -> np.ndarray:
+        """Positions of the points that repeat no earlier one, in order."""
+        order = self._sorted[1]
+        repeats = np.flatnonzero(self.space.same(self.points[order[1:]], self.points[order[:-1]]))
+        return np.sort(np.delete(order, repeats + 1))
+
+    def locate(self, points: np.ndarray) -> np.ndarray:
+        """The position of each point in this set, or -1."""
+        (keys, order), wanted = self._sorted, self._keys(points)
+        at, end = np.searchsorted(keys, wanted - SAME), np.searchsorted(keys, wanted + SAME)
+        found = np.full(len(points), -1)
+        while len(left := np.flatnonzero((at < end) & (found < 0))):
+            tried = order[at[left]]
+            found[left] = np.where(self.space.same(self.points[tried], points[left]), tried, -1)
+            at += 1
+        return found
+
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        """The position of the candidate nearest to each point."""
+        found = self.locate(points)
+        if (found < 0).any():
+            found[found < 0] = self.closest(self.space.scale(points[found < 0]), 1)[:, 0]
+        return found
+
+    def closest(self, unit: np.ndarray, count: int) -> np.ndarray:
+        """Positions of the `count` candidates nearest to each scaled point, (points, count)."""
+        count = min(count, len(self))
+        if unit.shape[1] <= TREE_INPUTS:
+            return np.reshape(self._tree.query(unit, count)[1], (len(unit), count))
+        own, block = torch.tensor(self.unit, dtype=torch.float32), 1 + 4_000_000 // len(self)
+        blocks = torch.tensor(unit, dtype=torch.float32).split(block)
+        found = [torch.cdist(b, own).topk(count, largest=False).indices for b in blocks]
+        return torch.cat(found).numpy()
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.unit, balanced_tree=False)
+
+    @cached_property
+    def lattice(self) -> np.ndarray | None:
+        """Each point's whole-number coordinates, if the points fill most of a grid."""
+        if self.space.categories or (np.ptp(self.points, axis=0) > 0).sum() > 3:
+            return None
+        ranks = [np.unique(column.round(6), return_inverse=True)[1] for column in self.unit.T]
+        cells = math.prod(int(rank.max()) + 1 for rank in ranks)
+        return np.column_stack(ranks) if cells <= 2.5 * len(self) else None
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """Positions of each point's neighbours, (m, k); a missing one is the point itself.
+
+        On a grid these are the adjacent cells, diagonals included; elsewhere the nearest points.
+        """
+        if self.lattice is None or len(self) == 1:
+            return self.closest(self.unit, 1 + min(4 + 4 * len(self.space.names), 20))
+        cells = self.lattice[:, self.lattice.any(axis=0)] + 1
+        table, own = np.full(cells.max(axis=0) + 2, -1), np.arange(len(self))
+        table[tuple(cells.T)] = own
+        shifts = [s for s in itertools.product((-1, 0, 1), repeat=cells.shape[1]) if any(s)]
+        found = np.column_stack([table[tuple((cells + shift).T)] for shift in shifts])
+        return np.where(found < 0, own[:, None], found)

@@ -1,0 +1,68 @@
+"""The hills of a surface on a neighbour graph, and how prominent each is."""
+
+from functools import cached_property
+
+import numpy as np
+
+
+class Hills:
+    """Splits `values` (m,) into hills by steepest ascent along `neighbours` (m, k)."""
+
+    def __init__(self, values: np.ndarray, neighbours: np.ndarray) -> None:
+        self.values, self.neighbours = values, neighbours
+        own = np.arange(len(values))
+        up = neighbours[own, values[neighbours].argmax(axis=1)]
+        rise = values[up] - values
+        up = np.where((rise > 0) | ((rise == 0) & (up < own)), up, own)
+        peaks = np.flatnonzero(up == own)
+        while not np.array_equal(higher := up[up], up):
+            up = higher
+        self.peaks = peaks[np.argsort(-values[peaks], kind="stable")]
+        """Positions of the local maxima, highest first."""
+        rank = np.empty(len(values), dtype=int)
+        rank[self.peaks] = np.arange(len(peaks))
+        self.hill = rank[up]
+        """For each point, the number (in `peaks`) of the summit that it climbs to."""
+
+    @cached_property
+    def _merges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Flood downwards: for each hill, the level and the hill at which it joins a higher one."""
+        count = len(self.peaks)
+        start, column = np.nonzero(self.hill[self.neighbours] != self.hill[:, None])
+        end = self.neighbours[start, column]
+        levels = np.minimum(self.values[start], self.values[end])
+        order = np.argsort(-levels, kind="stable")
+        a, b = self.hill[start[order]], self.hill[end[order]]
+        passes = np.sort(
+            np.unique(np.minimum(a, b) * count + np.maximum(a, b), return_index=True)[1]
+        )
+        saddle, parent = np.full(count, -np.inf), np.arange(count)
+        group = list(range(count))
+
+        def top(hill: int) -> int:
+            while group[hill] != hill:
+                group[hill] = group[group[hill]]
+                hill = group[hill]
+            return hill
+
+        for i, j, level in zip(
+            a[passes].tolist(), b[passes].tolist(), levels[order[passes]], strict=True
+        ):
+            high, low = top(i), top(j)
+            if high > low:
+                high, low, i = low, high, j
+            if high != low:
+                group[low], saddle[low], parent[low] = high, level, i
+        return saddle, parent
+
+    @property
+    def prominence(self) -> np.ndarray:
+        """For each peak, the least descent on a path to higher ground; infinite for the top."""
+        return self.values[self.peaks] - self._merges[0]
+
+    def summits(self, prominence: float) -> np.ndarray:
+        """For each point, the position of its summit, lesser hills joining their neighbours."""
+        owner = np.where(self.prominence >= prominence, np.arange(len(self.peaks)), self._merges[1])
+        for _ in range(len(self.peaks).bit_length()):
+            owner = owner[owner]
+        return self.peaks[owner[self.hill]]

@@ -1,0 +1,23 @@
+"""The options of the surrogate model."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, SerializeAsAny
+
+from .fitters import FITTERS, Fitter, Map
+from .settings import Settings, resolve
+
+
+class ModelSettings(Settings):
+    """The Gaussian process behind a search. What is left out stays the strategy's choice."""
+
+    kernel: Literal["matern52", "matern32", "rbf"] = "matern52"
+    """How values correlate with distance. Each input has its own length scale."""
+    trend: Literal["constant", "linear", "quadratic"] = "constant"
+    """The polynomial under the process."""
+    fit: Annotated[
+        SerializeAsAny[Fitter], BeforeValidator(lambda choice: resolve(choice, FITTERS, "fit"))
+    ] = Map()
+    """How hyperparameters are found: a kind's name, or `{kind: ..., option: ...}`."""
+    device: str = Field(default="cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
+    """Where the model is computed: `cpu`, `cuda` or `cuda:N`."""

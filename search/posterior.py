@@ -1,0 +1,167 @@
+"""The one posterior: hyperparameter samples and data in; means, variances and draws out."""
+
+import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .priors import NOISE_FLOOR, Prior
+
+if TYPE_CHECKING:
+    from botorch.models.model import Model
+
+BLOCK = 250_000
+"""Covariances are computed in blocks of about this many numbers, which stay in the cache."""
+
+
+@dataclass(frozen=True)
+class Data:
+    """Float64 training data: inputs (n, d), warped values (n,), and noise variances (n,).
+
+    A noise variance of NaN means the prior's learned noise.
+    """
+
+    x: Tensor
+    y: Tensor
+    noise: Tensor
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Any) -> "Data":
+        return Data(self.x[rows], self.y[rows], self.noise[rows])
+
+
+def noise_of(prior: Prior, data: Data) -> Tensor:
+    """Each measurement's noise variance, (S, n)."""
+    return torch.where(data.noise.isnan(), prior.noise(data.x), data.noise) + NOISE_FLOOR
+
+
+def cholesky(matrix: Tensor) -> Tensor:
+    """The lower factor, with the least jitter that rounding makes necessary."""
+    factor, failed = torch.linalg.cholesky_ex(matrix)
+    for power in range(-9, 1):
+        if not failed.any():
+            break
+        jitter = 10.0**power * matrix.diagonal(dim1=-2, dim2=-1).detach().abs().add(NOISE_FLOOR)
+        factor, failed = torch.linalg.cholesky_ex(matrix + torch.diag_embed(jitter))
+    return factor
+
+
+def mix(means: Tensor, variances: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and variance of an equal mixture of the S samples."""
+    mean = means.mean(0)
+    return mean, (variances + (means - mean).square()).mean(0).clamp_min(1e-12)
+
+
+class Posterior:
+    """An exact Gaussian process for each of a prior's S samples.
+
+    It keeps its whitened cross-covariances with the `tracked` inputs, so that one more
+    measurement costs one row of the factor, and one pass over those. `spare` rows are reserved.
+    """
+
+    def __init__(
+        self, prior: Prior, data: Data, tracked: Tensor | None = None, spare: int = 0
+    ) -> None:
+        self.prior, self.data = prior, data
+        tracked = data.x[:0] if tracked is None else tracked
+        self._features, self._tracked = prior.embed(data.x), prior.embed(tracked)
+        self._trend = prior.mean(tracked)
+        self.samples, n = len(self._features), len(data)
+        parts = self._features.split(self._block, dim=1)
+        gram = torch.cat([prior.covariance(part, self._features) for part in parts], dim=1)
+        gram.diagonal(dim1=1, dim2=2).add_(noise_of(prior, data))
+        self._factor = cholesky(gram)
+        self._cross = gram.new_empty(self.samples, n + spare, len(tracked))
+        self._variance = prior.variance(self._tracked).clone()
+        for start in range(0, len(tracked), self._block):
+            block = slice(start, start + self._block)
+            self._cross[:, :n, block] = cross = self._whiten(self._tracked[:, block])
+            self._variance[:, block] -= cross.square().sum(1)
+
+    @property
+    def _block(self) -> int:
+        return max(256, BLOCK // (self.samples * len(self.data)))
+
+    def _solve(self, right: Tensor) -> Tensor:
+        return torch.linalg.solve_triangular(self._factor, right, upper=False)
+
+    def _whiten(self, features: Tensor) -> Tensor:
+        return self._solve(self.prior.covariance(features, self._features).mT)
+
+    def _residuals(self) -> Tensor:
+        return self._solve((self.data.y - self.prior.mean(self.data.x))[..., None]).mT
+
+    def given(self, data: Data) -> Self:
+        """The posterior for `data`: this one's inputs, with any values, and perhaps more rows.
+
+        This one stays valid, but shares its spare rows: of two extensions, only the later holds.
+        """
+        new = copy.copy(self)
+        for row in range(len(self.data), len(data)):
+            new._append(data[row : row + 1], row)
+        new.data = data
+        return new
+
+    def _append(self, one: Data, n: int) -> None:
+        features, noise = self.prior.embed(one.x), noise_of(self.prior, one)
+        row = self._whiten(features).mT
+        pivot = ((self.prior.variance(features) - row.square().sum(2)).clamp_min(0) + noise).sqrt()
+        factor = torch.nn.functional.pad(self._factor.mT, (0, 1, 0, 1)).mT
+        factor[:, n, :n], factor[:, n, n:] = row[:, 0], pivot
+        self._factor, self._features = factor, torch.cat([self._features, features], dim=1)
+        if n == self._cross.shape[1]:
+            self._cross = torch.nn.functional.pad(self._cross, (0, 0, 0, 16))
+        cross = self.prior.covariance(features, self._tracked) - row @ self._cross[:, :n]
+        self._cross[:, n] = cross = cross[:, 0] / pivot
+        self._variance = self._variance - cross.square()
+
+    def believing(self, x: Tensor) -> Self:
+        """The posterior once inputs `x` have been measured and gave just what was expected."""
+        y, data = mix(*self.moments(x))[0], self.data
+        noise = torch.cat([data.noise, data.noise.nanmedian().expand(len(x))])
+        return self.given(Data(torch.cat([data.x, x]), torch.cat([data.y, y]), noise))
+
+    def tracked_moments(self) -> tuple[Tensor, Tensor]:
+        """Each sample's mean and variance at the tracked inputs, (S, m) each."""
+        shift = self._residuals() @ self._cross[:, : len(self.data)]
+        return self._trend + shift[:, 0], self._variance.clamp_min(1e-12)
+
+    def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each sample's mean and variance at any inputs, (S, m) each."""
+        residuals, means, variances = self._residuals(), [], []
+        for block in x.split(self._block):
+            features = self.prior.embed(block)
+            cross = self._whiten(features)
+            means.append(self.prior.mean(block) + (residuals @ cross)[:, 0])
+            variances.append(self.prior.variance(features) - cross.square().sum(1))
+        return torch.cat(means, dim=1), torch.cat(variances, dim=1).clamp_min(1e-12)
+
+    def joint(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each sample's mean (S, m) and covariance (S, m, m)."""
+        features = self.prior.embed(x)
+        cross = self._whiten(features)
+        mean = self.prior.mean(x) + (self._residuals() @ cross)[:, 0]
+        parts = features.split(self._block, dim=1)
+        covariance = torch.cat([self.prior.covariance(part, features) for part in parts], dim=1)
+        return mean, torch.baddbmm(covariance, cross.mT, cross, alpha=-1)
+
+    def draw(self, x: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+        """Exact joint draws, (count, m), taking the samples in turn. The cost grows as m cubed."""
+        mean, covariance = self.joint(x)
+        covariance.diagonal(dim1=1, dim2=2).add_(1e-9)
+        normal = mean.new_tensor(
+            rng.standard_normal((self.samples, -(-count // self.samples), len(x)))
+        )
+        draws = mean[:, None] + normal @ cholesky(covariance).mT
+        return draws.transpose(0, 1).flatten(0, 1)[:count]
+
+    def as_botorch(self) -> "Model":
+        """This posterior as a BoTorch model, for BoTorch's acquisition functions."""
+        from .botorch_model import BotorchModel
+
+        return BotorchModel(self)

@@ -1,0 +1,113 @@
+"""Gaussian-process priors: what a fitter's hyperparameter samples mean."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+NOISE_FLOOR = 1e-6
+"""The least noise variance, which keeps repeated points from making the factor singular."""
+
+
+def distance(a: Tensor, b: Tensor) -> Tensor:
+    """Euclidean distances between (..., m, e) and (..., k, e), differentiable at zero too."""
+    squares = (a @ b.mT).mul_(-2).add_(a.square().sum(-1, keepdim=True))
+    return squares.add_(b.square().sum(-1).unsqueeze(-2)).clamp_min(1e-30).sqrt()
+
+
+def rbf(r: Tensor) -> Tensor:
+    """The squared-exponential correlation at distance `r`, in length scales."""
+    return torch.exp((-0.5 * r.square()).clamp_min(-100))
+
+
+def matern52(r: Tensor) -> Tensor:
+    """The Matérn-5/2 correlation."""
+    s = r * -math.sqrt(5)
+    return torch.addcmul(1 - s, s, s, value=1 / 3) * torch.exp(s)
+
+
+def matern32(r: Tensor) -> Tensor:
+    """The Matérn-3/2 correlation."""
+    s = r * -math.sqrt(3)
+    return (1 - s) * torch.exp(s)
+
+
+KERNELS: dict[str, Callable[[Tensor], Tensor]] = {
+    "matern52": matern52,
+    "matern32": matern32,
+    "rbf": rbf,
+}
+TRENDS = {"constant": 0, "linear": 1, "quadratic": 2}
+
+
+class Prior(ABC):
+    """S samples of a Gaussian process, on inputs `x` of shape (m, d).
+
+    Only `embed` sees the inputs' meaning: its result is cached, so it may be a costly map.
+    """
+
+    @abstractmethod
+    def embed(self, x: Tensor) -> Tensor:
+        """The features that `covariance` and `variance` read, (S, m, e)."""
+
+    @abstractmethod
+    def covariance(self, a: Tensor, b: Tensor) -> Tensor:
+        """(S, m, k), from features (S, m, e) and (S, k, e)."""
+
+    @abstractmethod
+    def variance(self, a: Tensor) -> Tensor:
+        """The diagonal of `covariance(a, a)`, (S, m)."""
+
+    @abstractmethod
+    def mean(self, x: Tensor) -> Tensor:
+        """The trend, (S, m)."""
+
+    @abstractmethod
+    def noise(self, x: Tensor) -> Tensor:
+        """The variance of a measurement's noise, (S, m)."""
+
+
+class Stationary(Prior):
+    """A polynomial trend, and a kernel with one length scale per input.
+
+    A row of `theta` holds the logarithms of the signal variance, the noise variance and the d
+    length scales, then the trend's constant and d coefficients for each power.
+    """
+
+    def __init__(self, theta: Tensor, kernel: str = "matern52", trend: str = "constant") -> None:
+        self._correlation, self._degree = KERNELS[kernel], TRENDS[trend]
+        inputs = (theta.shape[1] - 3) // (1 + self._degree)
+        scales = theta[:, : 2 + inputs].exp()
+        self.signal, self.nugget, self.lengths = scales.split([1, 1, inputs], dim=1)
+        self.coefficients = theta[:, 2 + inputs :]
+
+    @staticmethod
+    def hyperprior(inputs: int, trend: str = "constant") -> tuple[np.ndarray, np.ndarray]:
+        """The centre and spread of independent normal priors on `theta`.
+
+        Length scales start at 0.15 of a map's width, and grow with the number of inputs.
+        """
+        length = 0.15 * max(inputs / 2, 1) * min(1, math.sqrt(10 / inputs))
+        terms = 1 + inputs * TRENDS[trend]
+        centre = [0, math.log(0.02), *[math.log(length)] * inputs, *[0] * terms]
+        spread = [1, 2.5, *[0.7 if inputs <= 3 else 1] * inputs, *[1] * terms]
+        return np.array(centre, dtype=float), np.array(spread, dtype=float)
+
+    def embed(self, x: Tensor) -> Tensor:
+        return (x - 0.5) / self.lengths[:, None]
+
+    def covariance(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.signal[:, None] * self._correlation(distance(a, b))
+
+    def variance(self, a: Tensor) -> Tensor:
+        return self.signal.expand(-1, a.shape[1])
+
+    def mean(self, x: Tensor) -> Tensor:
+        powers = [(2 * x - 1) ** power for power in range(1, self._degree + 1)]
+        return self.coefficients @ torch.cat([x.new_ones(len(x), 1), *powers], dim=1).T
+
+    def noise(self, x: Tensor) -> Tensor:
+        return self.nugget.expand(-1, len(x))

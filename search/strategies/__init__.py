@@ -1,0 +1,17 @@
+"""Ways to choose the next point, by kind."""
+
+from .base import Strategy
+from .ei import Ei
+from .raster import Raster
+from .sobol import Sobol
+from .ucb import Ucb
+
+STRATEGIES: dict[str, type[Strategy]] = {
+    "ei": Ei,
+    "ucb": Ucb,
+    "sobol": Sobol,
+    "raster": Raster,
+}
+DEFAULT_STRATEGY = "ei"
+
+__all__ = ["DEFAULT_STRATEGY", "STRATEGIES", "Strategy"]

@@ -1,0 +1,69 @@
+"""The candidates that a search weighs between two refits: all of them, if that is affordable."""
+
+import numpy as np
+
+from .candidates import Candidates
+from .record import Evidence
+from .spaces import Pool, Space
+
+CELLS = 24_000_000
+"""The most cross-covariances kept per quantity: 192 MB."""
+FEWEST, SUBSET, CONTINUOUS = 2_048, 12_000, 4_096
+ANCHORS = 16
+
+
+def working_set(
+    space: Space,
+    most: int,
+    depth: int,
+    evidence: Evidence,
+    best: np.ndarray,
+    rng: np.random.Generator,
+) -> Candidates:
+    """At most `most` candidates, fewer if each needs many (`depth`) cross-covariances.
+
+    Of a space too large, three quarters are spread over it and the rest lie around the `best`
+    points measured, which come best first.
+    """
+    most = min(most, max(FEWEST, CELLS // depth))
+    if isinstance(space, Pool) and len(space.candidates) <= most:
+        return space.candidates
+    count = min(most, SUBSET if isinstance(space, Pool) else CONTINUOUS)
+    anchors = _apart(space, best)
+    if isinstance(space, Pool):
+        return _subset(space.candidates, count, evidence, anchors, rng)
+    spread = space.spread(count * (8 if evidence.exclusions else 1), rng)
+    spread = spread[~evidence.excluded(spread)][: 3 * count // 4]
+    points = np.vstack([spread, space.snap(_around(space, anchors, count // 4, rng))])
+    return Candidates(space, points[Candidates(space, points).distinct()])
+
+
+def _apart(space: Space, best: np.ndarray) -> np.ndarray:
+    """The best points, leaving out any that lie close to a better one."""
+    unit, left, chosen = space.scale(best), np.ones(len(best), dtype=bool), []
+    while left.any() and len(chosen) < ANCHORS:
+        chosen.append(int(left.argmax()))
+        left &= np.linalg.norm(unit - unit[chosen[-1]], axis=1) > 0.05
+    return best[chosen]
+
+
+def _around(space: Space, anchors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The anchors, and points at distances of all sizes from them; most around the first."""
+    if not len(anchors):
+        return anchors
+    centres = anchors[(len(anchors) * rng.random(count) ** 2).astype(int)]
+    steps = 10 ** rng.uniform(-2.7, -0.7, (count, 1)) * rng.standard_normal(centres.shape)
+    return np.vstack([anchors, centres + space.span * steps])
+
+
+def _subset(
+    pool: Candidates, count: int, evidence: Evidence, anchors: np.ndarray, rng: np.random.Generator
+) -> Candidates:
+    free = ~evidence.excluded(pool.points)
+    measured = pool.locate(evidence.points)
+    free[measured[measured >= 0]] = False
+    chosen = rng.choice(np.flatnonzero(free), min(int(free.sum()), 3 * count // 4), replace=False)
+    if len(anchors):
+        near = pool.closest(pool.space.scale(anchors), count // 4 // len(anchors))
+        chosen = np.concatenate([chosen, near.ravel()])
+    return Candidates(pool.space, pool.points[np.unique(chosen)])
