@@ -1,6 +1,7 @@
 """Stages, detectors and guards: over EPICS, simulated, or replayed from a recorded map."""
 
-from .connection import check, connect, current_hold, lift_hold
+from .claims import Claims
+from .connection import check, connect, current_hold, lift_hold, spectral_axis
 from .errors import Fault, Held, Interrupted, Refusal, Unreachable
 from .instrument import Instrument, Reading
 from .layout import Axis, Layout
@@ -13,6 +14,7 @@ __all__ = [
     "DETECTORS",
     "Axis",
     "AxisSettings",
+    "Claims",
     "Detector",
     "DetectorSettings",
     "Fault",
@@ -34,5 +36,6 @@ __all__ = [
     "connect",
     "current_hold",
     "lift_hold",
+    "spectral_axis",
     "synthetic_sample",
 ]

@@ -22,9 +22,9 @@ SHARED_FOLDER = "/var/tmp/labscout-locks"
 class Claims:
     """The files of some axis PVs."""
 
-    def __init__(self, pvs: Iterable[str], folder: Path | None = None) -> None:
+    def __init__(self, pvs: Iterable[str]) -> None:
         self._pvs = sorted(pvs)
-        self._folder = folder or Path(os.environ.get("LABSCOUT_LOCKS") or SHARED_FOLDER)
+        self._folder = Path(os.environ.get("LABSCOUT_LOCKS") or SHARED_FOLDER)
         self._unsaved_hold: str | None = None
 
     @contextmanager
@@ -69,6 +69,7 @@ class Claims:
         if (reason := self.hold) is not None:
             for pv in self._pvs:
                 self.remove(pv, "note")
+                self.remove(pv, "lost")
             for pv in self._pvs:
                 self.remove(pv, "hold")
         return reason
@@ -107,3 +108,20 @@ class Claims:
         with suppress(FileExistsError):
             self._folder.mkdir(parents=True)
             self._folder.chmod(0o777)  # Not sticky: one account lifts another's hold.
+
+
+class PrivateClaims(Claims):
+    """The same for a stand-in, which nobody else can reach: kept in memory."""
+
+    def __init__(self, pvs: Iterable[str]) -> None:
+        super().__init__(pvs)
+        self._texts: dict[tuple[str, str], str] = {}
+
+    def read(self, pv: str, kind: str) -> str | None:
+        return self._texts.get((pv, kind))
+
+    def write(self, pv: str, kind: str, text: str, *, sync: bool = False) -> None:
+        self._texts[pv, kind] = text
+
+    def remove(self, pv: str, kind: str) -> None:
+        self._texts.pop((pv, kind), None)

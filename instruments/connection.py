@@ -1,14 +1,19 @@
 """From settings to a working instrument."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from .claims import Claims
+import numpy as np
+
+from .claims import Claims, PrivateClaims
 from .errors import Refusal
 from .instrument import Instrument
+from .layout import Layout
+from .options import DetectorSettings
 from .replay import NoBeamline, RecordedSample, ReplayDetector, ReplayStage
 from .settings import InstrumentSettings
+from .synthetic import SyntheticSample
 
 if TYPE_CHECKING:
     from ..spectra import SpectralMap
@@ -23,14 +28,42 @@ def connect(
     origin: Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> Iterator[Instrument]:
-    """Take the instrument for `holder`, and give it back afterwards."""
-    layout = settings.layout(recorded)
-    if not (settings.replay and recorded):
-        raise Refusal("only `replay` can be connected to")
+    """Take the instrument for `holder`, and give it back afterwards.
+
+    This takes the locks and nothing more, so that `finish` can close a shutter even if the
+    detector is down. `recorded` is the map that a stand-in names, and `seed` picks the synthetic
+    sample. `origin` is where the sample's zero lies on a real stage.
+    """
+    layout, origin = settings.layout(recorded), dict(origin or {})
+    if unknown := origin.keys() - set(layout.names):
+        raise ValueError(f"the origin names {', '.join(unknown)}, but the axes are {layout.names}")
+    if settings.replay and recorded:
+        yield _replayed(settings, layout, RecordedSample.of(recorded))
+        return
+    if not (settings.simulate or settings.detector):
+        raise Refusal("this instrument has no PVs: measure by hand, with `suggest` and `tell`")
+    from .epics.hardware import assemble
+
+    with ExitStack() as stack:
+        if settings.simulate:
+            from .simulator import Simulator
+
+            served = None if settings.simulate == "synthetic" else recorded
+            simulator = stack.enter_context(Simulator(served, seed=seed))
+            settings, axis = simulator.in_place_of(settings), simulator.spectral_axis
+            claims, origin = PrivateClaims(settings.axis_pvs), {}
+        else:
+            claims, axis = Claims(settings.axis_pvs), None
+            stack.enter_context(claims.locked(holder))
+        parts = stack.enter_context(assemble(settings, claims))
+        yield Instrument(settings, layout, *parts, claims, origin, axis)
+
+
+def _replayed(settings: InstrumentSettings, layout: Layout, sample: RecordedSample) -> Instrument:
     stage = ReplayStage({axis.name: axis.low for axis in layout.axes})
-    exposure = settings.detector.exposure if settings.detector else None
-    detector = ReplayDetector(RecordedSample(recorded), stage, exposure)
-    yield Instrument(settings, layout, stage, detector, [], NoBeamline(), Claims([]), origin or {})
+    detector = ReplayDetector(sample, stage, settings.detector and settings.detector.exposure)
+    settings = settings.model_copy(update={"park": {}, "settle": 0})
+    return Instrument(settings, layout, stage, detector, [], NoBeamline(), PrivateClaims([]), {})
 
 
 def check(settings: InstrumentSettings, recorded: "SpectralMap | None" = None) -> list[str]:
@@ -39,14 +72,33 @@ def check(settings: InstrumentSettings, recorded: "SpectralMap | None" = None) -
         settings.layout(recorded)
     except ValueError as problem:
         return [str(problem)]
-    return []
+    if not settings.axis_pvs:
+        return []
+    from .epics.inspection import problems
+
+    hold = Claims(settings.axis_pvs).hold
+    return ([f"held until `labscout resume`: {hold}"] if hold else []) + problems(settings)
+
+
+def spectral_axis(
+    settings: InstrumentSettings, recorded: "SpectralMap | None" = None
+) -> np.ndarray | None:
+    """The calibrated spectral axis, if it can be known without a lock or an exposure."""
+    values = None
+    if settings.simulate == "synthetic":
+        values = SyntheticSample.axis.values
+    elif settings.stand_in and recorded:
+        values = recorded.axis
+    elif settings.axis_pvs:
+        from .epics.inspection import detector_axis
+
+        values = detector_axis(settings)
+    return None if values is None else (settings.detector or DetectorSettings()).calibrated(values)
 
 
 def lift_hold(settings: InstrumentSettings) -> str | None:
-    """Let the instrument move again. Gives the reason of the hold, if there was one."""
     return Claims(settings.axis_pvs).lift_hold()
 
 
 def current_hold(settings: InstrumentSettings) -> str | None:
-    """Why the instrument waits for a person, if it does. Connects to nothing."""
     return Claims(settings.axis_pvs).hold

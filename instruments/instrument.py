@@ -76,7 +76,7 @@ class Instrument:
         """The detector's axis, with the campaign file's calibration and names."""
         own, options = self.sample_axis or self.detector.axis(), self._options
         name = options.axis_name or own.name
-        values = None if own.values is None else self._calibrated(own.values)
+        values = None if own.values is None else options.calibrated(own.values)
         return SpectralAxis(values, name, options.axis_units or own.units)
 
     def start(self) -> None:
@@ -154,7 +154,7 @@ class Instrument:
             verify()  # Without beam a detector may well fail, and that is no fault of its own.
             raise
         verify(fresh=True)
-        axis = self._calibrated(np.arange(float(len(spectrum)))) if known is None else known
+        axis = self._options.calibrated(np.arange(len(spectrum)) * 1.0) if known is None else known
         if len(axis) != len(spectrum):
             raise Fault(f"the spectrum has {len(spectrum)} channels, but its axis has {len(axis)}")
         self.spectral_axis = SpectralAxis(axis, self.spectral_axis.name, self.spectral_axis.units)
@@ -198,11 +198,6 @@ class Instrument:
                     f"{axis.low:g} to {axis.high:g} {axis.units}".strip()
                 )
         return place
-
-    def _calibrated(self, own: np.ndarray) -> np.ndarray:
-        if self._options.calibration is None:
-            return own
-        return np.polynomial.Polynomial(self._options.calibration)(np.arange(len(own)))
 
     def _combined(self, frames: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The mean spectrum of frames, and the channels in which any pixel saturated."""

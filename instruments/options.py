@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -121,6 +122,12 @@ class DetectorSettings(Options):
     def missing(self) -> list[str]:
         """The options still needed to drive real hardware."""
         return [name for name in self.needs if getattr(self, name) is None]
+
+    def calibrated(self, axis: np.ndarray) -> np.ndarray:
+        """The spectral axis that `calibration` gives, or else the detector's own."""
+        if self.calibration is None:
+            return axis
+        return np.polynomial.Polynomial(self.calibration)(np.arange(len(axis)))
 
     def open(self, client: "Client") -> Detector:
         """The driver. It touches no hardware until it is used."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -16,12 +16,17 @@ if TYPE_CHECKING:
 class RecordedSample:
     """A recorded map as a sample: any position gives the spectrum recorded nearest to it."""
 
-    def __init__(self, recorded: "SpectralMap") -> None:
-        self.axis = SpectralAxis(np.asarray(recorded.axis), recorded.axis_name, recorded.axis_units)
-        self._spectra = recorded.spectra
-        self._positions = np.asarray(recorded.positions, dtype=float)
+    def __init__(self, positions: np.ndarray, spectra: np.ndarray, axis: SpectralAxis) -> None:
+        self.axis, self._spectra = axis, spectra
+        self._positions = np.asarray(positions, dtype=float)
         spans = np.ptp(self._positions, axis=0)
         self._spans = np.where(spans > 0, spans, 1)
+
+    @classmethod
+    def of(cls, recorded: "SpectralMap") -> Self:
+        """The sample that a map shows."""
+        axis = SpectralAxis(np.asarray(recorded.axis), recorded.axis_name, recorded.axis_units)
+        return cls(recorded.positions, recorded.spectra, axis)
 
     def spectrum(self, position: np.ndarray) -> np.ndarray:
         """The recorded spectrum, exactly."""

@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, SerializeAsAny, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
 
 from .epics.area_detector import AreaDetectorSettings
 from .epics.mca import McaSettings
@@ -57,6 +64,8 @@ class InstrumentSettings(Options):
     """A string PV by which campaigns on different machines keep off each other's motors."""
     addresses: tuple[str, ...] = ()
     """Where to look for PVs, each `host` or `host:port`, in place of `EPICS_CA_ADDR_LIST`."""
+    timeout: PositiveFloat = 5
+    """Seconds that an IOC may take to answer before it counts as unreachable."""
 
     @property
     def dark(self) -> Path | None:

@@ -52,7 +52,7 @@ class SyntheticSample:
         return counts
 
 
-def synthetic_sample(seed: int = 0) -> SyntheticSample:
+def synthetic_sample(seed: int = 0, *, noise_seed: int = 0) -> SyntheticSample:
     """A sample whose grains, well apart and of unequal strength, are placed by `seed`."""
     rng = np.random.default_rng(seed)
     while True:
@@ -60,4 +60,5 @@ def synthetic_sample(seed: int = 0) -> SyntheticSample:
         gaps = np.linalg.norm(centres[:, None] - centres, axis=-1)[np.triu_indices(GRAINS, 1)]
         if gaps.min() > 0.38 * SIDE:
             radii = rng.uniform(0.07 * SIDE, 0.1 * SIDE, GRAINS)
-            return SyntheticSample(centres, radii, np.linspace(1, 0.65, GRAINS), rng)
+            noise = np.random.default_rng([seed, noise_seed, 1])
+            return SyntheticSample(centres, radii, np.linspace(1, 0.65, GRAINS), noise)

@@ -1,1 +1,1 @@
-"""Drivers that speak Channel Access. Only `client` imports pyepics."""
+"""Drivers that speak Channel Access. pyepics is imported only with `client`."""

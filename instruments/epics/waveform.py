@@ -1,10 +1,21 @@
 """A detector made of plain PVs: a trigger and an array."""
 
-from typing import Literal
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 from pydantic import PositiveInt
 
+from ..errors import Fault
 from ..options import PV, DetectorSettings
+from ..protocols import SpectralAxis
+from ..waiting import wait_until
+from .detector import EpicsDetector
+
+if TYPE_CHECKING:
+    from .client import Client
 
 
 class WaveformSettings(DetectorSettings):
@@ -30,3 +41,62 @@ class WaveformSettings(DetectorSettings):
     def missing(self) -> list[str]:
         unset = ["exposure_pv"] if self.exposure and not self.exposure_pv else []
         return super().missing() + unset
+
+    def open(self, client: "Client") -> "Waveform":
+        return Waveform(self, client)
+
+
+class Waveform(EpicsDetector[WaveformSettings]):
+    """With no way to abort it, a spoilt exposure is seen out, lest its frame pass for the next."""
+
+    def pvs(self) -> list[str]:
+        s = self.settings
+        return [pv for pv in (s.trigger, s.data, s.axis, s.counter, s.exposure_pv) if pv]
+
+    def exposure(self) -> float | None:
+        return self._exposure
+
+    def axis(self) -> SpectralAxis:
+        return self._axis
+
+    def expose(self, meanwhile: Callable[[], None]) -> np.ndarray:
+        trigger, data, exposure = (
+            str(self.settings.trigger),
+            str(self.settings.data),
+            self._exposure,
+        )
+        if self.settings.exposure_pv and exposure:
+            self.impose({self.settings.exposure_pv: exposure})
+        before = self._mark()
+        began = self.trigger(trigger, exposure, lambda: None)
+        left = self.time_allowed(exposure) - (time.monotonic() - began)
+        if not wait_until(lambda: self._mark() != before, left):
+            raise Fault(f"{data} still holds the last spectrum: nothing new came after the trigger")
+        self.refuse_early(trigger, began, exposure)
+        value, axis = self.client.get([data])[data], self._axis.values
+        if axis is None and len(value.array) < (capacity := self.client.describe(data)[0]):
+            raise Fault(
+                f"{data} holds {len(value.array)} of its {capacity} values: "
+                "if that is a whole spectrum, say so with `channels`"
+            )
+        return self.whole(data, value, len(value.array if axis is None else axis))[None]
+
+    @cached_property
+    def _exposure(self) -> float | None:
+        pv = self.settings.exposure_pv
+        return self.settings.exposure or (self.number(pv) if pv else None)
+
+    @cached_property
+    def _axis(self) -> SpectralAxis:
+        pv, channels = self.settings.axis, self.settings.channels
+        if not pv:
+            return SpectralAxis(np.arange(float(channels)) if channels else None)
+        values = self.client.get([pv])[pv].array[:channels]
+        if len(values) < (channels or 2) or not np.isfinite(values).all() or not np.ptp(values):
+            raise Fault(f"{pv} does not hold a spectral axis: it is empty, short, flat or NaN")
+        return SpectralAxis(values, "spectral axis", self.client.limits(pv)[2])
+
+    def _mark(self) -> object:
+        """Something that changes with each new spectrum."""
+        counter = self.settings.counter
+        return self.number(counter) if counter else self.client.stamp(str(self.settings.data))

@@ -1,0 +1,186 @@
+"""One Channel Access channel, on pyepics' bindings to libca.
+
+pyepics' own calls drop a put's completion status and poll while they wait, so requests go
+through libca's callbacks here. The caller must have attached the channel's context.
+"""
+
+import ctypes
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import epicscorelibs  # noqa: F401  (pyepics then uses its libca, which every platform has)
+import numpy as np
+from epics import ca, dbr
+
+from .values import Value
+
+NORMAL, DISCONNECTED = 1, 192
+NUMBERS, TEXT, LIMITS = dbr.TIME_DOUBLE, dbr.TIME_STRING, dbr.CTRL_DOUBLE
+BITS = {dbr.CHAR: 8, dbr.INT: 16, dbr.ENUM: 16, dbr.LONG: 32}
+
+Listener = Callable[[Value | None], None]
+
+
+class Request:
+    """A get, put or subscription whose first answer is awaited."""
+
+    def __init__(self, *listeners: Listener) -> None:
+        self.done = threading.Event()
+        self.status = DISCONNECTED
+        self.value: Value | None = None
+        self.subscription = ctypes.c_void_p()
+        self.listeners = listeners
+
+
+def _answered(args: Any) -> None:
+    request: Request = args.usr
+    value = _decode(args) if args.status == NORMAL and args.raw_dbr else None
+    for listener in request.listeners:
+        listener(value)
+    request.listeners = request.listeners if isinstance(request, _Standing) else ()
+    request.status, request.value = args.status, value
+    request.done.set()
+
+
+def _decode(args: Any) -> Value:
+    head, body = dbr.cast_args(args)
+    if args.type == LIMITS:
+        limits = (head.lower_ctrl_limit, head.upper_ctrl_limit)
+        return Value(np.array(limits), head.units.decode(errors="replace"))
+    stamp = (head.stamp.secs, head.stamp.nsec)
+    if args.type == TEXT:
+        text = body[0].value.decode(errors="replace") if args.count else ""
+        return Value(np.empty(0), text, head.severity, stamp)
+    return Value(np.array(body, dtype=float), "", head.severity, stamp)
+
+
+_ANSWERED = dbr.make_callback(_answered, dbr.event_handler_args)
+
+
+class _Standing(Request):
+    """A subscription that lasts as long as its channel."""
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Hears each update of a PV in one form, and None when the connection is lost."""
+
+    listener: Listener
+    form: int
+
+
+def library() -> Any:
+    """libca, loaded at first use."""
+    if ca.libca is None:
+        ca.AUTO_CLEANUP = False  # It hangs at exit for 30 s if an IOC is frozen.
+        ca.initialize_libca()
+    return ca.libca
+
+
+class Channel:
+    """A connection to one PV."""
+
+    def __init__(self, name: str) -> None:
+        self.connected = threading.Event()
+        self.born = time.monotonic()
+        self.watchers: list[Watcher] = []
+        self.last_put: Request | None = None
+        self._requests: list[Request] = []  # libca holds bare pointers to these.
+        self._id: Any = ca.create_channel(name, callback=self._connection_changed)
+
+    @property
+    def capacity(self) -> int:
+        """How many elements the PV can hold."""
+        return library().ca_element_count(self._id)
+
+    @property
+    def native_type(self) -> int:
+        """The PV's own DBR type."""
+        return ctypes.c_short(library().ca_field_type(self._id)).value
+
+    @property
+    def writable(self) -> bool:
+        """Whether access security lets this account write."""
+        return bool(library().ca_write_access(self._id))
+
+    def watch(self, watcher: Watcher) -> None:
+        """Subscribe, for as long as the channel lasts."""
+        self.watchers.append(watcher)
+        self._subscribe(_Standing(watcher.listener), watcher.form)
+
+    def get(self, form: int, count: int = 0) -> Request:
+        """Ask for a fresh value.
+
+        An IOC answers a get ahead of the updates it has queued. So a watched PV is asked by a
+        new subscription, whose first value comes behind them: by then, all have been heard.
+        """
+        if listeners := [watcher.listener for watcher in self.watchers if watcher.form == form]:
+            return self._subscribe(Request(*listeners), form)
+        request = Request()
+        form = TEXT if form == NUMBERS and self.native_type == dbr.STRING else form
+        return self._issue(
+            request,
+            library().ca_array_get_callback,
+            *(*self._shape(form, count), _ANSWERED, ctypes.py_object(request)),
+        )
+
+    def forget(self, request: Request) -> None:
+        """End the subscription behind a get, if there is one."""
+        if request.subscription:
+            library().ca_clear_subscription(request.subscription)
+            request.subscription = ctypes.c_void_p()
+            request.done.set()
+
+    def put(self, value: float | str, *, completion: bool) -> Request:
+        """Write. With `completion`, the request is done when the record has finished."""
+        if isinstance(value, str):
+            form, data = dbr.STRING, ctypes.create_string_buffer(value.encode(), 40)
+        else:
+            form, data = dbr.DOUBLE, ctypes.c_double(value)
+        request, arguments = Request(), (*self._shape(form, 1), ctypes.byref(data))
+        if not completion:
+            request.status = library().ca_array_put(*arguments)
+            request.done.set()
+            return request
+        self.last_put = request
+        call = library().ca_array_put_callback
+        return self._issue(request, call, *arguments, _ANSWERED, ctypes.py_object(request))
+
+    def close(self) -> None:
+        """Clear the channel. Whoever still waits on it is told that it is disconnected."""
+        ca.clear_channel(self._id)
+        for request in self._requests:
+            request.subscription = ctypes.c_void_p()
+            request.done.set()
+
+    def _shape(self, form: int, count: int) -> tuple[Any, ...]:
+        return ctypes.c_long(form), ctypes.c_ulong(count), self._id
+
+    def _subscribe(self, request: Request, form: int) -> Request:
+        mask = ctypes.c_long(dbr.DBE_VALUE | dbr.DBE_ALARM)
+        return self._issue(
+            request,
+            library().ca_create_subscription,
+            *(*self._shape(form, 1), mask, _ANSWERED, ctypes.py_object(request)),
+            ctypes.byref(request.subscription),
+        )
+
+    def _issue(self, request: Request, call: Callable[..., int], *arguments: Any) -> Request:
+        self._requests = [r for r in self._requests if r.subscription or not r.done.is_set()]
+        self._requests.append(request)
+        if (status := call(*arguments)) != NORMAL:
+            request.status = status
+            request.done.set()
+        return request
+
+    def _connection_changed(self, conn: bool, **_: Any) -> None:
+        if conn:
+            self.connected.set()
+            return
+        self.connected.clear()
+        self.born = -np.inf
+        for watcher in self.watchers:
+            watcher.listener(None)

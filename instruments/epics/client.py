@@ -1,0 +1,191 @@
+"""Fresh gets, verified puts and watches. Every failure raises; nothing is cached."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+
+from ..errors import Fault, Refusal, Unreachable
+from ..waiting import wait_for
+from .channel import (
+    BITS,
+    DISCONNECTED,
+    LIMITS,
+    NORMAL,
+    NUMBERS,
+    TEXT,
+    Channel,
+    Listener,
+    Request,
+    Watcher,
+)
+from .context import Context
+from .values import Value
+
+RENEW_AFTER = 1.0
+"""Seconds after which an unconnected channel is made anew: libca's own retries slow down."""
+
+NO_WRITE_ACCESS = 376
+
+
+class Client:
+    """A Channel Access client that any thread may use. IOCs get `timeout` seconds to answer."""
+
+    def __init__(self, addresses: Sequence[str] = (), timeout: float = 5) -> None:
+        self.timeout = timeout
+        self._context = Context(addresses)
+        self._channels: dict[str, Channel] = {}
+
+    def close(self) -> None:
+        """Disconnect."""
+        with self._context.attached():
+            while self._channels:
+                self._channels.popitem()[1].close()
+        self._context.close()
+
+    def missing(self, pvs: Iterable[str], timeout: float | None = None) -> list[str]:
+        """Search for PVs, and give those that are not found in time."""
+        deadline = time.monotonic() + (self.timeout if timeout is None else timeout)
+        pvs = list(pvs)
+        while True:
+            with self._context.attached():
+                channels = {pv: self._channel(pv) for pv in pvs}
+            pvs = [pv for pv, channel in channels.items() if not channel.connected.is_set()]
+            if not pvs or time.monotonic() >= deadline:
+                return pvs
+            wait_for(channels[pvs[0]].connected, min(deadline - time.monotonic(), RENEW_AFTER))
+
+    def reach(self, pvs: Iterable[str]) -> None:
+        """Connect, or raise one error that names all that could not be found."""
+        if missing := self.missing(pvs):
+            raise unreachable(missing)
+
+    def get(
+        self, pvs: Collection[str], *, optional: Collection[str] = (), text: bool = False
+    ) -> dict[str, Value]:
+        """Fresh values, in one round trip. `optional` PVs are left out unless connected."""
+        self.missing(optional, timeout=0)
+        self.reach(pvs)
+        return self._complete(pvs, self._ask([*pvs, *optional], TEXT if text else NUMBERS))
+
+    def peek(self, pvs: Collection[str], timeout: float, *, text: bool = False) -> dict[str, Value]:
+        """Fresh values of those PVs that are connected and answer in time."""
+        answers = self._ask(pvs, TEXT if text else NUMBERS, timeout=timeout)
+        return {pv: answer.value for pv, answer in answers.items() if answer.value}
+
+    def stamp(self, pv: str) -> tuple[int, int]:
+        """An array's timestamp, without fetching the array."""
+        self.reach([pv])
+        return self._complete([pv], self._ask([pv], NUMBERS, count=1))[pv].stamp
+
+    def limits(self, pv: str) -> tuple[float, float, str]:
+        """A PV's control limits and units."""
+        self.reach([pv])
+        value = self._complete([pv], self._ask([pv], LIMITS, count=1))[pv]
+        return float(value.array[0]), float(value.array[1]), value.text
+
+    def describe(self, pv: str) -> tuple[int, int | None, bool]:
+        """How many elements a PV holds, their bits if integers, and whether we may write it."""
+        self.reach([pv])
+        with self._context.attached():
+            channel = self._channels[pv]
+            if not (capacity := channel.capacity):
+                raise Unreachable(f"lost the connection to {pv}")
+            return capacity, BITS.get(channel.native_type), channel.writable
+
+    def watch(self, pv: str, listener: Listener, *, text: bool = False) -> None:
+        """Call `listener`, in another thread, with each update, and with None on disconnection."""
+        with self._context.attached():
+            self._channel(pv).watch(Watcher(listener, TEXT if text else NUMBERS))
+
+    def send(self, pv: str, value: float | str) -> bool:
+        """Write without completion, so as not to queue behind a move. False if disconnected."""
+        with self._context.attached():
+            return self._channel(pv).put(value, completion=False).status == NORMAL
+
+    def begin(self, pv: str, value: float | str) -> Request:
+        """Write with completion, which `finished` reports."""
+        if isinstance(value, str) and len(value.encode()) > 39:
+            raise Refusal(f"{value!r} is too long for {pv}: an EPICS string holds 39 bytes")
+        with self._context.attached():
+            earlier = self._channel(pv).last_put
+            if earlier and not earlier.done.is_set():
+                self._renew(pv)  # An IOC stalls a client that has two puts open on one channel.
+        self.reach([pv])
+        with self._context.attached():
+            return self._channels[pv].put(value, completion=True)
+
+    def finished(self, pv: str, put: Request) -> bool:
+        """Whether a put has completed. Raises if it ended in any other way."""
+        if not put.done.is_set():
+            return False
+        if put.status == DISCONNECTED:
+            raise Unreachable(f"lost the connection to {pv} during a write")
+        if put.status == NO_WRITE_ACCESS:
+            raise Refusal(f"this account or machine has no write access to {pv}")
+        if put.status != NORMAL:
+            raise Fault(f"the IOC rejected a write to {pv} (status {put.status}): is DISP set?")
+        return True
+
+    def put(self, pv: str, value: float | str, timeout: float | None = None) -> None:
+        """Write, and wait for the record to finish."""
+        put, timeout = self.begin(pv, value), timeout or self.timeout
+        wait_for(put.done, timeout)
+        if not self.finished(pv, put):
+            self.stamp(pv)
+            raise Fault(f"writing {value} to {pv} did not complete in {timeout:g} s, and yet may")
+
+    def _ask(
+        self, pvs: Iterable[str], form: int, *, count: int = 0, timeout: float | None = None
+    ) -> dict[str, Request]:
+        deadline = time.monotonic() + (self.timeout if timeout is None else timeout)
+        with self._context.attached():
+            found = {pv: c for pv in pvs if (c := self._channel(pv)).connected.is_set()}
+            requests = {pv: channel.get(form, count) for pv, channel in found.items()}
+        try:
+            for request in reversed(requests.values()):
+                wait_for(request.done, deadline - time.monotonic())
+        finally:
+            with self._context.attached():
+                for pv, request in requests.items():
+                    found[pv].forget(request)
+        return requests
+
+    def _complete(self, pvs: Iterable[str], answers: dict[str, Request]) -> dict[str, Value]:
+        values = {pv: answer.value for pv, answer in answers.items() if answer.value}
+        failed = [pv for pv in pvs if pv not in values]
+        if silent := [p for p in failed if p not in answers or answers[p].status == DISCONNECTED]:
+            raise Unreachable(f"no answer from {_listed(silent)}: the IOC is frozen or gone")
+        if failed:
+            raise Fault(f"the IOC could not give a value of {_listed(failed)}: is it a number?")
+        return values
+
+    def _channel(self, pv: str) -> Channel:
+        channel = self._channels.get(pv)
+        if channel and (
+            channel.connected.is_set() or time.monotonic() < channel.born + RENEW_AFTER
+        ):
+            return channel
+        return self._renew(pv)
+
+    def _renew(self, pv: str) -> Channel:
+        if old := self._channels.pop(pv, None):
+            old.close()
+        channel = self._channels[pv] = self._context.channel(pv)
+        for watcher in old.watchers if old else ():
+            channel.watch(watcher)
+        return channel
+
+
+def unreachable(pvs: Iterable[str]) -> Unreachable:
+    """The error for PVs that were not found."""
+    return Unreachable(
+        f"cannot reach {_listed(pvs)}: check the name, that the IOC is running, "
+        "and `addresses` or EPICS_CA_ADDR_LIST"
+    )
+
+
+def _listed(pvs: Iterable[str]) -> str:
+    """PV names, with several fields of one record named once."""
+    records: dict[str, list[str]] = {}
+    for pv in pvs:
+        records.setdefault(pv.partition(".")[0], []).append(pv)
+    return ", ".join(name if len(fields) > 1 else fields[0] for name, fields in records.items())

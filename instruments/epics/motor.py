@@ -1,0 +1,150 @@
+"""An axis behind a motor record, whose puts complete alike whether or not it got there."""
+
+import time
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..claims import Claims
+from ..errors import Fault, Refusal
+from ..options import AxisSettings
+from .notes import Sighting
+from .positioner import Move, Positioner, Values
+from .values import Value
+
+if TYPE_CHECKING:
+    from .client import Client
+
+PLACE = ("RBV", "DMOV")
+STATE = ("VAL", "RRBV", "SET", "SPMG", "DISP", "DISA")
+SETUP = (
+    *("DISV", "HLM", "LLM", "DHLM", "DLLM", "BDST", "DIR", "OFF", "RDBD", "MRES"),
+    *("EGU", "VELO", "ACCL", "BVEL", "BACC", "DLY", "RTRY", "MSTA", "HLS", "LLS", "LVIO"),
+)
+GO = 3
+TROUBLE = {6: "a stall", 9: "a problem", 12: "a communication error"}
+"""Bits of MSTA."""
+
+
+class Motor(Positioner):
+    """A motor record."""
+
+    def __init__(self, name: str, settings: AxisSettings, client: "Client", claims: Claims) -> None:
+        super().__init__(name, settings, client, claims)
+        self.readback = f"{self.pv}.RBV"
+        self.place_pvs = [f"{self.pv}.{field}" for field in PLACE]
+        self.state_pvs = [*self.place_pvs, *(f"{self.pv}.{field}" for field in STATE)]
+        self.setup_pvs = [f"{self.pv}.{field}" for field in SETUP]
+        self.optional_pvs = [f"{self.pv}.SPDB"]  # Older records have none.
+        self._own_stops = 0
+        self._stop_was = np.nan
+        self._offset = np.nan
+
+    def watch(self) -> None:
+        super().watch()
+        self.client.watch(f"{self.pv}.DMOV", self._done_changed)
+        self.client.watch(f"{self.pv}.STOP", self._stop_changed)
+
+    def sighting(self, values: Values) -> Sighting:
+        f = self._fields(values)
+        deadband = max(f["RDBD"], abs(f["MRES"]), f.get("SPDB", 0))
+        tolerance = self.settings.tolerance or deadband
+        position, busy = self.position(values), not f["DMOV"]
+        return Sighting(position, f["VAL"], tolerance, busy, f["RRBV"] == 0, abs(f["BDST"]))
+
+    def speed(self, values: Values) -> float | None:
+        return self._fields(values)["VELO"] or None
+
+    def problems(self, values: Values, target: float | None) -> list[Exception]:
+        f, now, step = self._fields(values), self.sighting(values), self.settings.step
+        problems = self.misfits(target, values[f"{self.pv}.EGU"].text)
+        if step and now.tolerance > step * (1 + 1e-6):
+            problems.append(
+                Refusal(
+                    f"{self} counts {now.tolerance:g} from its target as arrived, which is more "
+                    f"than the step of {step:g}: raise `step`, or lower its RDBD"
+                )
+            )
+        if f["SET"]:
+            problems.append(Refusal(f"{self} is in Set mode, and would not move: put 0 to its SET"))
+        if target is not None and np.isfinite(target) and (f["DHLM"] or f["DLLM"]):
+            backlash = f["BDST"] * (-1 if f["DIR"] else 1)
+            if not all(f["LLM"] <= place <= f["HLM"] for place in (target, target - backlash)):
+                problems.append(self._beyond_limits(f, target))
+        if f["DISP"]:
+            problems.append(Fault(f"{self} is interlocked: its DISP is set"))
+        if f["DISA"] == f["DISV"]:
+            problems.append(Fault(f"{self} is disabled"))
+        return problems
+
+    def paused(self, values: Values) -> str | None:
+        if self._fields(values)["SPMG"] != GO:
+            return "has been set to Stop, Pause or Move: set its SPMG to Go"
+        return None
+
+    def time_allowed(self, values: Values, target: float) -> float:
+        f = self._fields(values)
+        distance = abs(target - f["RBV"]) + abs(f["BDST"])
+        travel = distance / f["VELO"] if f["VELO"] > 0 else self.settings.timeout
+        backlash = abs(f["BDST"]) / f["BVEL"] + 2 * f["BACC"] if f["BDST"] and f["BVEL"] else 0
+        each_try = 2 * f["ACCL"] + backlash + f["DLY"]
+        return 2 * travel + (1 + f["RTRY"]) * each_try + self.client.timeout
+
+    def begin(self, values: Values, target: float) -> Move:
+        # These values came behind any update, so each STOP of ours has been heard by now.
+        self._own_stops, self._offset = 0, self._fields(values)["OFF"]
+        return super().begin(values, target)
+
+    def arrived(self, values: Values, move: Move) -> bool:
+        f, target = self._fields(values), move.target
+        if reason := self.paused(values):
+            raise self.hold(reason)
+        if f["OFF"] != self._offset or f["SET"]:
+            raise self.taken_over("was recalibrated during a move: check its offset and limits")
+        if trouble := [words for bit, words in TROUBLE.items() if int(f["MSTA"]) >> bit & 1]:
+            if not move.completed:  # The bit may be left from before, until the controller moves.
+                return False
+            raise Fault(f"the controller of {self} reports {' and '.join(trouble)}")
+        now, switch = self.sighting(values), f["HLS"] or f["LLS"]
+        redirected = not now.near(now.demand, target)
+        if not move.completed or now.busy:
+            if redirected and not switch and not now.near(now.demand, now.position):
+                raise self.taken_over(f"was sent to {now.demand:g} by someone else")
+            return False
+        if now.near(now.position, target) and not redirected:
+            return True
+        if f["LVIO"]:
+            raise self._beyond_limits(f, target)
+        if switch:
+            raise Refusal(f"{self} hit a limit switch at {now.position:g}, going to {target:g}")
+        if redirected and not now.near(now.position, target):
+            raise self.taken_over(f"was stopped or sent elsewhere by someone, at {now.position:g}")
+        raise Fault(f"{self} ended at {now.position:g}, not {target:g} ± {now.tolerance:g}")
+
+    def send_stop(self) -> bool:
+        self._own_stops += 1
+        return self.client.send(f"{self.pv}.STOP", 1)
+
+    def _fields(self, values: Values) -> dict[str, float]:
+        pvs = (pv for pv in (*self.state_pvs, *self.setup_pvs, *self.optional_pvs) if pv in values)
+        return {pv.rpartition(".")[2]: values[pv].number for pv in pvs}
+
+    def _beyond_limits(self, f: dict[str, float], target: float) -> Refusal:
+        backlash = f", with a backlash of {abs(f['BDST']):g}," if f["BDST"] else ""
+        return Refusal(
+            f"{target:g}{backlash} is beyond the soft limits of {self}, "
+            f"{f['LLM']:g} to {f['HLM']:g}: narrow the axis's `range`"
+        )
+
+    def _done_changed(self, value: Value | None) -> None:
+        if value is None or not value.number:
+            self.strayed = time.monotonic()
+
+    def _stop_changed(self, value: Value | None) -> None:
+        # The first value of a connection is no press: a disabled record keeps an old STOP.
+        pressed = value is not None and value.number == 1 and not np.isnan(self._stop_was)
+        self._stop_was = np.nan if value is None else value.number
+        if pressed and self._own_stops:
+            self._own_stops -= 1
+        elif pressed:
+            self.hold("was stopped by someone")

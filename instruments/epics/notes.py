@@ -1,0 +1,98 @@
+"""What labscout last did with an axis, on disk, to judge what it finds after looking away."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from ..claims import Claims
+
+
+@dataclass(frozen=True)
+class Note:
+    """The last move: still under way as far as we saw, stopped by us, or over."""
+
+    start: float
+    target: float
+    phase: Literal["moving", "stopped", "over"]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """An axis as it is now. `zeroed`: it reads what an IOC that forgot its position would."""
+
+    position: float
+    demand: float
+    tolerance: float
+    busy: bool
+    zeroed: bool
+    overshoot: float = 0
+
+    def near(self, one: float, other: float) -> bool:
+        """Whether two positions are the same, as far as this axis can tell."""
+        return abs(one - other) <= self.tolerance * (1 + 1e-6)
+
+
+def suspicion(note: Note, now: Sighting, *, lost: bool, inherited: bool) -> str | None:
+    """Why a person must look before the axis moves again, if one must.
+
+    `lost`: the connection failed since the note, so the IOC may have restarted.
+    `inherited`: the note is from a run that did not end in order.
+    """
+    margin = now.overshoot + 2 * now.tolerance
+    low, high = sorted((note.start, note.target))
+    on_the_way = low - margin <= now.position <= high + margin
+    if lost:
+        jumped = not on_the_way or (now.zeroed and note.phase != "over")
+    else:
+        jumped = inherited and now.zeroed and not on_the_way
+    if jumped:
+        was = f"at {low:g}" if low == high else f"between {low:g} and {high:g}"
+        return (
+            f"reads {now.position:g} after its IOC was away, but was {was}: "
+            "home it or set its position"
+        )
+    # A restart also ends a move short of its target, and then nobody has asked for a stop.
+    if note.phase == "moving" and not lost and not now.near(now.demand, note.target):
+        never_sent = now.near(now.demand, note.start) and now.near(now.position, note.start)
+        if not never_sent:
+            return f"was stopped or sent elsewhere by someone on its way to {note.target:g}"
+    return None
+
+
+class Notebook:
+    """One axis's note, and its mark of a lost connection."""
+
+    def __init__(self, claims: Claims, pv: str) -> None:
+        self._claims, self._pv = claims, pv
+
+    def read(self) -> Note | None:
+        """The note. One left empty by a power cut counts as none."""
+        text = self._claims.read(self._pv, "note")
+        return Note(**json.loads(text)) if text else None
+
+    def write(self, note: Note) -> None:
+        """Replace the note."""
+        self._claims.write(self._pv, "note", json.dumps(asdict(note)))
+
+    @property
+    def lost(self) -> bool:
+        """Whether the connection failed since the axis was last seen at rest."""
+        return self._claims.read(self._pv, "lost") is not None
+
+    def mark_lost(self) -> None:
+        """Record a failed connection, if the disk allows."""
+        with suppress(OSError):
+            self._claims.write(self._pv, "lost", "")
+
+    def rest_at(self, position: float) -> None:
+        """Record that the axis stands where it should."""
+        self.write(Note(position, position, "over"))
+        self._claims.remove(self._pv, "lost")
+
+    def close(self) -> None:
+        """Leave nothing behind unless the next run has something to look into."""
+        note = self.read()
+        if note is None or (note.phase != "moving" and not self.lost):
+            self._claims.remove(self._pv, "note")
+            self._claims.remove(self._pv, "lost")

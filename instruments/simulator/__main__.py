@@ -1,0 +1,124 @@
+"""The simulator's process. It reads its orders from standard input, and ends when that closes."""
+
+import asyncio
+import io
+import json
+import logging
+import os
+import socket
+import sys
+import threading
+from typing import Any
+
+import numpy as np
+from caproto import EventCancelRequest, WriteNotifyRequest
+from caproto.asyncio.server import Context, VirtualCircuit
+
+from ..layout import Axis
+from ..protocols import SpectralAxis
+from ..replay import RecordedSample
+from ..synthetic import synthetic_sample
+from .axes import MotorRecord, PlainAxis
+from .detectors import Camera, McaRecord, Spectrometer
+from .records import WITH_COMPLETION
+from .world import OFFSET, TRUE, ZERO, Carriage, Sample, World
+
+
+class Commands(asyncio.Queue[Any]):
+    """A client's requests, looked at on their way to being served."""
+
+    def __init__(self, circuit: VirtualCircuit) -> None:
+        super().__init__()
+        self._circuit = circuit
+
+    async def get(self) -> Any:
+        command = await super().get()
+        WITH_COMPLETION.set(isinstance(command, WriteNotifyRequest))
+        if isinstance(command, EventCancelRequest):  # caproto would keep its updates for ever.
+            self._circuit.unexpired_updates.pop(command.subscriptionid, None)
+        return command
+
+
+class Circuit(VirtualCircuit):
+    """Tells the records which puts ask for completion."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.command_queue = Commands(self)
+
+
+class Server(Context):
+    """Answers without Nagle's delay of 40 ms."""
+
+    CircuitClass = Circuit
+
+    async def server_accept_loop(self, sock: socket.socket) -> None:
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        await super().server_accept_loop(sock)
+
+
+def build_carriages(orders: dict[str, Any]) -> list[Carriage]:
+    """The stage: new and in mid-sample, as it was left, or where it was but counting from zero."""
+    with os.fdopen(orders["state"], "r+b") as file:
+        states = np.memmap(file, float, "r+", shape=(len(orders["axes"]), 3))
+    carriages = [
+        Carriage(Axis(**axis), speed, state)
+        for axis, speed, state in zip(orders["axes"], orders["speeds"], states, strict=True)
+    ]
+    for carriage in carriages:
+        if orders["boot"] == "new":
+            carriage.state[TRUE] = carriage.axis.low + 0.4871 * carriage.span
+            carriage.home()
+        if orders["boot"] == "forgetful":
+            carriage.state[ZERO], carriage.state[OFFSET] = carriage.state[TRUE], 0
+    return carriages
+
+
+async def serve(orders: dict[str, Any], sample: Sample) -> None:
+    """Run the IOC, and print a line once it answers."""
+    world = World(orders["prefix"], sample, build_carriages(orders), orders["journal"])
+    for number, carriage in enumerate(world.carriages, 1):
+        await MotorRecord(world, f"m{number}", carriage).boot()
+        PlainAxis(world, f"p{number}", carriage)
+    for detector in (Spectrometer, McaRecord, Camera):
+        detector(world, orders["exposure"])
+    server = Server(world.database, ["127.0.0.1"])
+
+    async def announce(_: object) -> None:
+        if server.port != orders["port"]:  # On a clash, caproto quietly takes another.
+            os._exit(1)
+        world.log("boot", positions=orders["boot"])
+        print("ready", flush=True)
+
+    await server.run(startup_hook=announce)
+
+
+def main() -> None:
+    """Serve until the parent has gone."""
+    orders = json.loads(sys.stdin.buffer.readline())
+    if orders["map_bytes"]:
+        arrays = np.load(io.BytesIO(sys.stdin.buffer.read(orders["map_bytes"])))
+        axis = SpectralAxis(arrays["axis"], units=str(arrays["units"]))
+        sample = RecordedSample(arrays["positions"], arrays["spectra"], axis)
+    else:
+        sample = synthetic_sample(orders["seed"], noise_seed=orders["boots"])
+
+    def outlive_nobody() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(0)
+
+    threading.Thread(target=outlive_nobody, daemon=True).start()
+    logging.getLogger("caproto").setLevel(logging.CRITICAL)
+    with socket.socket(type=socket.SOCK_DGRAM) as sink:  # With no address, caproto broadcasts.
+        sink.bind(("127.0.0.1", 0))
+        os.environ.update(
+            EPICS_CA_SERVER_PORT=str(orders["port"]),
+            EPICS_CAS_AUTO_BEACON_ADDR_LIST="NO",
+            EPICS_CAS_BEACON_ADDR_LIST="127.0.0.1",
+            EPICS_CAS_BEACON_PORT=str(sink.getsockname()[1]),
+        )
+        asyncio.run(serve(orders, sample))
+
+
+if __name__ == "__main__":
+    main()

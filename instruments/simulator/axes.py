@@ -1,0 +1,229 @@
+"""A motor record and a plain setpoint, both driving one carriage."""
+
+import asyncio
+from typing import Any
+
+import numpy as np
+
+from .records import Field, Record
+from .world import OFFSET, Carriage, World
+
+DONE, STALL, MOVING, COMM_ERROR = 1 << 1, 1 << 6, 1 << 10, 1 << 12
+MISHAPS = ("operator_stop", "retarget", "limit_switch", "stall", "comm_error", "miss", "hang")
+
+
+class MotorRecord(Record):
+    """Fails as quietly as the real one: every put completes, whatever became of the move."""
+
+    def __init__(self, world: World, name: str, carriage: Carriage) -> None:
+        here, span = carriage.reading, carriage.span
+        self._resolution = span * 1e-6
+        super().__init__(
+            world.database,
+            f"{world.prefix}{name}.",
+            **dict.fromkeys(("MOVN", "LVIO", "MISS", "HLS", "LLS", "DISP", "RTRY", "RRBV"), 0),
+            **dict.fromkeys(("BDST", "BACC", "DLY", "SPDB", "OFF", "HLM", "LLM"), 0.0),
+            RBV=here,
+            DMOV=1,
+            MSTA=DONE,
+            DISV=1,
+            VELO=carriage.speed,
+            BVEL=carriage.speed,
+            ACCL=0.01,
+            MRES=self._resolution,
+            RDBD=self._resolution,
+            EGU=carriage.axis.units,
+            SET=("Use", "Set"),
+            DIR=("Pos", "Neg"),
+        )
+        self._world, self._name, self._carriage = world, name, carriage
+        self._motion: asyncio.Task[None] | None = None
+        self._rested = asyncio.Event()
+        self._accepted = here
+        self._waiting = False
+        self.database[f"{world.prefix}{name}"] = self.add("VAL", here, self._demanded)
+        self.add("STOP", 0, self._stop)
+        self.add("SPMG", ("Stop", "Pause", "Move", "Go"), self._switched)
+        self.add("DISA", 0)
+        self.add("DHLM", 4 * span, self._limits_changed)
+        self.add("DLLM", span, self._limits_changed)
+        for end in "HL":
+            self.fields[f"{end}LM"].action = self._user_limits_changed
+        carriage.listeners.append(self._show)
+
+    async def boot(self) -> None:
+        """Show the position, with the soft limits a sample's width beyond it on each side."""
+        axis, span, offset = self._carriage.axis, self._carriage.span, self._carriage.state[OFFSET]
+        await self.set(SPMG="Go", DLLM=axis.low - span - offset, DHLM=axis.high + span - offset)
+        await self._show()
+
+    async def rejects(self, field: Field) -> bool:
+        if field is self.fields["VAL"] and await self._world.faults.strikes("interlock"):
+            return True
+        return bool(self["DISP"]) and field is not self.fields["DISP"]
+
+    async def _show(self) -> None:
+        carriage = self._carriage
+        await self.set(RBV=carriage.reading, RRBV=round(carriage.dial / self._resolution))
+        await self._limits_changed(None)
+
+    async def _limits_changed(self, _: Any) -> None:
+        offset = float(self._carriage.state[OFFSET])
+        await self.set(OFF=offset, HLM=self["DHLM"] + offset, LLM=self["DLLM"] + offset)
+
+    async def _user_limits_changed(self, _: Any) -> None:
+        await self.set(DHLM=self["HLM"] - self["OFF"], DLLM=self["LLM"] - self["OFF"])
+
+    async def _demanded(self, target: float) -> None:
+        faults = self._world.faults
+        if self["DISA"] == self["DISV"] or await faults.strikes("disabled"):
+            self._waiting = True
+            return await self.alarm(0, 18)
+        await self.alarm()
+        if await faults.strikes("set_mode"):
+            await self.set(SET="Set")
+        if np.isnan(target):
+            return None
+        if self["SET"] == "Set":
+            self._carriage.state[OFFSET] += target - self._carriage.reading
+            return await self._carriage.announce()
+        path = (target - self["BDST"], target)
+        if (self["DHLM"] or self["DLLM"]) and not all(
+            self["LLM"] <= p <= self["HLM"] for p in path
+        ):
+            return await self.set(LVIO=1, VAL=self._accepted)
+        self._accepted, self._waiting = target, True
+        self._rested.clear()
+        await self.set(DMOV=0)
+        if self["SPMG"] in ("Go", "Move"):
+            self._set_off()
+        await self._rested.wait()
+        return None
+
+    def _set_off(self) -> None:
+        self._brake()
+        self._waiting = False
+        self._motion = self.spawn(self._move(float(self["VAL"])))
+
+    def _brake(self) -> None:
+        if self._motion and self._motion is not asyncio.current_task():
+            self._motion.cancel()
+        self._motion = None
+
+    async def _move(self, target: float) -> None:
+        carriage, start = self._carriage, self._carriage.reading
+        mishap = await self._world.faults.strikes(*MISHAPS, "movn_drop")
+        self._world.log("move", axis=carriage.axis.name, start=start, target=target, fault=mishap)
+        if abs(target - start) >= self._resolution:
+            await self.set(LVIO=0)
+        await self.set(DMOV=0, MOVN=1, MSTA=MOVING, HLS=0, LLS=0, MISS=0)
+        await asyncio.sleep(self["ACCL"])
+        if mishap:
+            await carriage.glide((start + target) / 2, self["VELO"])
+            await self.set(MOVN=0)
+        if mishap in MISHAPS:
+            return await self._go_wrong(mishap, start, target)
+        if self["BDST"]:
+            await carriage.glide(target - self["BDST"], self["VELO"])
+        await carriage.glide(target, self["BVEL" if self["BDST"] else "VELO"])
+        await asyncio.sleep(self["DLY"])
+        return await self._rest()
+
+    async def _go_wrong(self, mishap: str, start: float, target: float) -> None:
+        async def nothing() -> None: ...
+
+        async def press_stop() -> None:
+            await self.set(STOP=1)
+            await self._stop(1)
+
+        async def send_back() -> None:
+            await self.set(VAL=start)
+            self._set_off()
+
+        async def fall_silent() -> None:
+            await self.alarm(3, 9)
+            await self._rest(MSTA=DONE | COMM_ERROR)
+            await asyncio.sleep(0.3)
+            await self.alarm()
+
+        here, switch = self._carriage.reading, "HLS" if target > start else "LLS"
+        await {
+            "operator_stop": press_stop,
+            "retarget": send_back,
+            "limit_switch": lambda: self._rest(VAL=here, **{switch: 1}),
+            "stall": lambda: self._rest(MSTA=DONE | STALL),
+            "comm_error": fall_silent,
+            "miss": lambda: self._rest(MISS=1),
+            "hang": nothing,
+        }[mishap]()
+
+    async def _rest(self, **evidence: Any) -> None:
+        self._motion, self._waiting = None, False
+        await self.set(**{"MSTA": DONE, "MOVN": 0, **evidence})
+        self._accepted = self["VAL"]
+        await self.set(DMOV=1)
+        self._world.log("rest", axis=self._carriage.axis.name, position=self._carriage.reading)
+        self._rested.set()
+
+    async def _stop(self, pressed: int) -> None:
+        await self.set(STOP=0)
+        if pressed and (self._motion or self._waiting):
+            self._brake()
+            await self._rest(VAL=self._carriage.reading)
+
+    async def _switched(self, mode: str) -> None:
+        if mode == "Stop":
+            await self._stop(1)
+        elif mode == "Pause" and self._motion:
+            self._brake()
+            self._waiting = True
+        elif mode != "Pause" and self._waiting:
+            self._set_off()
+
+
+class PlainAxis:
+    """A setpoint whose put completes at once, and a readback that follows in its own time."""
+
+    def __init__(self, world: World, name: str, carriage: Carriage) -> None:
+        self._world, self._carriage = world, carriage
+        self._motion: asyncio.Task[None] | None = None
+        axis, prefix = carriage.axis, f"{world.prefix}{name}:"
+        self._readback = Record(world.database, prefix, RBV=carriage.reading)
+        self._setpoint = Record(world.database, prefix)
+        self._setpoint.add(
+            "SP",
+            carriage.reading,
+            self._demanded,
+            units=axis.units if len(axis.units) < 8 and axis.units.isascii() else "",
+            lower_ctrl_limit=axis.low - carriage.span,
+            upper_ctrl_limit=axis.high + carriage.span,
+        )
+        carriage.listeners.append(lambda: self._readback.set(RBV=carriage.reading))
+
+    async def _demanded(self, target: float) -> None:
+        start = self._carriage.reading
+        fault = await self._world.faults.strikes(
+            "overshoot", "no_readback", "clamp", "invalid_readback"
+        )
+        if fault == "clamp":
+            target = (start + target) / 2
+            await self._setpoint.set(SP=target)
+        self._world.log(
+            "move", axis=self._carriage.axis.name, start=start, target=target, fault=fault
+        )
+        if self._motion:
+            self._motion.cancel()
+        if fault != "no_readback":
+            self._motion = self._setpoint.spawn(self._move(start, float(target), fault))
+
+    async def _move(self, start: float, target: float, fault: str | None) -> None:
+        carriage = self._carriage
+        await self._readback.alarm(*((3, 9) if fault == "invalid_readback" else ()))
+        await carriage.glide(target, carriage.speed)
+        if fault == "overshoot":
+            await asyncio.sleep(0.05)
+            await carriage.glide(target + (target - start) / 4, carriage.speed)
+            await asyncio.sleep(0.3)
+            await carriage.glide(target, carriage.speed)
+        await asyncio.sleep(0.3)
+        await self._readback.alarm()

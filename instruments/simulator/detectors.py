@@ -1,0 +1,170 @@
+"""The three kinds of detector, all looking at the same sample."""
+
+import asyncio
+from typing import Any
+
+import numpy as np
+
+from .records import Record
+from .world import World
+
+ROWS = np.array([0, 0.25, 0.5, 0.25])
+"""How a camera frame spreads the light over its rows: powers of two, so that they sum exactly."""
+FLOAT64 = 9
+IDLE, ACQUIRING, READOUT, ABORTED = 0, 1, 2, 10
+
+
+def _axis(world: World) -> np.ndarray:
+    return np.asarray(world.sample.axis.values, dtype=float)
+
+
+class Spectrometer(Record):
+    """Plain PVs: the trigger completes at once, and the spectrum comes when it comes."""
+
+    def __init__(self, world: World, exposure: float) -> None:
+        axis, units = _axis(world), world.sample.axis.units
+        super().__init__(
+            world.database, f"{world.prefix}spec:", Counts=0 * axis, Frames=0, Exposure=exposure
+        )
+        self._world = world
+        self._stopped = asyncio.Event()
+        self.add("Axis", axis, units=units if len(units) < 8 and units.isascii() else "")
+        self.add("Go", 0, self._triggered)
+
+    async def _triggered(self, _: Any) -> None:
+        self._stopped.set()
+        self._stopped = asyncio.Event()
+        self.spawn(self._expose(self._stopped))
+
+    async def _expose(self, superseded: asyncio.Event) -> None:
+        data, _, _ = await self._world.expose("waveform", self["Exposure"], superseded)
+        if data is not None and not superseded.is_set():
+            await self.set(Counts=data, Frames=self["Frames"] + 1)
+
+
+class McaRecord(Record):
+    """An mca record. An early STOP completes the put just as a full run does."""
+
+    def __init__(self, world: World, exposure: float) -> None:
+        axis = _axis(world)
+        super().__init__(
+            world.database,
+            f"{world.prefix}mca1.",
+            **dict.fromkeys(("PLTM", "ERTM", "ELTM", "CALQ"), 0.0),
+            VAL=0 * axis,
+            NUSE=len(axis),
+            NORD=0,
+            ACQG=0,
+            PRTM=exposure,
+            CALO=float(axis[0]),
+            CALS=float(axis[-1] - axis[0]) / max(len(axis) - 1, 1),
+            EGU=world.sample.axis.units,
+        )
+        self._world = world
+        self._stopped, self._polled = asyncio.Event(), asyncio.Event()
+        self.database[f"{world.prefix}mca1"] = self.fields["VAL"]
+        self.add("ERST", 0, self._erase_and_start)
+        self.add("STRT", 0, self._start)
+        self.add("STOP", 0, self._stop)
+        self.add("READ", 0, self._poll)
+
+    async def _erase_and_start(self, _: Any) -> None:
+        await self._start(None, erase=True)
+
+    async def _start(self, _: Any, *, erase: bool = False) -> None:
+        self._stopped = asyncio.Event()
+        await self.set(ACQG=1, ERST=0, STRT=0)
+        preset = min((self[name] for name in ("PRTM", "PLTM") if self[name] > 0), default=0)
+        data, taken, _ = await self._world.expose("mca", preset, self._stopped)
+        if self._world.faults["unpolled"]:
+            self._polled.clear()
+            await self._polled.wait()
+        if data is not None:
+            adds = not erase and len(data) == self["NORD"]
+            counts = data + self["VAL"] if adds else data
+            await self.set(VAL=counts, NORD=len(data) if len(data) > 1 else 0)
+        await self.set(ERTM=float(taken), ELTM=float(taken), ACQG=0)
+
+    async def _stop(self, _: Any) -> None:
+        self._stopped.set()
+        await self.set(STOP=0)
+
+    async def _poll(self, _: Any) -> None:
+        self._polled.set()
+
+
+class Camera:
+    """An areaDetector camera and its array plugin, with the defaults that defeat a scan."""
+
+    def __init__(self, world: World, exposure: float) -> None:
+        self._world, columns = world, len(_axis(world))
+        self._stopped = asyncio.Event()
+        self._last_passed = -np.inf
+        self._camera = Record(
+            world.database,
+            f"{world.prefix}cam1:",
+            **dict.fromkeys(("AcquireBusy", "DetectorState_RBV", "ArrayCounter_RBV"), 0),
+            WaitForPlugins=0,
+        )
+        self._plugin = Record(
+            world.database,
+            f"{world.prefix}image1:",
+            **{f"ArraySize{dimension}_RBV": 0 for dimension in range(3)},
+            UniqueId_RBV=0,
+            DataType_RBV=FLOAT64,
+            ArrayData=np.zeros(len(ROWS) * columns),
+        )
+        self._camera.add("Acquire", 0, self._acquire)
+        for record, name, value in (
+            (self._camera, "AcquireTime", exposure),
+            (self._camera, "ImageMode", 2),
+            (self._camera, "ArrayCallbacks", 0),
+            (self._plugin, "EnableCallbacks", 0),
+            (self._plugin, "MinCallbackTime", 0.0),
+        ):
+            record.add(f"{name}_RBV", value)
+            record.add(name, value, lambda new, r=record, n=name: r.set(**{f"{n}_RBV": new}))
+
+    async def _acquire(self, start: int) -> None:
+        camera = self._camera
+        if not start:
+            return self._stopped.set()
+        if camera["AcquireBusy"]:
+            return None
+        self._stopped = asyncio.Event()
+        await camera.set(AcquireBusy=1, DetectorState_RBV=ACQUIRING)
+        while True:
+            data, _, cut = await self._world.expose("camera", camera["AcquireTime"], self._stopped)
+            if not cut:
+                await camera.set(ArrayCounter_RBV=camera["ArrayCounter_RBV"] + 1)
+                delivery = camera.spawn(self._deliver(data))
+                if camera["WaitForPlugins"]:
+                    await delivery
+            if cut or camera["ImageMode"] != 2:
+                break
+        lag = 0.2 if await self._world.faults.strikes("slow_idle") else 0
+        await camera.set(AcquireBusy=0, Acquire=0, DetectorState_RBV=READOUT)
+        camera.spawn(self._come_to(ABORTED if cut else IDLE, lag))
+        return None
+
+    async def _come_to(self, state: int, lag: float) -> None:
+        await asyncio.sleep(lag)
+        await self._camera.set(DetectorState_RBV=state)
+
+    async def _deliver(self, data: np.ndarray | None) -> None:
+        camera, plugin, now = self._camera, self._plugin, asyncio.get_running_loop().time()
+        throttled = now - self._last_passed < plugin["MinCallbackTime"]
+        if (
+            data is None
+            or throttled
+            or not (camera["ArrayCallbacks"] and plugin["EnableCallbacks"])
+        ):
+            return
+        self._last_passed = now
+        await asyncio.sleep(0.002)
+        await plugin.set(
+            ArrayData=np.outer(ROWS, data).ravel(),
+            ArraySize0_RBV=len(_axis(self._world)),
+            ArraySize1_RBV=len(ROWS),
+            UniqueId_RBV=camera["ArrayCounter_RBV"],
+        )

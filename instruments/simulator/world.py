@@ -1,0 +1,196 @@
+"""What is physically so in the simulation: where the stage is, and whether there is beam."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from ..layout import Axis
+from ..protocols import SpectralAxis
+from . import journal
+from .faults import FAULTS
+from .records import Field, Record, Switches
+
+TICK = 0.02
+TRUE, ZERO, OFFSET = range(3)
+ENOUGH_BEAM = 50.0
+
+
+class Sample(Protocol):
+    """Gives a spectrum at any position."""
+
+    @property
+    def axis(self) -> SpectralAxis: ...
+
+    def spectrum(self, position: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass
+class Carriage:
+    """One axis's mechanics.
+
+    `state` outlives the process: the true position, the true position at which the controller
+    counts zero, and the user offset.
+    """
+
+    axis: Axis
+    speed: float
+    state: np.ndarray
+    listeners: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    last_moved: float = 0
+
+    @property
+    def span(self) -> float:
+        """The sample's extent."""
+        return self.axis.high - self.axis.low or 1.0
+
+    @property
+    def dial(self) -> float:
+        """What the controller counts."""
+        return float(self.state[TRUE] - self.state[ZERO])
+
+    @property
+    def reading(self) -> float:
+        """The position as the IOC believes it."""
+        return float(self.state[TRUE] + (self.state[OFFSET] - self.state[ZERO]))
+
+    def home(self) -> None:
+        """Make the reading true, with the controller's zero well away from the sample."""
+        self.state[ZERO] = self.state[OFFSET] = self.axis.low - 2 * self.span
+
+    async def jump(self, reading: float) -> None:
+        """Be at the place that reads so."""
+        self.state[TRUE] = reading - (self.state[OFFSET] - self.state[ZERO])
+        self.last_moved = time.time()
+        await self.announce()
+
+    async def announce(self) -> None:
+        """Have the records show the position."""
+        for listener in self.listeners:
+            await listener()
+
+    async def glide(self, goal: float, speed: float) -> None:
+        """Travel at a steady speed. Cancel the task to stop."""
+        start, began = self.reading, time.monotonic()
+        duration = abs(goal - start) / speed
+        while (left := began + duration - time.monotonic()) > 0:
+            await self.jump(goal + (start - goal) * left / duration)
+            await asyncio.sleep(min(TICK, left))
+        await self.jump(goal)
+
+
+class World:
+    """The sample, the stage, the beam and the fault switches."""
+
+    def __init__(
+        self, prefix: str, sample: Sample, carriages: list[Carriage], journal_path: str | None
+    ) -> None:
+        self.prefix, self.sample, self.carriages = prefix, sample, carriages
+        self.database: dict[str, Field] = {}
+        self._journal_path = journal_path
+        self._last_dark = 0.0
+        self.faults = Switches(self.database, f"{prefix}fault:", **dict.fromkeys(FAULTS, 0))
+        self.ring = Record(self.database, prefix)
+        self.ring.add("beam", 200.0, self._light_changed, units="mA")
+        self.hutch = Record(self.database, prefix, I0=1.0, temperature=21.5, lock="")
+        self.hutch.add("shutter", ("Open", "Closed"), self._light_changed)
+        self.hutch.add("home", 0, self._home)
+        self._lit = True
+
+    def log(self, event: str, **facts: object) -> None:
+        """Write to the journal, if one is kept."""
+        journal.record(self._journal_path, event, **facts)
+
+    async def expose(
+        self, detector: str, seconds: float, stopped: asyncio.Event
+    ) -> tuple[np.ndarray | None, float, bool]:
+        """The data (None if the old stay), the seconds taken, and whether they were cut short."""
+        fault = await self.faults.strikes(*FRAME_FAULTS, *UPSETS)
+        started, began = time.time(), time.monotonic()
+        if fault in UPSETS:
+            await UPSETS[fault](self)
+        wait = {"early_stop": seconds / 4, "no_frame": None}.get(fault or "", seconds or None)
+        try:
+            await asyncio.wait_for(stopped.wait(), wait)
+        except TimeoutError:
+            cut = fault == "early_stop"
+        else:
+            cut = True
+        taken = min(time.monotonic() - began, wait or np.inf)
+        position = np.array([carriage.state[TRUE] for carriage in self.carriages])
+        lit = self._lit and self._last_dark < started
+        data = self.sample.spectrum(position) * self.hutch["I0"] * (1 if lit and not cut else 0.5)
+        data = FRAME_FAULTS[fault](data) if fault in FRAME_FAULTS else data
+        self.log(
+            "exposure",
+            detector=detector,
+            position=position.tolist(),
+            started=started,
+            ended=time.time(),
+            still=all(carriage.last_moved < started for carriage in self.carriages),
+            beam=lit,
+            complete=not cut,
+            fault=fault,
+            checksum=None if data is None else journal.checksum(data),
+        )
+        return data, taken, cut
+
+    async def bump(self) -> None:
+        """Knock the first axis away and back."""
+        carriage = self.carriages[0]
+        here = carriage.reading
+        await carriage.jump(here + carriage.span / 10)
+        await carriage.jump(here)
+
+    async def drift(self) -> None:
+        """Move the first axis with no update posted."""
+        for pv in self.database.values():
+            pv.muted = True
+        await self.carriages[0].jump(self.carriages[0].reading + self.carriages[0].span / 100)
+        for pv in self.database.values():
+            pv.muted = False
+
+    async def dip(self) -> None:
+        """Lose the beam for an instant."""
+        current = self.ring["beam"]
+        await self.ring.set(beam=0.0)
+        self._last_dark = time.time()
+        await self.ring.set(beam=current)
+
+    async def doubt(self) -> None:
+        """Lose track of the beam for an instant."""
+        await self.ring.alarm(3, 9)
+        self._last_dark = time.time()
+        await self.ring.alarm()
+
+    async def _light_changed(self, _: object) -> None:
+        was_lit = self._lit
+        self._lit = self.ring["beam"] > ENOUGH_BEAM and self.hutch["shutter"] == "Open"
+        if not (was_lit and self._lit):
+            self._last_dark = time.time()
+        self.log("beam", current=float(self.ring["beam"]), shutter=self.hutch["shutter"])
+
+    async def _home(self, _: object) -> None:
+        for carriage in self.carriages:
+            carriage.home()
+            await carriage.announce()
+        self.log("home")
+
+
+FRAME_FAULTS: dict[str, Callable[[np.ndarray], np.ndarray | None]] = {
+    "stale_frame": lambda data: None,
+    "short_frame": lambda data: data[: len(data) // 2],
+    "empty_frame": lambda data: np.zeros(1),
+    "nan_frame": lambda data: np.full_like(data, np.nan),
+    "early_stop": lambda data: data,
+    "no_frame": lambda data: None,
+}
+UPSETS = {
+    "bump": World.bump,
+    "drift": World.drift,
+    "beam_dip": World.dip,
+    "beam_invalid": World.doubt,
+}
