@@ -63,13 +63,15 @@ def _find_rays(values: np.ndarray) -> np.ndarray:
 def clipped_channels(spectrum: np.ndarray) -> np.ndarray:
     """A mask of the channels at the top of a raw spectrum that was cut off flat.
 
-    That takes three neighbouring channels at exactly the maximum, and a drop beside them too large
-    to come from rounding a smooth summit to whole counts.
+    That takes three or more channels at exactly the maximum. Whole counts tie by chance, so the
+    ties must be improbable, given how finely values are resolved and how steeply they fall away.
     """
     top = spectrum == np.nanmax(spectrum)
-    if (top[:-2] & top[1:-1] & top[2:]).any():
-        steps = np.abs(np.diff(spectrum))
+    ties = int(top.sum())
+    if ties >= 3:
+        steps = np.nan_to_num(np.abs(np.diff(spectrum)))
         resolution = steps[steps > 0].min(initial=np.inf)
-        if (steps[top[:-1] != top[1:]] > 5 * resolution).any():
+        levels = steps[top[:-1] != top[1:]].max(initial=0.0) / resolution
+        if levels > 20 and levels ** (1 - ties) < 1e-6:
             return top
     return np.zeros_like(top)

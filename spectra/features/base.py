@@ -134,4 +134,6 @@ def _smooth_background(values: np.ndarray) -> np.ndarray:
     from pybaselines import Baseline
 
     # The penalty's fourth root is a length in channels: here a twentieth of the spectrum.
-    return Baseline().arpls(fill_gaps(values), lam=(values.size / 20) ** 4, tol=1e-2)[0]
+    # Past 1e12 the banded solver runs out of precision.
+    stiffness = min((values.size / 20) ** 4, 1e12)
+    return Baseline().arpls(fill_gaps(values), lam=stiffness, tol=1e-2)[0]

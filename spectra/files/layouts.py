@@ -14,6 +14,7 @@ from .sheet import Sheet
 Layout = Literal["long", "wide", "columns"]
 
 _PIXEL = re.compile(r"\((\d+)[/,;] ?(\d+)\)")
+_AXIS = re.compile(r"wave|(raman )?shift|energy|x-axis|2.?theta|freq|bias", re.IGNORECASE)
 _UNITS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 
 
@@ -28,8 +29,13 @@ class Export:
     @classmethod
     def of(cls, sheet: Sheet) -> Self:
         data = sheet.data.select_dtypes("number")
-        if data.empty:
-            raise ValueError("it has no columns of numbers")
+        for column in sheet.data.columns.difference(data.columns):
+            if data.empty or column < data.columns[-1]:
+                cells = sheet.data[column].dropna()
+                raise ValueError(
+                    f"column {column + 1} holds text ({cells.iloc[0]!r} on line {cells.index[0]}), "
+                    "where positions or spectra should be; delete the column"
+                )
         labels = []
         for row in list(sheet.above.values())[-2:]:
             filled = [cell for cell in row if cell.strip("#")]
@@ -43,6 +49,11 @@ class Export:
             labels.append([cells.get(column, "").lstrip("# ") for column in data.columns])
         preamble = "\n".join(" ".join(row) for row in sheet.above.values())
         return cls(data.to_numpy(dtype=float), labels, preamble)
+
+    def axis_among(self, columns: list[int]) -> int:
+        """The first of the columns that is labelled like a spectral axis, or else the first."""
+        names = self.names
+        return next((column for column in columns if _AXIS.match(names[column])), columns[0])
 
     @property
     def names(self) -> list[str]:
@@ -58,17 +69,16 @@ class Export:
 
 def guess_layout(export: Export) -> Layout:
     rows, columns = export.values.shape
-    if 3 <= columns <= 6 and 3 * len(pd.unique(export.values[:, 0])) <= rows:
-        return "long"
+    if 3 <= columns <= 6:
+        places, _, _ = _long_columns(export)
+        if 3 * len(pd.unique(export.values[:, places[0]])) <= rows:
+            return "long"
     top, body = _top_row(export)
     gaps = np.isnan(top)
-    if 0 < gaps.sum() < columns - 2 and not np.isnan(body[:, 0]).any():
-        if not gaps[0] and not (np.diff(top[~gaps]) != 0).all():
-            return "columns"
-        # With one label column the table reads both ways, and the spectral axis is the longer side.
-        if columns > rows or (gaps[0] and gaps[1]):
-            return "wide"
-    return "columns"
+    if not 0 < gaps.sum() < columns - 2 or np.isnan(body[:, 0]).any():
+        return "columns"
+    # With one position column the table reads both ways, and the spectral axis is the longer side.
+    return "wide" if columns > rows or gaps[:2].all() else "columns"
 
 
 def read_long(export: Export) -> SpectralMap:
@@ -76,8 +86,7 @@ def read_long(export: Export) -> SpectralMap:
     columns = export.values.shape[1]
     if columns < 3:
         raise ValueError("the long layout needs columns for a position, the axis and the intensity")
-    names = [name_and_units(label)[0].lower() for label in export.names]
-    *places, axis, value = sorted(range(columns), key=lambda c: names[c] not in ("x", "y", "z"))
+    places, axis, value = _long_columns(export)
     table = pd.DataFrame(export.values)
     spectrum = table.groupby(places, sort=False, dropna=False).ngroup().to_numpy()
     lengths = np.bincount(spectrum)
@@ -121,11 +130,13 @@ def read_columns(export: Export, column: str | None = None) -> SpectralMap:
         first = 2 * _index(column, scans)
         scan = values[~np.isnan(values[:, first]), first : first + 2]
         return _single(export, scan[:, 0], scan[:, 1], export.labels[-1][first] if names[0] else "")
-    units = export.labels[-1][0] if export.labels and export.labels[-1] != names else ""
-    axis_label = f"{names[0]} ({units})" if units else names[0]
-    if np.isnan(values[0, 0]):  # the positions stand along the top
+    first = export.axis_among([0, len(names) - 1])
+    units = export.labels[-1][first] if export.labels and export.labels[-1] != names else ""
+    axis_label = f"{names[first]} ({units})" if units else names[first]
+    if np.isnan(values[0, 0]) and len(names) > 2:  # the positions stand along the top
         names, values = [str(value) for value in values[0]], values[1:]
-    axis, spectra, names = values[:, 0], values[:, 1:].T, names[1:]
+    axis, spectra = values[:, first], np.delete(values, first, axis=1).T
+    names = names[:first] + names[first + 1 :]
     pixels = [found.groups() for found in map(_PIXEL.search, names) if found]
     if column is None and len(pixels) == len(names):
         return _map(
@@ -141,6 +152,16 @@ def name_and_units(label: str) -> tuple[str, str]:
     """`Wavelength (nm)` as its two parts."""
     found = _UNITS.fullmatch(label)
     return (found[1], found[2].replace("\ufffd", "u")) if found else (label, "")
+
+
+def _long_columns(export: Export) -> tuple[list[int], int, int]:
+    """The columns of the positions, the axis and the intensity: by label, or else in that order."""
+    names = [name_and_units(label)[0].lower() for label in export.names]
+    *places, first, second = sorted(
+        range(len(names)), key=lambda c: names[c] not in ("x", "y", "z")
+    )
+    axis = export.axis_among([first, second])
+    return places, axis, second if axis == first else first
 
 
 def _top_row(export: Export) -> tuple[np.ndarray, np.ndarray]:
@@ -189,8 +210,10 @@ def _map(
     axis: np.ndarray,
     axis_label: str,
 ) -> SpectralMap:
-    if np.isnan(axis).any():
-        raise ValueError(f"channel {np.isnan(axis).argmax() + 1} has no value on the spectral axis")
+    if not np.isfinite(axis).all():
+        raise ValueError(
+            f"channel {np.isfinite(axis).argmin() + 1} has no value on the spectral axis"
+        )
     names, units = zip(*map(name_and_units, labels), strict=True)
     axis_name, axis_units = name_and_units(axis_label)
     return SpectralMap(

@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets spell them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import pandas as pd
@@ -27,27 +28,27 @@ def is_text(cell: str) -> bool:
     return cell.lower() not in MISSING and not is_number(cell)
 
 
-def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
-    """The mark that most of the cells need. Raises ValueError if it cannot be known."""
-    votes, doubtful = dict.fromkeys(_SPELLING, 0), None
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most of the cells need, or None if none of them tells."""
+    votes = Counter()
     for cell in cells:
         marks = [mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(cell)]
-        if len(marks) == 1:
-            votes[marks[0]] += 1
-        elif marks and "," in cell:
-            doubtful = cell
-    if any(votes.values()) or doubtful is None:
-        return max(votes, key=lambda mark: votes[mark])
-    if delimiter == ";":
-        return ","
-    raise ValueError(
-        f"the comma in {doubtful} could mark decimals or thousands; "
-        "save the numbers with decimal points and no thousands separators"
-    )
+        votes.update(marks if len(marks) == 1 else [])
+    return votes.most_common(1)[0][0] if votes else None
 
 
-def to_numbers(cells: pd.Series, decimal: str) -> pd.Series:
-    """Floats, with NaN for each cell that is not a number. `12%` is 12."""
+def to_numbers(cells: pd.Series, usual_mark: str | None) -> pd.Series:
+    """Floats, with NaN for each cell that is not a number. `12%` is 12.
+
+    The mark that the rest of the file uses settles a column of numbers like `1,234`.
+    """
+    decimal = decimal_mark(cells) or usual_mark
+    if decimal is None and (doubtful := [c for c in cells if "," in c and is_number(c)]):
+        raise ValueError(
+            f"the comma in {doubtful[0]} could mark decimals or thousands; "
+            "save the numbers with decimal points and no thousands separators"
+        )
+    decimal = decimal or "."
     spelling = _SPELLING[decimal]
     plain = str.maketrans(
         {decimal: ".", "−": "-"} | dict.fromkeys(f"{_GROUPING[decimal]}'’% \xa0\u2009\u202f", "")

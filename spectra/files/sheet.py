@@ -38,7 +38,10 @@ def read_sheet(path: Path) -> Sheet:
             delimiter = find_delimiter(lines)
             rows = [split(line, delimiter) for line in lines]
             start = find_start(rows)
-            decimal = decimal_mark((cell for row in rows[start:] for cell in row), delimiter)
+            cells = [cell for row in rows[start:] for cell in row]
+            # Spreadsheets turn to semicolons where the comma is the decimal mark.
+            commas = delimiter == ";" and any("," in cell for cell in cells)
+            decimal = decimal_mark(cells) or ("," if commas else None)
         except (ValueError, csv.Error) as error:
             raise ValueError(f"{path}: {error}") from error
 
@@ -56,13 +59,12 @@ def read_sheet(path: Path) -> Sheet:
             cells = pd.read_csv(
                 file,
                 sep=r"\s+" if delimiter == SPACES else delimiter,
-                decimal="." if decimal == delimiter else decimal,
+                decimal="," if decimal == "," != delimiter else ".",
                 names=range(width),
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,
                 na_values=[""],
-                float_precision="round_trip",
                 low_memory=False,
             )
             cells.index += start + 1
@@ -74,7 +76,7 @@ def read_sheet(path: Path) -> Sheet:
     return Sheet({i + 1: row for i, row in enumerate(rows[:start]) if any(row)}, data)
 
 
-def _typed(cells: pd.DataFrame, decimal: str) -> pd.DataFrame:
+def _typed(cells: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     """Numbers where most of a column is numbers and text elsewhere, without notes and footers."""
     plain = cells.select_dtypes("number").astype(float)
     words = cells.drop(columns=plain.columns).astype("string").fillna("").map(str.strip)
@@ -83,7 +85,7 @@ def _typed(cells: pd.DataFrame, decimal: str) -> pd.DataFrame:
         values = to_numbers(text, decimal)
         stray = values.isna() & ~text.str.lower().isin(MISSING)
         # A long log under a short table must not outvote it.
-        if 2 * stray.sum() <= values.count() or values.iloc[:2].notna().all():
+        if stray.sum() <= values.count() or values.iloc[:2].notna().all():
             numbers[column], strays[column] = values, stray
     data = pd.concat([plain, words.mask(words == "")], axis=1).sort_index(axis=1)
     for column, values in numbers.items():

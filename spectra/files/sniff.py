@@ -31,27 +31,24 @@ def find_delimiter(lines: list[str]) -> str:
 
 def find_start(rows: list[list[str]]) -> int:
     """The index of the first row of data, below any titles, settings and column names."""
-    shapes = [_shape(row) for row in rows]
+    shapes = [(len(row), tuple(i for i, c in enumerate(row) if is_number(c))) for row in rows]
+    filled = [sum(map(bool, row)) for row in rows]
     numbers = Counter()
-    for row, shape in zip(rows, shapes, strict=True):
-        numbers[shape] += sum(map(is_number, row))
-    (width, text_columns), count = numbers.most_common(1)[0]
-    if not count:  # a table of text alone starts under the first of its fullest rows
-        filled = [sum(map(bool, row)) for row in rows]
+    for shape in shapes:
+        numbers[shape] += len(shape[1])
+    typical = numbers.most_common(1)[0][0]
+    numeric = set(typical[1])
+    if not numeric:  # a table of text alone starts under the first of its fullest rows
         return filled.index(max(filled)) + 1
 
     # Rows above the first typical one are data too, with gaps, until one has words for numbers.
-    start = shapes.index((width, text_columns))
+    start = shapes.index(typical)
+    width = filled[start]
     for index in reversed(range(start)):
-        row = rows[index]
-        if shapes[index][1] - text_columns:
-            return index + 1 if sum(map(bool, row)) >= width else start
-        if len(row) > 1 and any(map(is_number, row)):
+        row, has_numbers = rows[index], bool(shapes[index][1])
+        mistyped = has_numbers and index and sum(map(is_text, rows[index - 1])) >= width
+        if not mistyped and any(is_text(c) for i, c in enumerate(row) if i in numeric):
+            return index + 1 if filled[index] >= width else start
+        if has_numbers and len(row) > 1:
             start = index
     return start
-
-
-def _shape(row: list[str]) -> tuple[int, frozenset[int]]:
-    """How far the row reaches, and which of its columns hold text."""
-    width = max((index + 1 for index, cell in enumerate(row) if cell), default=0)
-    return width, frozenset(index for index, cell in enumerate(row) if is_text(cell))

@@ -1,6 +1,7 @@
 """Tables of candidates or results, with named columns."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -76,8 +77,8 @@ def _named(sheet: Sheet) -> pd.DataFrame:
         raise ValueError(f"line {line} names two columns {repeated[0]!r}; rename one")
     _check_text(pd.Series(names, index=[line] * len(names)))
     for column in data.select_dtypes(exclude="number"):
-        _check_text(data[column].dropna())
         data[column] = data[column].map(_unescaped, na_action="ignore")
+        _check_text(data[column].dropna())
     if re.fullmatch(r"(total|sum|mean|average)s?:?", str(data.iloc[-1, 0]), re.IGNORECASE):
         raise ValueError(f"line {data.index[-1]} is a summary ({data.iloc[-1, 0]}); delete it")
     return data.set_axis(names, axis=1).reset_index(drop=True)
@@ -108,6 +109,10 @@ def _count(data: pd.DataFrame, first: int) -> list[int]:
 def _check_text(cells: pd.Series) -> None:
     for line, cell in cells[cells.str.contains("\ufffd")].head(1).items():
         raise ValueError(f"line {line} is not UTF-8 ({cell!r}); save the file as CSV UTF-8")
+    # Short words and formulas are left alone: Co is not CO.
+    words = cells[cells.str.fullmatch(r"[^\W\d]{4,}( \w+)*")].drop_duplicates()
+    for line, word in words[words.str.lower().duplicated()].head(1).items():
+        raise ValueError(f"line {line} has {word!r}, elsewhere in another case; spell it one way")
 
 
 def _escaped(cell: object) -> object:
@@ -115,4 +120,5 @@ def _escaped(cell: object) -> object:
 
 
 def _unescaped(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and re.match(_FORMULA, cell[1:]) else cell
+    escaped = cell.startswith("'") and re.match(_FORMULA, cell[1:])
+    return unicodedata.normalize("NFC", cell[1:] if escaped else cell)
