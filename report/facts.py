@@ -1,0 +1,72 @@
+"""What the page shows of the store itself. It needs no model, so it is always quick."""
+
+import re
+from typing import Any
+
+from ..campaign import events
+from ..campaign.record import MEASURED, Record, bound_column
+from ..campaign.status import read_status
+
+COLUMNS = ("status", "problem", "reason", "interest")
+
+
+def label(name: str, units: str = "") -> str:
+    """An axis title, such as `Raman shift (cm⁻¹)`."""
+    units = re.sub(r"(?<=[a-z])\^?-1\b", "⁻¹", re.sub(r"\bum\b", "µm", units))
+    return f"{name} ({units})" if units else name
+
+
+def spectral_label(record: Record) -> str:
+    """The title of the spectral axis."""
+    attrs: Any = record.arrays["spectral_axis"].attrs if "spectral_axis" in record.arrays else {}
+    return label(attrs.get("long_name", "channel"), attrs.get("units", ""))
+
+
+def read_facts(record: Record) -> dict[str, Any]:
+    """What the campaign is, where it stands, and what people have told it."""
+    # Read in this order, an event that is taken meanwhile is late at worst, and never seen twice.
+    logged, waiting = events.read_log(record.path), events.read_inbox(record.path)
+    said = logged + [events.Logged(record.count, event) for event in waiting]
+    return {
+        **read_status(record).model_dump(exclude={"regions", "best", "problems"}),
+        "strategy": record.attrs.get("strategy", ""),
+        "inputs": [vars(axis) | {"label": label(axis.name, axis.units)} for axis in record.inputs],
+        "features": record.features,
+        "objectives": list(record.objectives.items()),
+        "spans": list(record.attrs.get("spans", {}).items()),
+        "hasSpectra": "spectrum" in record.arrays,
+        "spectralLabel": spectral_label(record),
+        "struck": sorted(events.struck(said)),
+        "votes": events.votes(said),
+        "paused": events.is_paused(said),
+        "events": [
+            {"from": step, "waiting": number >= len(logged), **event.model_dump()}
+            for number, (step, event) in enumerate(said)
+        ],
+    }
+
+
+def read_rows(record: Record, start: int = 0) -> list[dict[str, Any]]:
+    """The steps from `start` on, without their spectra."""
+    if start >= record.count:
+        return []
+    columns = {name: record.column(name, start).tolist() for name in COLUMNS}
+    columns["status"] = record.status[start:].tolist()
+    targets = record.column("target", start).tolist()
+    values = [record.column(name, start).tolist() for name in record.features]
+    bounds = [record.column(bound_column(name), start).tolist() for name in record.features]
+    return [
+        {
+            "step": start + row,
+            "point": target,
+            "values": [column[row] for column in values],
+            "atLeast": [column[row] for column in bounds],
+            **{name: column[row] for name, column in columns.items()},
+        }
+        for row, target in enumerate(targets)
+    ]
+
+
+def settled(rows: list[dict[str, Any]]) -> int:
+    """How many rows will not change: the last may still be waiting for its features."""
+    return len(rows) - bool(rows and rows[-1]["status"] == MEASURED)

@@ -1,0 +1,97 @@
+"""Keep up with a store for the live page, only while somebody asks, and at a bounded cost.
+
+The facts and the model are kept apart, so that a new measurement never waits for a slow fit.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..campaign.follow import Follower
+from ..campaign.record import SIDE, Record
+from ..campaign.state import read_state
+from .beliefs import read_beliefs
+from .facts import read_facts, read_rows, settled
+
+logger = logging.getLogger(__name__)
+
+MODEL_SHARE = 0.2
+"""The most of one core that the model's maps may take; the campaign needs the machine."""
+LONGEST_TRUSTED = 10
+"""Seconds after which the store is read again though nothing seems to have changed."""
+
+
+class Feed:
+    """The newest content of a store's page. Any thread may call it."""
+
+    def __init__(self, store: Path) -> None:
+        self.record = Record(store)
+        self._facts_lock, self._model_lock = threading.Lock(), threading.Lock()
+        self._facts: dict[str, Any] = {}
+        self._rows: list[dict[str, Any]] = []
+        self._edition = self._stamp = self._modelled = ""
+        self._follower: Follower | None = None
+        self._beliefs: dict[str, Any] = {"version": "none"}
+        self._rest_until = 0.0
+
+    def _changed(self, *names: str) -> str:
+        """When each of these files or folders of the store last changed."""
+        paths = (self.record.path / name for name in names)
+        return "-".join(str(path.exists() and path.stat().st_mtime_ns) for path in paths)
+
+    def _read_edition(self) -> str:
+        """Changes when old rows may have: a campaign resumed with other features, say."""
+        return self._changed("zarr.json", f"{SIDE}/plan.npz")
+
+    def facts(self, edition: str, start: int) -> dict[str, Any]:
+        """The facts, and the rows lacking from a page that has `start` of this edition."""
+        with self._facts_lock:
+            current = self._read_edition()
+            activity = self._changed("status", SIDE, f"{SIDE}/events", f"{SIDE}/inbox")
+            phase = read_state(self.record.path).phase
+            stamp = f"{current} {activity} {phase} {time.monotonic() // LONGEST_TRUSTED}"
+            if stamp != self._stamp:
+                self.record = self.record.reopened()
+                kept = self._rows[: settled(self._rows)] if current == self._edition else []
+                self._rows = kept + read_rows(self.record, len(kept))
+                self._facts = read_facts(self.record)
+                self._edition, self._stamp = current, stamp
+            start = start if edition == current else 0
+            return {
+                "edition": current,
+                "facts": self._facts,
+                "start": start,
+                "rows": self._rows[start:],
+                "settled": settled(self._rows),
+            }
+
+    @contextmanager
+    def follower(self) -> Iterator[Follower]:
+        """The store's search, up to date, for the caller's use alone."""
+        with self._model_lock:
+            # One that failed half-way through catching up is not used again.
+            follower, self._follower = self._follower, None
+            if follower:
+                follower.refresh()
+            self._follower = follower or Follower(self.record.path)
+            yield self._follower
+
+    def beliefs(self) -> dict[str, Any]:
+        """The model's maps and regions. If they fail, the last good ones with the `error`."""
+        stamp = self._read_edition() + self._changed("status", f"{SIDE}/events")
+        if stamp == self._modelled or time.monotonic() < self._rest_until:
+            return self._beliefs
+        began, self._rest_until = time.thread_time(), float("inf")
+        try:
+            with self.follower() as follower:
+                self._beliefs = read_beliefs(follower) | {"version": stamp}
+        except Exception as error:
+            logger.debug("The live page's maps failed", exc_info=True)
+            self._beliefs = self._beliefs | {"version": stamp, "error": str(error) or repr(error)}
+        self._modelled = stamp
+        self._rest_until = time.monotonic() + (time.thread_time() - began) * (1 / MODEL_SHARE - 1)
+        return self._beliefs

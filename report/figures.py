@@ -1,0 +1,121 @@
+"""Still pictures, for where there is no page: the Prefect UI, and the command line."""
+
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..campaign.record import FAILED, OK, Input, Record
+from .facts import label, spectral_label
+
+if TYPE_CHECKING:
+    from ..campaign.follow import Follower
+
+INK, ACCENT, ALARM = "#1f3a5f", "#e8890c", "#d62839"
+SHEET_COLUMNS = 5
+
+
+def map_png(follower: "Follower") -> bytes:
+    """The predicted map, with the measured points and the numbered regions, as a small PNG."""
+    from .beliefs import read_beliefs
+
+    record, beliefs = follower.record, read_beliefs(follower)
+    chart = beliefs["maps"][0]
+    name, sign = next(iter(record.objectives.items()))
+    figure = Figure(figsize=(6, 4.6), layout="compressed")
+    axes = figure.add_subplot()
+    places = record.column("target")[:, chart["axes"]]
+    peaks = np.array([[*np.take(r["peak"], chart["axes"]), r["value"]] for r in beliefs["regions"]])
+    shown = [record.inputs[axis] for axis in chart["axes"]]
+    mean = chart["layers"].get("mean")
+    if len(shown) == 1:
+        places = np.column_stack([places, record.column(name)])
+        axes.set_ylabel(_plain(name))
+        if mean is not None:
+            x, band = chart["ticks"][0], 1.96 * chart["layers"]["sd"]
+            axes.fill_between(x, mean - band, mean + band, color=INK, alpha=0.15, lw=0)
+            axes.plot(x, mean, color=INK)
+    elif mean is not None:
+        mesh = axes.pcolormesh(*chart["ticks"], mean, cmap="viridis" if sign > 0 else "viridis_r")
+        figure.colorbar(mesh, label=f"predicted {_plain(name)}")
+        axes.set_aspect("equal" if chart["toScale"] else "auto")
+    for axis, scale in zip(shown, (axes.xaxis, axes.yaxis), strict=False):
+        scale.set_label_text(_title(axis))
+        if axis.categories:
+            scale.set_ticks(range(len(axis.categories)), map(_plain, axis.categories))
+    size = np.clip(2500 / max(1, record.count), 1, 14)
+    axes.scatter(*places[record.status == OK].T, s=size, c="white", ec="black", lw=size / 30)
+    axes.scatter(*places[record.status == FAILED].T, s=2 * size, c=ALARM, marker="x")
+    badge = {"boxstyle": "circle,pad=0.25", "fc": ACCENT, "ec": "white"}
+    for number, peak in enumerate(peaks, 1):
+        axes.annotate(str(number), peak[:2], ha="center", va="center", weight="bold", bbox=badge)
+    axes.set_title(f"{record.count} of {record.attrs['budget']} measurements", loc="left")
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=90, bbox_inches="tight")
+    return picture.getvalue()
+
+
+def vote_sheet(record: Record, steps: Sequence[int], out: Path) -> None:
+    """Draw the spectra of some steps side by side, each under its step number."""
+    axis = record.spectral_axis()
+    if axis is None or not len(steps):
+        raise ValueError(f"{record.path} holds no spectrum to vote on yet.")
+    columns = min(SHEET_COLUMNS, len(steps))
+    rows = -(-len(steps) // columns)
+    figure = Figure(figsize=(3 * columns, 2 * rows + 0.4), layout="constrained")
+    for place, step in enumerate(steps, 1):
+        axes = figure.add_subplot(rows, columns, place)
+        _draw(axes, axis, record.column("spectrum", step, step + 1)[0], record.attrs["spans"])
+        axes.tick_params(labelsize=7)
+        failed = " (failed)" if record.status[step] == FAILED else ""
+        axes.set_title(f"{step}{failed}", loc="left", weight="bold")
+    figure.supxlabel(_plain(spectral_label(record)))
+    figure.savefig(out, dpi=100)
+
+
+def spectrum_figure(
+    axis: np.ndarray,
+    spectrum: np.ndarray,
+    axis_label: str,
+    spans: Mapping[str, Sequence[float]],
+    values: Mapping[str, float],
+    out: Path,
+) -> None:
+    """Draw one spectrum, with the range and the value of each feature."""
+    figure = Figure(figsize=(9, 4.5), layout="constrained")
+    axes = figure.add_subplot(xlabel=_plain(axis_label), ylabel="raw signal")
+    bands = _draw(axes, axis, spectrum, spans)
+    blank = axes.plot([], [], alpha=0)[0]
+    words = {
+        name: f"{value:.5g}" if np.isfinite(value) else "failed" for name, value in values.items()
+    }
+    if words:
+        labels = [_plain(f"{name} = {value}") for name, value in words.items()]
+        handles = [bands.get(name, blank) for name in words]
+        figure.legend(handles, labels, loc="outside right upper", frameon=False)
+    figure.savefig(out, dpi=120)
+
+
+def _draw(
+    axes: Axes, axis: np.ndarray, spectrum: np.ndarray, spans: Mapping[str, Sequence[float]]
+) -> dict:
+    """Draw a spectrum, and return the band drawn for each feature."""
+    axes.plot(axis, spectrum, color=INK, lw=0.9)
+    axes.spines[["top", "right"]].set_visible(False)
+    return {
+        name: axes.axvspan(span[0], span[1], color=f"C{number + 1}", alpha=0.25, lw=0)
+        for number, (name, span) in enumerate(spans.items())
+    }
+
+
+def _title(axis: Input) -> str:
+    return _plain(label(axis.name, axis.units))
+
+
+def _plain(text: str) -> str:
+    """A person's text, which matplotlib must not read as mathematics."""
+    return text.replace("$", r"\$")

@@ -1,0 +1,147 @@
+"""Flatten what the model believes, in any space, onto one or two axes.
+
+A map is a raster in which each cell shows one point of the space. With one or two inputs that is
+the point at the cell; with more, the best predicted of those that fall into it.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.stats import qmc
+
+from ..campaign.plan import Plan
+from ..campaign.record import Input
+
+CELLS_ALONG = {1: 400, 2: 100}
+"""The most cells along an axis, for a space of one input and of two."""
+CELLS_ALONG_PROJECTION = 20
+PROJECTED_POINTS = 4096
+PROJECTED_INPUTS = 6
+"""Of more inputs than this, only those that matter most get maps."""
+EMPTY = -1
+
+
+@dataclass(frozen=True)
+class Map:
+    """`cells`, of shape (x,) or (y, x), indexes the canvas's points; `ticks` are its centres."""
+
+    axes: tuple[int, ...]
+    ticks: list[np.ndarray]
+    cells: np.ndarray
+
+    def layer(self, values: np.ndarray) -> np.ndarray:
+        """A value for each of the canvas's points, laid out as this map; NaN in empty cells."""
+        return np.where(self.cells == EMPTY, np.nan, values[self.cells])
+
+
+class Canvas:
+    """The points at which to ask the model, (points, inputs), and the maps that they make.
+
+    `landmarks` are points that a projection must not miss, such as the regions' peaks.
+    """
+
+    def __init__(self, plan: Plan, landmarks: np.ndarray) -> None:
+        self.inputs = plan.inputs
+        pool = plan.arrays.get("candidates")
+        self._flat = None
+        if len(self.inputs) > 2:
+            self.points = np.concatenate([_sample(self.inputs, pool), landmarks])
+        elif pool is None:
+            self.points, self._flat = _box_map(self.inputs)
+        else:
+            self.points, self._flat = _pool_map(self.inputs, pool)
+
+    def maps(self, merit: np.ndarray) -> list[Map]:
+        """The maps, the most telling first. `merit` is higher at better points."""
+        if self._flat:
+            return [self._flat]
+        columns = self.points.T
+        ticks = [
+            _ticks(axis, CELLS_ALONG_PROJECTION, column)
+            for axis, column in zip(self.inputs, columns, strict=True)
+        ]
+        bins = [
+            np.searchsorted((centres[1:] + centres[:-1]) / 2, column)
+            for centres, column in zip(ticks, columns, strict=True)
+        ]
+        by_influence = np.argsort([-_explained(merit, groups) for groups in bins], kind="stable")
+        best_first = np.argsort(-merit, kind="stable")
+        maps = []
+        for pair in combinations(by_influence[:PROJECTED_INPUTS].tolist(), 2):
+            x, y = sorted(pair)
+            cells = np.full((len(ticks[y]), len(ticks[x])), EMPTY)
+            places = np.ravel_multi_index((bins[y][best_first], bins[x][best_first]), cells.shape)
+            filled, first = np.unique(places, return_index=True)
+            cells.flat[filled] = best_first[first]
+            maps.append(Map((x, y), [ticks[x], ticks[y]], cells))
+        return maps
+
+
+def unit_scale(inputs: list[Input]) -> np.ndarray:
+    """What to divide by so that each input spans 1, and any two categories lie at least 1 apart."""
+    return np.array([1 if axis.categories else axis.high - axis.low or 1 for axis in inputs])
+
+
+def _explained(values: np.ndarray, groups: np.ndarray) -> float:
+    """The sum of squares between groups."""
+    sums = np.bincount(groups, values - values.mean())
+    return float(np.sum(sums**2 / np.maximum(np.bincount(groups), 1)))
+
+
+def _ticks(axis: Input, most: int, values: np.ndarray | None = None) -> np.ndarray:
+    """Cell centres: the values that an input takes if they are few, or else even steps."""
+    if axis.categories:
+        return np.arange(len(axis.categories), dtype=float)
+    if values is not None and len(taken := np.unique(values)) <= most:
+        return taken
+    if axis.step and values is None:
+        count = _levels(axis.high - axis.low, axis.step)
+        return axis.low + axis.step * np.arange(0, count, -(-count // most))
+    return np.unique(np.linspace(axis.low, axis.high, most))
+
+
+def _levels(span: float, step: float) -> int:
+    return int(span / step + 1e-6) + 1
+
+
+def _mesh(ticks: list[np.ndarray]) -> np.ndarray:
+    """Every cell's centre, (x, 1) or (y, x, 2)."""
+    return np.stack(np.meshgrid(*ticks), axis=-1)
+
+
+def _box_map(inputs: list[Input]) -> tuple[np.ndarray, Map]:
+    ticks = [_ticks(axis, CELLS_ALONG[len(inputs)]) for axis in inputs]
+    mesh = _mesh(ticks)
+    points = mesh.reshape(-1, len(inputs))
+    cells = np.arange(len(points)).reshape(mesh.shape[:-1])
+    return points, Map(tuple(range(len(inputs))), ticks, cells)
+
+
+def _pool_map(inputs: list[Input], pool: np.ndarray) -> tuple[np.ndarray, Map]:
+    """Each cell shows the nearest candidate, if there is one nearby."""
+    most, scale = CELLS_ALONG[len(inputs)], unit_scale(inputs)
+    ticks = [_ticks(axis, most, column) for axis, column in zip(inputs, pool.T, strict=True)]
+    if np.prod([len(centres) for centres in ticks]) > 2 * len(pool):  # scattered, not a lattice
+        ticks = [_ticks(axis, most) for axis in inputs]
+    tree = KDTree(pool / scale)
+    gaps, _ = tree.query(tree.data[:: len(pool) // 1000 + 1], k=2)
+    reach = 0.8 * np.quantile(np.minimum(gaps[:, 1], 0.25), 0.9)
+    distances, nearest = tree.query(_mesh(ticks) / scale)
+    shown, cells = np.unique(nearest, return_inverse=True)
+    cells = np.where(distances <= max(reach, 0.5 / most), cells, EMPTY)
+    return pool[shown], Map(tuple(range(len(inputs))), ticks, cells)
+
+
+def _sample(inputs: list[Input], pool: np.ndarray | None) -> np.ndarray:
+    """The same few thousand points of a space each time."""
+    if pool is not None:
+        return np.random.default_rng(0).permutation(pool)[:PROJECTED_POINTS]
+    columns = []
+    unit = qmc.Sobol(len(inputs), rng=np.random.default_rng(0)).random(PROJECTED_POINTS)
+    for axis, column in zip(inputs, unit.T, strict=True):
+        span = axis.high - axis.low
+        stepped = axis.step and axis.step * np.floor(column * _levels(span, axis.step))
+        columns.append(axis.low + (stepped if axis.step else span * column))
+    return np.column_stack(columns)

@@ -1,0 +1,63 @@
+"""The page, as one HTML document that needs no network: a report, or the shell of the live page."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from ..campaign import durable
+from ..campaign.follow import Follower
+from .beliefs import read_beliefs
+from .facts import read_facts, read_rows
+from .packing import encode, pack_spectra
+
+WEB = files(__package__) / "web"
+SCRIPTS = ["common.js", "maps.js", "charts.js", "inspector.js", "tables.js", "page.js"]
+LIVE_SCRIPTS = ["live.js", "steer.js", "sheet.js"]
+SPECTRUM_POINTS = 1_500_000
+"""How many points of spectra a report holds; past that they are thinned, except the regions'."""
+
+
+def write_report(follower: Follower, out: Path) -> None:
+    """Write a campaign's report as one HTML file."""
+    record, beliefs = follower.record, read_beliefs(follower)
+    most = max(64, SPECTRUM_POINTS // max(1, record.count))
+    content = {
+        "facts": read_facts(record),
+        "rows": read_rows(record),
+        "beliefs": beliefs,
+        "spectra": [
+            pack_spectra(record, {region["step"] for region in beliefs["regions"]} - {None}),
+            pack_spectra(record, range(record.count), most),
+        ],
+    }
+    durable.write_bytes(out, _document([*SCRIPTS, "offline.js"], content=content).encode())
+
+
+def live_document() -> str:
+    """The page with its controls and no content, which it asks its server for."""
+    return _document([*SCRIPTS, *LIVE_SCRIPTS], controls=_asset("controls.html"))
+
+
+def _document(scripts: list[str], content: Any = None, controls: str = "") -> str:
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    ours = "\n".join(_asset(name) for name in scripts)
+    return Template(_asset("page.html")).substitute(
+        allowed=" ".join(_fingerprint(script) for script in (plotly, ours)),
+        style=_asset("page.css"),
+        controls=controls,
+        content=encode(content),
+        plotly=plotly,
+        script=ours,
+    )
+
+
+def _asset(name: str) -> str:
+    return (WEB / name).read_text("utf-8")
+
+
+def _fingerprint(script: str) -> str:
+    """The browser runs only scripts that the page's policy names in this way."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

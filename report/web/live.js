@@ -1,0 +1,52 @@
+// Keep the page up to date from its server.
+
+const POLL_MS = 400;
+const token = new URLSearchParams(location.search).get("token");
+let edition = "", settled = 0, pressing = false;
+
+async function call(path, query = [], options = {}) {
+  const response = await fetch(`${path}?${new URLSearchParams([["token", token], ...query])}`, options);
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+async function updateFacts() {
+  const news = await call("facts", [["edition", edition], ["start", settled]]);
+  if (news.edition !== edition) page.spectra.clear();
+  page.rows.splice(news.start, Infinity, ...news.rows);
+  ({ edition, settled } = news);
+  takeFacts(news.facts);
+  if (outdated("revision", [edition, settled, page.facts.events])) page.revision++;
+}
+
+async function updateBeliefs() {
+  const news = await call("beliefs", [["version", page.beliefs?.version]]);
+  if (news && news.version !== "none") page.beliefs = news;
+}
+
+/** Repeat an update for as long as the page is open. The time between grows with its cost to draw. */
+async function keep(update, complain) {
+  for (;;) {
+    let cost = 0;
+    if (!document.hidden) {
+      await update().then(() => complain(null), complain);
+      const began = performance.now();
+      if (!pressing) render(); // a redraw would cut a drag short
+      cost = performance.now() - began;
+    }
+    await new Promise((resolve) => setTimeout(resolve, Math.min(Math.max(POLL_MS, 2 * cost), 2 * POLL_MS)));
+  }
+}
+
+function showOutage(error) {
+  const cause = error instanceof TypeError ? "its server is gone. `labscout watch STORE` starts a new one." : error?.message;
+  say("offline", error && `This page is no longer being updated: ${cause}`);
+}
+
+page.live = true;
+page.loadSpectra = async (steps) => [await call("spectra", steps.map((step) => ["step", step]))];
+for (const template of document.querySelectorAll("template")) byId(template.dataset.into).append(template.content);
+addEventListener("pointerdown", () => (pressing = true), true);
+for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => (pressing = false));
+keep(updateFacts, showOutage);
+keep(updateBeliefs, () => {});

@@ -1,0 +1,46 @@
+// Put the page together.
+
+function duration(seconds) {
+  if (seconds < 90) return `${Math.ceil(seconds)} s`;
+  const minutes = Math.round(seconds / 60);
+  return minutes < 90 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+function drawHeader() {
+  const { name, sample, strategy, objectives, state, detail, measured, failed, budget, seconds_left, store } = page.facts;
+  const goals = objectives.map(([feature, sign]) => `${sign > 0 ? "maximise" : "minimise"} ${feature}`).join(", ");
+  document.title = `${measured}/${budget} ${state} · ${name}`;
+  say("name", name);
+  say("goal", [sample && `sample ${sample}`, goals, `strategy ${strategy}`].filter(Boolean).join(" · "));
+  say("state", state);
+  byId("state").className = state;
+  const left = seconds_left && `about ${duration(seconds_left)} left`;
+  say("count", [`${measured} of ${budget} measurements`, failed && `${failed} failed`, left].filter(Boolean).join(" · "));
+  Object.assign(byId("progress"), { max: Math.max(budget, 1), value: measured });
+  const hold = state === "held" ? ` This page cannot lift a hold: once it is safe, run \`labscout resume ${store}\`.` : "";
+  say("detail", state === "running" ? "" : detail + hold);
+  byId("detail").classList.toggle("bad", ["held", "failed", "interrupted"].includes(state));
+  say("model-error", page.beliefs?.error && `The model's maps could not be updated: ${page.beliefs.error}`);
+}
+
+const parts = [drawHeader, drawMaps, drawInspector, drawRegions, drawCharts, drawFailures, drawSaid];
+
+/** Redraw what is out of date. A part that fails leaves the others standing. */
+function render() {
+  if (!page.facts) return;
+  for (const draw of parts) (async () => draw())().catch(reportError);
+}
+
+function takeFacts(facts) {
+  page.facts = { ...facts, struck: new Set(facts.struck) };
+}
+
+/** Whether a key press is meant for the page, not for a field, a dialog or the browser. */
+const isShortcut = (event) => !event.target.closest("input, select, dialog") && !(event.ctrlKey || event.metaKey || event.altKey);
+
+byId("pair").onchange = ({ target }) => ((page.pair = target.value), render());
+byId("previous").onclick = () => choose(shownStep() - 1);
+byId("next").onclick = () => choose(shownStep() + 1);
+addEventListener("keydown", (event) => {
+  if (isShortcut(event)) byId({ ArrowLeft: "previous", ArrowRight: "next" }[event.key])?.click();
+});

@@ -1,0 +1,74 @@
+// The sheet of initial spectra. Its votes go as one event, since a waiting campaign goes on at the first.
+
+const draft = new Map(); // votes by step that have not been sent
+const sheetSteps = () => page.rows.slice(0, page.beliefs?.initial ?? 0).filter((row) => row.status === "ok").map(({ step }) => step);
+const verdict = (step) => (draft.has(step) ? draft.get(step) : page.facts.votes[step] ?? null);
+const cards = () => [...byId("cards").children];
+
+function mark(step, good) {
+  draft.set(step, good);
+  if (good === (page.facts.votes[step] ?? null)) draft.delete(step);
+  showVerdicts();
+}
+
+function showVerdicts() {
+  const verdicts = cards().map((card) => {
+    const good = verdict(card.step);
+    card.className = `card ${{ true: "good", false: "bad", null: "" }[good]}`;
+    card.querySelector("button.good").ariaPressed = good === true;
+    card.querySelector("button.bad").ariaPressed = good === false;
+    return good;
+  });
+  const count = (wanted) => verdicts.filter((good) => good === wanted).length;
+  say("tally", `${count(true)} good, ${count(false)} bad, ${count(null)} without a vote`);
+  byId("sheet-send").disabled = !draft.size;
+}
+
+function card(step, spectrum) {
+  const button = (name, good) => el("button", {
+    className: name.toLowerCase(), tabIndex: -1, onclick: () => mark(step, verdict(step) === good ? null : good),
+  }, name);
+  const picture = sketch(spectrum);
+  picture.onclick = () => mark(step, { null: true, true: false, false: null }[verdict(step)]);
+  const buttons = el("div", { className: "buttons" }, button("Good", true), button("Bad", false));
+  const heading = el("div", { className: "heading" }, el("b", {}, step), buttons);
+  return el("div", { tabIndex: 0, step }, heading, picture, aside(featureText(page.rows[step], objective().name)));
+}
+
+async function openSheet() {
+  const steps = sheetSteps(), spectra = await spectraOf(steps);
+  byId("cards").replaceChildren(...steps.flatMap((step, i) => (spectra[i] ? [card(step, spectra[i])] : [])));
+  showVerdicts();
+  byId("sheet").showModal();
+  cards()[0]?.focus();
+}
+
+async function sendSheet() {
+  if (!(await send({ kind: "vote", votes: Object.fromEntries(draft) }, "sheet-error"))) return;
+  draft.clear();
+  byId("sheet").close();
+}
+
+function sheetKey(event) {
+  const all = cards(), at = all.indexOf(event.target.closest(".card")), key = event.key.toLowerCase();
+  if (at < 0 || event.ctrlKey || event.metaKey || event.altKey) return;
+  const across = all.filter(({ offsetTop }) => offsetTop === all[0].offsetTop).length;
+  const votes = { g: true, b: false, u: null };
+  const move = { arrowleft: -1, arrowright: 1, arrowup: -across, arrowdown: across, g: 1, b: 1, u: 1, enter: 0 }[key];
+  if (move === undefined) return;
+  event.preventDefault();
+  if (key in votes) mark(all[at].step, votes[key]);
+  if (key === "enter") byId("sheet-send").click();
+  all[at + move]?.focus();
+}
+
+parts.push(function drawSheetButton() {
+  const { state, detail, hasSpectra } = page.facts;
+  byId("open-sheet").hidden = !hasSpectra || !sheetSteps().length;
+  byId("open-sheet").classList.toggle("primary", state === "waiting" && detail.includes("vote"));
+});
+byId("open-sheet").onclick = () => openSheet().catch(showOutage);
+byId("sheet-cancel").onclick = () => byId("sheet").close();
+byId("sheet-send").onclick = sendSheet;
+byId("rest-good").onclick = () => cards().forEach(({ step }) => verdict(step) === null && mark(step, true));
+byId("cards").onkeydown = sheetKey;

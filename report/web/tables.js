@@ -1,0 +1,75 @@
+// The tables: regions, failures, and what people said.
+
+const STEPS_LISTED = 12;
+
+function fillTable(id, headings, rows) {
+  const head = el("tr", {}, ...headings.map((heading) => el("th", {}, heading)));
+  byId(id).replaceChildren(el("thead", {}, head), el("tbody", {}, ...rows));
+}
+const tableRow = (properties, ...cells) => el("tr", properties, ...cells.map((cell) => el("td", {}, ...[cell].flat())));
+const aside = (text) => el("span", { className: "aside" }, text);
+
+function stepLinks(steps) {
+  const link = (step) => el("button", { className: "link", onclick: () => (choose(step), byId("inspector").scrollIntoView({ block: "nearest" })) }, step);
+  return [...steps.slice(-STEPS_LISTED).map(link), steps.length > STEPS_LISTED ? "and earlier ones" : ""];
+}
+
+function extentText(extent) {
+  const sized = page.facts.inputs.length <= 3 && !page.facts.inputs.some((input) => input.categories);
+  return sized ? `spans ${extent.map(([low, high]) => number(high - low, 3)).join(" × ")}` : "";
+}
+
+async function drawRegions() {
+  const regions = page.beliefs?.regions ?? [], unfound = page.beliefs?.unfound, version = page.beliefs?.version;
+  if (outdated("regions", [version])) {
+    say("unfound", unfound == null ? "" : `Chance that one is still unfound: ${percent(unfound)}`);
+    const spectra = await spectraOf(regions.map(({ step }) => step ?? -1));
+    if (version !== page.beliefs?.version) return;
+    const rows = regions.map(({ peak, value, interval, probability, extent, step }, i) => {
+      const pick = () => step != null && choose(step);
+      return tableRow(
+        { tabIndex: 0, onclick: pick, onkeydown: ({ key }) => key === "Enter" && pick() },
+        el("span", { className: "badge" }, i + 1),
+        [where(peak), aside(extentText(extent))],
+        [number(value), aside(interval.map((end) => number(end)).join(" to "))],
+        percent(probability),
+        spectra[i] ? sketch(spectra[i]) : "",
+      );
+    });
+    const headings = ["", "Peak", `${objective().name}, with interval`, "Chance it is real", spectra.some(Boolean) ? "Nearest spectrum" : ""];
+    if (rows.length) fillTable("regions", headings, rows);
+    else fillTable("regions", [], [tableRow({}, aside(page.beliefs ? "None found so far." : "Waiting for the model."))]);
+  }
+  [...byId("regions").tBodies[0]?.rows ?? []].forEach((row, i) => row.classList.toggle("chosen", regions[i]?.step === shownStep()));
+}
+
+function drawFailures() {
+  const failed = page.rows.filter((row) => standing(row) === "failed");
+  byId("failures").closest("article").hidden = !failed.length;
+  if (!outdated("failures", [failed.length, failed.at(-1)])) return;
+  const groups = [...Map.groupBy(failed, (row) => row.problem || row.status)].sort((a, b) => b[1].length - a[1].length);
+  const rows = groups.map(([problem, alike]) => tableRow({}, problem, alike.length, stepLinks(alike.map(({ step }) => step))));
+  fillTable("failures", ["Reason", "Times", "Steps"], rows);
+}
+
+const WORDING = {
+  vote: ({ votes }) => [...Map.groupBy(Object.keys(votes), (step) => votes[step])]
+    .map(([good, steps]) => `${{ true: "Good", false: "Bad", null: "No vote" }[good]}: ${steps.join(", ")}.`).join(" "),
+  strike: ({ step, struck }) => `${struck ? "Strike out" : "Restore"} step ${step}`,
+  request: ({ point }) => `Measure ${where(point)}`,
+  suggestion: ({ point }) => `Handed out ${where(point)}`,
+  exclude: ({ area }) => `Exclude ${Object.entries(area).map(([name, [a, b]]) => `${name} from ${number(a)} to ${number(b)}`).join(", ")}`,
+  pause: () => "Pause",
+  resume: () => "Resume",
+  stop: () => "Stop",
+};
+
+function drawSaid() {
+  const { events } = page.facts;
+  byId("said").closest("article").hidden = !events.length;
+  if (!outdated("said", events)) return;
+  const when = (time) => new Date(1000 * time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const rows = events.toReversed().map((event) =>
+    tableRow({}, when(event.time), WORDING[event.kind](event), event.note, event.waiting ? "after this step" : `step ${event.from}`));
+  fillTable("said", ["When", "What", "Note", "In effect from"], rows);
+}
