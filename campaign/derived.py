@@ -1,0 +1,55 @@
+"""The columns that derive from a row's spectrum, and can always be computed again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..spectra import Extracted, Extractor
+from .record import FAILED, OK, Record, bound_column
+from .schema import Settings
+
+
+def derived_columns(found: Extracted) -> dict[str, Any]:
+    """What a spectrum's features put in its row."""
+    names_by_problem: dict[str, list[str]] = {}
+    for name, problem in found.problems.items():
+        names_by_problem.setdefault(problem, []).append(name)
+    problem = "; ".join(f"{', '.join(names)}: {why}" for why, names in names_by_problem.items())
+    bounds = {bound_column(name): name in found.lower_bounds for name in found.values}
+    return {**found.values, **bounds, "problem": problem}
+
+
+def status_of(settings: Settings, values: Mapping[str, Any]) -> np.ndarray:
+    """A row, or each of several, is ok if it has a number for every objective."""
+    known = np.isfinite([values.get(name, np.nan) for name in settings.objectives])
+    return np.where(known.all(axis=0), OK, FAILED)
+
+
+def outdated_columns(
+    record: Record, settings: Settings, extractor: Extractor | None
+) -> dict[str, np.ndarray]:
+    """The whole of each derived column, `status` included, that no longer holds what it should.
+
+    Every spectrum is gone over, since a dark spectrum or a user's function can change without the
+    campaign file changing. Values that a person told are kept.
+    """
+    names = [*settings.results, *map(bound_column, settings.results), "problem"]
+    stored = {name: record.column(name) for name in names} | {"status": record.status}
+    fresh = {name: column.copy() for name, column in stored.items()}
+    if extractor:
+        for step, raw in enumerate(record.raw_spectra()):
+            if not np.isnan(raw["spectrum"]).all():
+                for name, value in derived_columns(extractor(**raw)).items():
+                    fresh[name][step] = value
+    defined = record.attrs.get("feature_settings", {})
+    for name, feature in settings.features.items():
+        if defined.get(name) != feature.model_dump(mode="json"):
+            for steps in record.damage.values():  # a lost spectrum cannot give the new feature
+                fresh[name][steps.start : steps.stop] = np.nan
+    fresh["status"] = status_of(settings, fresh).astype(stored["status"].dtype)
+    return {
+        name: column
+        for name, column in fresh.items()
+        if not np.array_equal(column, stored[name], equal_nan=column.dtype.kind == "f")
+    }

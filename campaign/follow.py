@@ -1,0 +1,84 @@
+"""Rebuild a campaign's `Search` from its store: how a run resumes, and how the page follows one."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from ..search import Search
+from .events import Logged, read_log
+from .plan import Plan, load_checkpoint
+from .record import MEASURED, SIDE, Record, bound_column
+
+logger = logging.getLogger(__name__)
+
+
+def apply(search: Search, events: Iterable[Logged]) -> None:
+    """Tell the search of events. One it cannot use, say after a range was narrowed, is skipped."""
+    for step, event in events:
+        try:
+            event.apply(search)
+        except ValueError as error:
+            logger.warning("The %s before step %d has no effect: %s", event.kind, step, error)
+
+
+class Follower:
+    """A store, and a search that has been told all of it. It writes nothing."""
+
+    def __init__(self, store: str | Path, until: int | None = None) -> None:
+        """With `until`, the search is told no more than that many steps."""
+        self.record, self._until = Record(store), until
+        self._start_over()
+        self.refresh()
+
+    def _plan_written(self) -> int:
+        file = self.record.path / SIDE / "plan.npz"
+        return file.stat().st_mtime_ns if file.exists() else 0
+
+    def _start_over(self) -> None:
+        self._plan_seen = self._plan_written()
+        self.plan = Plan.load(self.record.path)
+        self.search = self.plan.search()
+        self.events: list[Logged] = []
+        """The events that the search has been told of."""
+
+    def refresh(self) -> bool:
+        """Catch up with the store, and say whether there was anything new."""
+        replanned = self._plan_written() != self._plan_seen
+        if replanned:
+            self._start_over()
+        # Read in this order, every event before the last row is in hand.
+        record = self.record = self.record.reopened()
+        unseen = read_log(record.path, skip=len(self.events))
+        checkpoint = load_checkpoint(record.path)
+        search, start = self.search, self.search.steps
+        stop = record.count - int(record.count > 0 and record.status[-1] == MEASURED)
+        stop = stop if self._until is None else min(stop, self._until)
+        before = start, len(self.events)
+
+        def rows(name: str) -> np.ndarray:
+            return record.column(name, start, stop)
+
+        if stop > start:
+            targets, values = rows("target"), {name: rows(name) for name in record.features}
+            spectra = rows("spectrum") if "spectrum" in record.arrays else None
+            bounded = np.any([rows(bound_column(name)) for name in record.objectives], axis=0)
+            for row, step in enumerate(range(start, stop)):
+                self._take(unseen, step)
+                self.plan.tell(
+                    search,
+                    targets[row],
+                    {name: column[row] for name, column in values.items()},
+                    None if spectra is None else spectra[row],
+                    bool(bounded[row]),
+                )
+                if checkpoint and checkpoint[0] == step + 1:
+                    search.restore(*checkpoint)
+        self._take(unseen, stop)
+        return replanned or before != (search.steps, len(self.events))
+
+    def _take(self, unseen: list[Logged], step: int) -> None:
+        while unseen and unseen[0].step <= step:
+            self.events.append(unseen.pop(0))
+            apply(self.search, self.events[-1:])

@@ -1,0 +1,76 @@
+"""What must stay the same for a store's measurements to mean one thing."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..spectra import SpectralMap
+from .record import Input
+from .schema import Settings
+
+
+def identity(
+    settings: Settings, inputs: list[Input], recorded: SpectralMap | None
+) -> dict[str, Any]:
+    """The facts that the campaign file alone settles. The detector adds its exposure."""
+    instrument, placement = settings.instrument, settings.placement
+    source = "a person" if settings.is_manual else "hardware"
+    if recorded:
+        source = f"the recorded map with checksum {zlib.crc32(recorded.spectra.tobytes()):08x}"
+    elif instrument and instrument.stand_in:
+        source = f"the synthetic sample of seed {settings.seed}"
+    facts: dict[str, Any] = {
+        "sample": settings.sample,
+        "source": source,
+        "axes": [axis.name + (" (categorical)" if axis.categories else "") for axis in inputs],
+        "units": [axis.units for axis in inputs],
+        "motors": instrument.axis_pvs if instrument else [],
+        "origin": placement.origin if placement else {},
+        "monitor": instrument.monitor if instrument else None,
+    }
+    if recorded:
+        facts["spectrum length"] = len(recorded.axis)
+    if instrument and instrument.detector and instrument.detector.exposure:
+        facts["exposure"] = instrument.detector.exposure
+    return facts
+
+
+def refuse_changes(store: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """Raise ValueError, naming every fact that both know and that differs."""
+    changes = [
+        f"{fact} was {_show(before[fact])} and is now {_show(value)}"
+        for fact, value in now.items()
+        if fact in before and not _same(before[fact], value)
+    ]
+    if changes:
+        raise ValueError(
+            f"{store} cannot be resumed: {'; '.join(changes)}. Change it back, or start afresh "
+            "beside it with --new."
+        )
+
+
+def axis_change(stored: np.ndarray, now: np.ndarray) -> str | None:
+    """How a spectral axis differs from the store's, if by half a channel or more."""
+    if len(stored) != len(now):
+        return f"the spectrum length was {len(stored)} and is now {len(now)}"
+    channel = np.median(np.abs(np.diff(stored))) if len(stored) > 1 else np.inf
+    if np.abs(stored - now).max() > channel / 2:
+        return (
+            f"the spectral axis ran from {stored[0]:g} to {stored[-1]:g} and now runs from "
+            f"{now[0]:g} to {now[-1]:g}"
+        )
+    return None
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-3)  # a detector rounds what it is given
+    return one == other
+
+
+def _show(value: Any) -> str:
+    return (", ".join(value) if isinstance(value, list) else str(value or "")) or "not given"

@@ -1,0 +1,189 @@
+"""Labs without EPICS: hand out points, and take the results back."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..instruments import Reading, SpectralAxis
+from ..instruments.layout import within
+from ..search import Exhausted
+from ..spectra import Extracted
+from . import events
+from .campaign import Campaign
+from .export import point_columns
+from .identity import axis_change
+from .planning import make_extractor
+from .record import Input, Record, describe
+from .stopping import completion
+from .tables import Table, match, number, parse
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a person measured at a point. With neither values nor a spectrum, it failed."""
+
+    point: np.ndarray
+    values: dict[str, float] = field(default_factory=dict)
+    spectrum: tuple[np.ndarray, np.ndarray] | None = None
+    """Its axis and its values."""
+
+
+def pending(campaign: Campaign) -> dict[int, events.Suggestion]:
+    """The suggestions that await a result, by their number, which counts from 1."""
+    told = list(enumerate(Record(campaign.path).column("target").tolist()))
+    suggested = [(step, one) for step, one in campaign.log if isinstance(one, events.Suggestion)]
+    waiting = {}
+    for label, (since, suggestion) in enumerate(suggested, 1):
+        answer = next((row for row in told if row[0] >= since and row[1] == suggestion.point), None)
+        if answer:
+            told.remove(answer)
+        else:
+            waiting[label] = suggestion
+    return waiting
+
+
+def suggest(campaign: Campaign, count: int) -> dict[int, events.Suggestion]:
+    """Up to `count` new suggestions, as far as the budget and the candidates go."""
+    campaign.take_inbox()
+    before = pending(campaign)
+    if reason := completion(campaign):
+        raise ValueError(f"The campaign is complete: {reason}. Raise `budget` to go on.")
+    room = campaign.settings.budget - campaign.count - len(before)
+    if room <= 0:
+        raise ValueError(
+            "The rest of the budget is pending. Tell those results, or raise `budget`."
+        )
+    for made in range(min(count, room)):
+        try:
+            pick = campaign.search.ask()
+        except Exhausted:
+            if made:
+                break
+            raise ValueError("Every candidate is measured, pending or excluded.") from None
+        campaign.search.withdraw(pick)  # It is pending through the event, as after a resume.
+        suggestion = events.Suggestion(point=pick.point.tolist(), reason=pick.reason)
+        events.deliver(campaign.path, suggestion)
+        campaign.take_inbox()
+    campaign.save_checkpoint()
+    return {label: one for label, one in pending(campaign).items() if label not in before}
+
+
+def worksheet(campaign: Campaign) -> pd.DataFrame:
+    """The pending points, with an empty column for each result."""
+    waiting, inputs = pending(campaign), campaign.plan.inputs
+    points = np.reshape([one.point for one in waiting.values()], (-1, len(inputs)))
+    results = dict.fromkeys(campaign.settings.outcomes, np.nan)
+    return pd.DataFrame({"id": list(waiting), **point_columns(inputs, points), **results})
+
+
+def typed_result(campaign: Campaign, values: list[str], label: int | None, at: list[str]) -> Result:
+    """A result from the command line's words: `name=value` pairs, or bare values in order."""
+    names = campaign.settings.results
+    bare = iter([*campaign.settings.outcomes, *names[len(campaign.settings.outcomes) :]])
+    told = {}
+    for word in values:
+        name, _, text = word.rpartition("=")
+        name = match(name, names, "There is no feature") if name else next(bare, None)
+        if name is None or name in told:
+            raise ValueError(f"Too many values: give one each for {', '.join(names)}.")
+        told[name] = number(name, text)
+    point = _typed_point(campaign.plan.inputs, at) if at else _pending_point(campaign, label)
+    return Result(point, told)
+
+
+def _typed_point(inputs: list[Input], words: list[str]) -> np.ndarray:
+    names = [axis.name for axis in inputs]
+    pairs = (word.partition("=") for word in words)
+    given = {match(name, names, "There is no input"): text for name, _, text in pairs}
+    if missing := [name for name in names if name not in given]:
+        raise ValueError(f"Give every input; add --at '{missing[0]}=...'.")
+    return np.array([parse(axis, given[axis.name]) for axis in inputs], dtype=float)
+
+
+def _pending_point(campaign: Campaign, label: int | None) -> np.ndarray:
+    waiting = pending(campaign)
+    if label is None and len(waiting) == 1:
+        [label] = waiting
+    if label not in waiting:
+        known = f"--id, one of {', '.join(map(str, waiting))}" if waiting else "--at NAME=VALUE"
+        cause = "No suggestion is" if not waiting else f"Suggestion {label} is not"
+        cause = "Several suggestions are" if waiting and label is None else cause
+        raise ValueError(f"{cause} pending. Say which point this is with {known}.")
+    return np.array(waiting[label].point)
+
+
+def tabled_results(campaign: Campaign, path: Path) -> list[Result]:
+    """The filled-in rows of a table such as `suggest --csv` writes; each `id` is told once."""
+    settings, waiting = campaign.settings, pending(campaign)
+    table = Table(path, like=settings.candidates)
+    points = table.points(campaign.plan.inputs)
+    names = [name for name in settings.results if name in settings.outcomes or table.has(name)]
+    columns = {name: table.numbers(name) for name in names}
+    labels = table.numbers("id") if table.has("id") else np.full(len(points), np.nan)
+    results = []
+    for row, (point, label) in enumerate(zip(points, labels, strict=True)):
+        values = {name: float(column[row]) for name, column in columns.items()}
+        if np.isnan(list(values.values())).all() or (label > 0 and label not in waiting):
+            continue
+        if label in waiting:
+            aimed = waiting[int(label)].point
+            if not np.allclose(point, aimed, rtol=1e-4, atol=0):
+                raise ValueError(
+                    f"{path}: the inputs of id {label:g} are not those suggested. If you measured "
+                    "elsewhere, clear that row's id."
+                )
+            point = np.array(aimed)
+        results.append(Result(point, values))
+    return results
+
+
+def tell(campaign: Campaign, results: list[Result]) -> None:
+    """Store results, each as one step. If any is unusable, none is stored."""
+    campaign.take_inbox()
+    readings = [_checked(campaign, result) for result in results]
+    for result, reading in zip(results, readings, strict=True):
+        reasons = {tuple(one.point): one.reason for one in pending(campaign).values()}
+        campaign.aim(result.point, reasons.get(tuple(result.point), "chosen by a person"))
+        found = Extracted(result.values)
+        if reading:
+            campaign.record(reading, SpectralAxis(reading.axis, "spectral axis"))
+            found = campaign.extract(reading)
+            found.values.update(result.values)
+        if reading or result.values:
+            campaign.conclude(result.point, found, reading)
+        else:
+            campaign.fail(result.point, "reported as failed")
+    reason = completion(campaign)
+    campaign.set_state("complete" if reason else "idle", reason or "", regions=True)
+    campaign.save_checkpoint()
+
+
+def _checked(campaign: Campaign, result: Result) -> Reading | None:
+    """The result's spectrum, if it has one, once the result is known to fit the campaign."""
+    settings = campaign.settings
+    for axis, value in zip(campaign.plan.inputs, result.point, strict=True):
+        if not np.isfinite(value) or (
+            settings.instrument and not within(value, axis.low, axis.high)
+        ):
+            raise ValueError(
+                f"{describe([axis], [value])} is outside {axis.low:g} to {axis.high:g}."
+            )
+    computed = set(settings.features if result.spectrum else ())
+    if result.spectrum and not computed:
+        raise ValueError("To tell a spectrum, the campaign file needs `features`.")
+    if twice := computed & set(result.values):
+        raise ValueError(f"{twice.pop()} is computed from the spectrum; give no value for it.")
+    missing = [name for name in settings.outcomes if name not in {*computed, *result.values}]
+    if missing and (result.values or result.spectrum):
+        raise ValueError(f"A value for {missing[0]} is missing. Write nan if it could not be had.")
+    if result.spectrum is None:
+        return None
+    axis, spectrum = result.spectrum
+    if campaign.axis is not None and (change := axis_change(campaign.axis, axis)):
+        raise ValueError(f"The spectrum does not fit the store: {change}.")
+    make_extractor(settings, axis)
+    saturated = np.zeros(len(axis), dtype=bool)
+    return Reading(result.point, spectrum.astype(float), axis, saturated, np.nan, time.time())

@@ -1,0 +1,38 @@
+"""Names: of the stores and reports that a campaign file leads to, and of what a user mistyped."""
+
+import difflib
+import glob
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    """The end of an error message: the valid spelling closest to `word`, or all of them."""
+    known = {name.lower(): name for name in valid}
+    if close := difflib.get_close_matches(word.lower(), known, n=1):
+        return f"; did you mean {known[close[0]]!r}?"
+    return f"; choose from {', '.join(known.values())}" if known else ""
+
+
+def beside(store: Path, label: str) -> Path:
+    """The store of one sample of a queue, or of one dated run."""
+    return store.with_stem(f"{store.stem}-{re.sub(r'[^-_0-9A-Za-zÀ-￿]+', '-', label)}")
+
+
+def relatives(store: Path) -> list[Path]:
+    """A store, and those named after it: of samples, dated runs and fresh starts."""
+    named_after = store.parent.glob(f"{glob.escape(store.stem)}[-.]*{store.suffix}")
+    return [path for path in (store, *named_after) if path.is_dir()]
+
+
+def generation(store: Path, ahead: int = 0) -> Path:
+    """The newest of `a.zarr`, `a.2.zarr`, `a.3.zarr` and so on, or the one `ahead` of it."""
+    pattern = re.compile(rf"{re.escape(store.stem)}(?:\.(\d+))?{re.escape(store.suffix)}")
+    found = [int(m[1] or 1) for path in relatives(store) if (m := pattern.fullmatch(path.name))]
+    number = max(found, default=0) + ahead
+    return store if number <= 1 else store.with_name(f"{store.stem}.{number}{store.suffix}")
+
+
+def report_path(store: Path) -> Path:
+    return store.with_name(f"{store.stem}.report.html")

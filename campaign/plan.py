@@ -1,0 +1,111 @@
+"""Everything needed to build a campaign's `Search`, as plain data that its store keeps.
+
+With it, the report and the live page need no campaign file, no other file and no users' code.
+"""
+
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..search import Box, Pool, Search, Survey, Travel
+from . import durable
+from .record import SIDE, Input
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The space, the options of the search, and the arrays they refer to."""
+
+    inputs: list[Input]
+    options: dict[str, Any]
+    """Keyword arguments of `Search`, as JSON."""
+    outcomes: list[str]
+    """The features that the search is told."""
+    noise: str | None = None
+    """The feature that gives each measurement's standard deviation."""
+    survey_extent: dict[str, tuple[float, float]] | None = None
+    travel: dict[str, Any] | None = None
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    """Any of `candidates`, `survey`, `earlier_points` and `earlier_values` (by outcome)."""
+
+    def space(self) -> Box | Pool:
+        if "candidates" in self.arrays:
+            categories = {axis.name: axis.categories for axis in self.inputs if axis.categories}
+            names = [axis.name for axis in self.inputs]
+            return Pool(self.arrays["candidates"], names=names, categories=categories)
+        return Box(
+            {axis.name: (axis.low, axis.high) for axis in self.inputs},
+            steps={axis.name: axis.step for axis in self.inputs if axis.step},
+        )
+
+    def search(self) -> Search:
+        """A search that has been told nothing but the earlier results."""
+        extent = self.survey_extent
+        search = Search(
+            self.space(),
+            travel=Travel(**self.travel) if self.travel else None,
+            survey=Survey(self.arrays["survey"], extent) if extent else None,
+            **self.options,
+        )
+        if "earlier_points" in self.arrays:
+            rows = self.arrays["earlier_values"].tolist()
+            values = [dict(zip(self.outcomes, row, strict=True)) for row in rows]
+            search.warm_start(self.arrays["earlier_points"], values)
+        return search
+
+    def tell(
+        self,
+        search: Search,
+        point: np.ndarray,
+        values: Mapping[str, float],
+        spectrum: np.ndarray | None,
+        lower_bound: bool,
+    ) -> None:
+        """Tell one row. The running campaign and every replay of it do so through here."""
+        noise = values.get(self.noise or "", np.nan)
+        search.tell(
+            point,
+            {name: float(values.get(name, np.nan)) for name in self.outcomes},
+            None if spectrum is None or np.isnan(spectrum).all() else spectrum,
+            noise=float(noise) if noise > 0 else None,
+            lower_bound=lower_bound,
+        )
+
+    def save(self, store: Path) -> None:
+        plain = {name: value for name, value in vars(self).items() if name != "arrays"}
+        description = np.array(json.dumps(plain, default=asdict))
+        durable.write_arrays(store / SIDE / "plan.npz", {"plan": description, **self.arrays})
+
+    @classmethod
+    def load(cls, store: Path) -> Self:
+        path = store / SIDE / "plan.npz"
+        arrays = _read_arrays(path)
+        if arrays is None:
+            raise ValueError(f"{path} is missing or damaged. `labscout run FILE` writes it anew.")
+        description = json.loads(str(arrays.pop("plan")))
+        inputs = [Input(**axis) for axis in description.pop("inputs")]
+        return cls(inputs, arrays=arrays, **description)
+
+
+def save_checkpoint(store: Path, step: int, state: Mapping[str, np.ndarray]) -> None:
+    """Keep the fitter's state, so that a resume replays only the steps since."""
+    durable.write_arrays(store / SIDE / "checkpoint.npz", {**state, "_step": np.array(step)})
+
+
+def load_checkpoint(store: Path) -> tuple[int, dict[str, np.ndarray]] | None:
+    """The last checkpoint, if it is sound. A search ignores one of other settings or data."""
+    state = _read_arrays(store / SIDE / "checkpoint.npz")
+    return None if state is None else (int(state.pop("_step")), state)
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray] | None:
+    try:
+        with path.open("rb") as file:
+            return dict(np.load(file, allow_pickle=False))
+    except (FileNotFoundError, ValueError, EOFError, zipfile.BadZipFile):
+        return None

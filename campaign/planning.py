@@ -1,0 +1,133 @@
+"""From a campaign file, and the files it names, to the plan of its search."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from ..instruments.layout import same_units
+from ..spectra import Extractor, SpectralMap, read_image
+from .events import trusted
+from .plan import Plan
+from .record import Input, Record
+from .schema import Settings
+from .tables import Table, parse, same_name, with_labels
+
+SEARCH_OPTIONS = {"strategy", "seed", "budget", "initial", "constraints", "model", "gate"}
+
+
+def make_extractor(settings: Settings, axis: np.ndarray) -> Extractor:
+    """The campaign's features on this spectral axis. Users' code beside the file is importable."""
+    if str(settings.file.parent) not in sys.path:
+        sys.path.append(str(settings.file.parent))
+    instrument = settings.instrument
+    return Extractor(
+        settings.features,
+        axis,
+        dark=instrument.dark if instrument else None,
+        reference=instrument.reference if instrument else None,
+    )
+
+
+def make_plan(
+    settings: Settings, recorded: SpectralMap | None, before: list[Input] | None = None
+) -> Plan:
+    """`before` are the store's inputs so far, whose categories must keep their codes."""
+    inputs, candidates = _space(settings, recorded, before or [])
+    arrays = {} if candidates is None else {"candidates": candidates}
+    if settings.warm_start:
+        points, values = zip(
+            *(_earlier(p, settings, inputs) for p in settings.warm_start), strict=True
+        )
+        arrays |= {"earlier_points": np.vstack(points), "earlier_values": np.vstack(values)}
+    extent = None
+    if settings.survey:
+        arrays["survey"], extent = _survey(settings, recorded)
+    options = settings.model_dump(mode="json", include=SEARCH_OPTIONS)
+    for name in ("model", "gate"):  # What the file leaves unsaid is the strategy's to choose.
+        if block := getattr(settings, name):
+            options[name] = block.model_dump(mode="json", exclude_unset=True)
+    options |= {"maximize": settings.maximize, "minimize": settings.minimize}
+    return Plan(inputs, options, settings.outcomes, settings.noise, extent, arrays=arrays)
+
+
+def _space(
+    settings: Settings, recorded: SpectralMap | None, before: list[Input]
+) -> tuple[list[Input], np.ndarray | None]:
+    if settings.instrument:
+        layout = settings.instrument.layout(recorded)
+        return [Input(**vars(axis)) for axis in layout.axes], layout.points
+    assert settings.candidates
+    table = Table(settings.candidates)
+    names = settings.inputs or [
+        name for name in table.names if not any(same_name(name, r) for r in settings.results)
+    ]
+    if not names:
+        raise ValueError(f"{table.path} has no column besides the results.")
+    known = {axis.name: axis for axis in before if axis.categories}
+    inputs = [
+        with_labels(known[axis.name], axis.categories)
+        if axis.name in known and axis.categories
+        else axis
+        for axis in map(table.input, names)
+    ]
+    points = table.points(inputs)
+    _, first = np.unique(points, axis=0, return_index=True)  # repeated rows are one candidate
+    return inputs, points[np.sort(first)]
+
+
+def _earlier(path: Path, settings: Settings, inputs: list[Input]) -> tuple[np.ndarray, np.ndarray]:
+    """Points and outcomes of earlier results; rows that lack an objective are left out."""
+    if path.is_dir():
+        points, values = _earlier_campaign(Record(path), settings, inputs)
+    else:
+        table = Table(path, like=settings.candidates)
+        points = table.points(inputs)
+        values = np.column_stack([table.numbers(name) for name in settings.outcomes])
+    keep = np.isfinite(values[:, : len(settings.objectives)]).all(axis=1)
+    return points[keep], values[keep]
+
+
+def _earlier_campaign(
+    record: Record, settings: Settings, inputs: list[Input]
+) -> tuple[np.ndarray, np.ndarray]:
+    theirs = dict(zip((axis.name for axis in record.inputs), record.inputs, strict=True))
+    targets = dict(zip(theirs, record.column("target").T, strict=True))
+    keep = trusted(record) & np.isfinite(list(targets.values())).all(axis=0)
+    points = []
+    for axis in inputs:
+        other = theirs.get(axis.name)
+        if other is None or not same_units(other.units, axis.units):
+            wanted = f"{axis.name} in {axis.units}" if axis.units else axis.name
+            raise ValueError(f"warm_start: {record.path} has no axis {wanted}.")
+        column = targets[axis.name][keep]
+        points.append([parse(axis, other.show(v)) for v in column] if axis.categories else column)
+    values = {name: record.column(name) for name in settings.outcomes if name in record.features}
+    if (axis := record.spectral_axis()) is not None:
+        values |= _features(record, make_extractor(settings, axis), settings)
+    if missing := [name for name in settings.outcomes if name not in values]:
+        raise ValueError(f"warm_start: {record.path} has no feature {missing[0]!r}.")
+    return np.array(points).T, np.column_stack([values[name][keep] for name in settings.outcomes])
+
+
+def _features(record: Record, extractor: Extractor, settings: Settings) -> dict[str, np.ndarray]:
+    """This campaign's features of another's spectra, so that both mean the same."""
+    found = [extractor(**raw).values for raw in record.raw_spectra()]
+    return {name: np.array([row[name] for row in found]) for name in settings.features}
+
+
+def _survey(
+    settings: Settings, recorded: SpectralMap | None
+) -> tuple[np.ndarray, dict[str, tuple[float, float]]]:
+    if settings.survey and settings.survey != "recorded":
+        return read_image(settings.survey.image), settings.survey.extent
+    if recorded is None or recorded.image is None:
+        raise ValueError("survey: `recorded` needs a stand-in whose map has an image.")
+    ends = zip(recorded.positions.min(axis=0), recorded.positions.max(axis=0), strict=True)
+    pixels = recorded.image.shape[1::-1]
+    margins = (
+        (float(low), float(high), float(high - low) / (count - 1) / 2)
+        for (low, high), count in zip(ends, pixels, strict=True)
+    )
+    edges = [(low - half, high + half) for low, high, half in margins]
+    return recorded.image, dict(zip(recorded.position_names, edges, strict=True))

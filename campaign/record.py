@@ -1,0 +1,193 @@
+"""Read a store, at any instant and from any process.
+
+A row exists once its `status` is set; whatever else lies past the last such row is ignored.
+"""
+
+import json
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
+
+import numpy as np
+import zarr
+
+if TYPE_CHECKING:
+    import xarray
+
+FORMAT = 1
+SIDE = "labscout"
+"""The folder inside a store for what is not an array: lock, state, plan, checkpoint, events."""
+
+MEASURED, OK, FAILED, DAMAGED = "measured", "ok", "failed", "damaged"
+COLUMNS = (
+    *("status", "problem", "reason", "interest", "target", "position", "started", "ended"),
+    *("spectrum", "saturated", "monitor", "step", "axis", "channel", "spectral_axis"),
+)
+"""The store's own names, which no feature or logged PV may take."""
+
+
+def array_name(column: str) -> str:
+    """A column's name in the store: a table's heading may hold anything, a Zarr name may not."""
+    name = quote(column, safe=" ()[]:+,=").replace(".", "%2E")
+    return f"%5F{name[1:]}" if name.startswith("__") else name
+
+
+def bound_column(feature: str) -> str:
+    """The column that marks where the detector saturated inside a feature's range."""
+    return f"{feature}_is_lower_bound"
+
+
+@dataclass(frozen=True)
+class Input:
+    """One axis of the stage, or one input column of a table of candidates."""
+
+    name: str
+    low: float
+    high: float
+    step: float | None = None
+    units: str = ""
+    categories: list[str] | None = None
+    """For a categorical input, the labels that its stored values index."""
+
+    def show(self, value: float, digits: int = 6) -> str:
+        """A value as a person would write it."""
+        return self.categories[int(value)] if self.categories else f"{value:.{digits}g}"
+
+
+def describe(inputs: list[Input], point: Any) -> str:
+    """A point in words, such as `x = 3 um, y = 7 um`."""
+    return ", ".join(
+        f"{axis.name} = {axis.show(value)} {axis.units}".rstrip()
+        for axis, value in zip(inputs, point, strict=True)
+    )
+
+
+def read_attributes(path: Path) -> dict[str, Any]:
+    """A store's attributes. Refuses a folder that is not a store of a format we know."""
+    if not path.exists():
+        raise FileNotFoundError(f"There is no store at {path}. `labscout run FILE` makes one.")
+    try:
+        attributes = json.loads((path / "zarr.json").read_bytes())["attributes"]
+        version = attributes["labscout_format"]
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        raise ValueError(
+            f"{path} is not a labscout store, and was left untouched. Name another `store`."
+        ) from None
+    if version > FORMAT:
+        raise ValueError(
+            f"{path} has format {version}, and this labscout reads up to format {FORMAT}. "
+            "It was left untouched; upgrade labscout to open it."
+        )
+    return attributes
+
+
+class Record:
+    """The committed rows of a store, as they were when it was opened."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        read_attributes(self.path)
+        group = zarr.open_group(self.path, mode="r")
+        self.attrs: dict[str, Any] = dict(group.attrs)
+        self.arrays = {str(array.attrs["column"]): array for _, array in group.arrays()}
+        self.damage: dict[str, range] = {}
+        """Each unreadable chunk met so far, with the steps it held."""
+        status = self._read("status", 0, self.arrays["status"].shape[0])
+        for steps in list(self.damage.values()):
+            begun = np.isfinite(self._read("target", steps.start, steps.stop)[:, 0])
+            status[steps.start : steps.stop][begun] = DAMAGED
+        self.count = int(np.max(np.flatnonzero(status != ""), initial=-1)) + 1
+        self.status = status[: self.count]
+
+    def reopened(self) -> Self:
+        """The store as it is now."""
+        return type(self)(self.path)
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [Input(**axis) for axis in self.attrs["inputs"]]
+
+    @property
+    def features(self) -> list[str]:
+        return self.attrs["features"]
+
+    @property
+    def objectives(self) -> dict[str, int]:
+        """The features sought, each with +1 if maximised and -1 if minimised."""
+        return self.attrs["objectives"]
+
+    def column(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Committed rows of one column. Those of a damaged chunk are blank (NaN, or empty)."""
+        return self._read(name, start, self.count if stop is None else min(stop, self.count))
+
+    def points(self) -> np.ndarray:
+        """Where each step was, (steps, inputs): the read-back, or the target if it has none."""
+        position = self.column("position")
+        return np.where(np.isnan(position), self.column("target"), position)
+
+    def abandoned_target(self) -> np.ndarray | None:
+        """The point of a step that was begun but not committed, if there is one."""
+        if "target" not in self.arrays or self.count >= self.arrays["target"].shape[0]:
+            return None
+        target = self._read("target", self.count, self.count + 1)[0]
+        return None if np.isnan(target).any() else target
+
+    def raw_spectra(self) -> Iterator[dict[str, Any]]:
+        """For each step, the arguments that an `Extractor` takes."""
+        columns = map(self.column, ("spectrum", "saturated", "monitor"))
+        for spectrum, saturated, monitor in zip(*columns, strict=True):
+            known = None if np.isnan(monitor) else float(monitor)
+            yield {"spectrum": spectrum, "saturated": saturated, "monitor": known}
+
+    def spectral_axis(self) -> np.ndarray | None:
+        """The axis that all spectra share, once there is one."""
+        array = self.arrays.get("spectral_axis")
+        return None if array is None else np.asarray(array[:])
+
+    def _read(self, name: str, start: int, stop: int) -> np.ndarray:
+        array = self.arrays[name]
+        try:
+            return np.asarray(array[start:stop])
+        except ValueError:
+            length = array.chunks[0]
+            first, last = start // length, (stop - 1) // length
+            if first < last:
+                middle = (first + last + 1) // 2 * length
+                halves = self._read(name, start, middle), self._read(name, middle, stop)
+                return np.concatenate(halves)
+            key = array.metadata.encode_chunk_key((first, *[0] * (array.ndim - 1)))
+            self.damage[f"{array.path}/{key}"] = range(start, stop)
+            return np.full((stop - start, *array.shape[1:]), array.fill_value, array.dtype)
+
+    def damage_report(self) -> str:
+        """The damaged chunks met so far, in words."""
+        return "; ".join(
+            f"{self.path / chunk} is damaged "
+            + (f"(steps {steps[0]} to {steps[-1]})" if len(steps) > 1 else f"(step {steps[0]})")
+            for chunk, steps in self.damage.items()
+        )
+
+
+def load(store: str | Path) -> "xarray.Dataset":
+    """A campaign's committed rows, in memory, along `step`.
+
+    A damaged chunk is named in a warning and reads as blank; everything else is still returned.
+    """
+    import xarray
+
+    record = Record(store)
+    variables = {}
+    for name, array in record.arrays.items():
+        dims: Any = getattr(array.metadata, "dimension_names", ())
+        values = record.column(name) if dims[0] == "step" else np.asarray(array[:])
+        attrs = {key: value for key, value in array.attrs.items() if key != "column"}
+        variables[name] = xarray.Variable(
+            dims, record.status if name == "status" else values, attrs
+        )
+    if record.damage:
+        warnings.warn(f"{record.damage_report()}. The rest was read.", stacklevel=2)
+    data = xarray.Dataset(variables, {"step": np.arange(record.count)}, record.attrs)
+    return xarray.decode_cf(data, decode_timedelta=False).load()

@@ -1,0 +1,183 @@
+"""Write a store. Only the process that holds its lock does.
+
+Guarantees: every write is synced before it returns; a row's status is written last; new and resized
+arrays appear to readers in one atomic write, that of the consolidated metadata.
+"""
+
+import errno
+import shutil
+import uuid
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec
+from zarr.core.buffer import Buffer
+from zarr.errors import ZarrUserWarning
+from zarr.storage import LocalStore
+
+from . import durable
+from .record import FORMAT, SIDE, Record, array_name, read_attributes
+from .state import read_state
+
+ROWS_PER_CHUNK = 64
+BLANK = {float: np.nan, str: "", bool: False}
+
+
+class Busy(ValueError):
+    """Another process is writing the store."""
+
+
+class SyncedStore(LocalStore):
+    """A `LocalStore` whose writes are on disk when they return."""
+
+    async def set(self, key: str, value: Buffer) -> None:
+        durable.write_bytes(self.root / key, value.to_bytes())
+
+    async def delete(self, key: str) -> None:
+        durable.remove(self.root / key)
+
+
+@contextmanager
+def locked(path: Path, wait: float = 3) -> Iterator[None]:
+    """Hold a store's lock. The operating system frees it if the holder dies."""
+    read_attributes(path)
+    lock = filelock.FileLock(path / SIDE / "lock", thread_local=False)
+    try:
+        lock.acquire(timeout=wait)
+    except filelock.Timeout:
+        raise Busy(
+            f"{path} is in use by {read_state(path).process}. Let it finish, or end it with "
+            f"`labscout stop {path}`."
+        ) from None
+    except OSError as error:
+        raise OSError(
+            error.errno, f"{path} cannot be written ({error.strerror}). It was left as it is."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def create(path: Path) -> None:
+    """Make an empty store, whole or not at all, unless something is there already."""
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        return
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        durable.make_folder(draft / SIDE)
+        attributes = {"labscout_format": FORMAT, "created": datetime.now(UTC).isoformat()}
+        blank = {"inputs": [], "features": [], "objectives": {}, "budget": 0}
+        zarr.create_group(SyncedStore(draft), attributes=attributes | blank)
+        store = Store(draft)
+        store.declare("status", str)
+        store.publish()
+        durable.move(draft, path)
+    except OSError as error:
+        if error.errno != errno.ENOTEMPTY:  # another process made it first
+            raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+class Store:
+    """The arrays of a store, open for writing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._files = SyncedStore(path)
+        self._group = zarr.open_group(self._files, mode="r+", use_consolidated=False)
+        with _quietly():
+            self.arrays = {str(array.attrs["column"]): array for _, array in self._group.arrays()}
+        self.capacity = max((array.shape[0] for array in self._by_step().values()), default=1)
+
+    def _by_step(self) -> dict[str, zarr.Array]:
+        return {
+            name: array
+            for name, array in self.arrays.items()
+            if getattr(array.metadata, "dimension_names", ())[0] == "step"
+        }
+
+    def recover(self, record: Record) -> None:
+        """Clear what a killed writer left: temporary files, and the row it had not committed."""
+        for partial in self.path.rglob("*.partial"):
+            if partial.parent.name != "inbox":
+                partial.unlink(missing_ok=True)
+        if not record.count:
+            for name in set(self.arrays) - {"status"}:
+                del self._group[self.arrays.pop(name).basename]
+        self.grow(record.count)
+        for array in self._by_step().values():
+            if record.count < self.capacity:
+                array[record.count] = array.fill_value
+
+    def declare(
+        self, name: str, kind: type, across: tuple[str, int] | None = None, **attrs: Any
+    ) -> None:
+        """Add a column, unless it is there. `across` names and sizes its second dimension."""
+        if name in self.arrays:
+            return
+        dims, width = (("step", across[0]), across[1:]) if across else (("step",), ())
+        rows = 1 if "channel" in dims else ROWS_PER_CHUNK
+        self._create(name, kind, dims, (self.capacity, *width), (rows, *width), attrs)
+
+    def constant(self, name: str, dim: str, values: Any, kind: type, **attrs: Any) -> None:
+        """Add an array that is the same for every step."""
+        self._create(name, kind, (dim,), (len(values),), (len(values),), attrs)[:] = values
+
+    def _create(
+        self,
+        name: str,
+        kind: type,
+        dims: tuple[str, ...],
+        shape: tuple[int, ...],
+        chunks: tuple[int, ...],
+        attrs: dict[str, Any],
+    ) -> zarr.Array:
+        self.arrays[name] = self._group.create_array(
+            array_name(name),
+            shape=shape,
+            chunks=chunks,
+            dtype=kind,
+            fill_value=BLANK[kind],
+            compressors=Crc32cCodec(),
+            chunk_key_encoding={"name": "default", "separator": "."},
+            dimension_names=dims,
+            attributes={"column": name, **attrs},
+            overwrite=True,
+        )
+        return self.arrays[name]
+
+    def grow(self, rows: int) -> None:
+        """Make room for at least this many rows in every column."""
+        self.capacity = max(self.capacity, rows)
+        for array in self._by_step().values():
+            if array.shape[0] != self.capacity:
+                array.resize((self.capacity, *array.shape[1:]))
+
+    def publish(self, **attributes: Any) -> None:
+        """Show readers the arrays as they now are, and then any new attributes."""
+        with _quietly():
+            zarr.consolidate_metadata(self._files).update_attributes(attributes)
+
+    def write(self, steps: int | slice, columns: Mapping[str, Any], status: Any = None) -> None:
+        """Write columns of a row, or of several, and then its status."""
+        for name, value in columns.items():
+            self.arrays[name][steps] = value
+        if status is not None:
+            self.arrays["status"][steps] = status
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Zarr remarks on consolidated metadata, and on the side folder; both are intended."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ZarrUserWarning)
+        yield
