@@ -1,0 +1,57 @@
+"""The `labscout` command. Each subcommand parses, calls one function and prints.
+
+Heavy libraries are imported inside the subcommands that need them, so that the rest start at once.
+"""
+
+import os
+import sys
+
+import typer
+
+from . import manual, preparing, results, running, steering
+from .terminal import errors
+
+app = typer.Typer(
+    help="Find the regions of interest on a sample, in few measurements and unattended.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+
+PANELS = {
+    "Prepare": [preparing.init, preparing.check, preparing.import_, preparing.sim],
+    "Run": [running.demo, running.run, running.serve, running.rehearse],
+    "Look": [results.status, results.report, results.watch, results.export],
+    "Steer": [steering.vote, steering.pause, steering.resume, steering.stop],
+    "Without EPICS": [manual.suggest, manual.tell],
+}
+for _panel, _commands in PANELS.items():
+    for _command in _commands:
+        _negative_numbers = {"ignore_unknown_options": _command is manual.tell}
+        app.command(
+            _command.__name__.rstrip("_"),
+            rich_help_panel=_panel,
+            context_settings=_negative_numbers,
+        )(_command)
+
+PRIVATE = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+QUIET = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL": "WARNING",
+}
+
+
+def main() -> None:
+    """Prefect reads its settings when it is imported, so they are given here first."""
+    os.environ.update({**QUIET, **os.environ, **PRIVATE})
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        errors.print(str(error), style="red")
+        sys.exit(1)

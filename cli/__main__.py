@@ -1,0 +1,5 @@
+"""`python -m labscout.cli`, the same as `labscout`."""
+
+from . import main
+
+main()

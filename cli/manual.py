@@ -1,0 +1,104 @@
+"""Commands for a lab where a person does the measuring."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .terminal import CampaignFile, console, print_status, print_table
+
+if TYPE_CHECKING:
+    from ..campaign.campaign import Campaign
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator["Campaign"]:
+    from ..campaign.campaign import open_campaign
+    from ..campaign.file import read_settings
+    from ..campaign.names import generation
+
+    if file.is_dir():
+        raise ValueError(f"{file} is a folder. Name the campaign file, which says what to seek.")
+    settings = read_settings(file)
+    if settings.queue:
+        raise ValueError("`suggest` and `tell` serve one sample; remove `queue` from the file.")
+    with open_campaign(settings.model_copy(update={"store": generation(settings.store)})) as one:
+        yield one
+
+
+def suggest(
+    file: CampaignFile,
+    count: Annotated[int, typer.Option("--count", "-n", min=0, max=1000, help="How many.")] = 1,
+    csv: Annotated[
+        Path | None, typer.Option(help="Also write all that are pending, as a table to fill in.")
+    ] = None,
+) -> None:
+    """Print the next point to measure, or a batch. With `-n 0`, list those pending."""
+    if csv and csv.exists():
+        raise ValueError(f"{csv} exists, and may hold results. Name another file.")
+    with _opened(file) as campaign:
+        from ..campaign import manual
+        from ..spectra import write_csv
+
+        made = manual.suggest(campaign, count) if count else manual.pending(campaign)
+        inputs, pending = campaign.plan.inputs, manual.pending(campaign)
+        print_table(
+            ["id", *(axis.name for axis in inputs), "why"],
+            (
+                [
+                    label,
+                    *(a.show(v, 10) for a, v in zip(inputs, one.point, strict=True)),
+                    one.reason,
+                ]
+                for label, one in made.items()
+            ),
+        )
+        if earlier := [str(label) for label in pending if label not in made]:
+            console.print(f"Still pending from before: {', '.join(earlier)}")
+        if csv:
+            write_csv(manual.worksheet(campaign), csv)
+            console.print(f"Fill in {csv}, then: labscout tell {file} --table {csv}")
+        elif made:
+            console.print(f"Then: labscout tell {file} --id {next(iter(made))} VALUE")
+
+
+def tell(
+    file: CampaignFile,
+    values: Annotated[
+        list[str] | None, typer.Argument(help="A number, or NAME=NUMBER for each result.")
+    ] = None,
+    label: Annotated[
+        int | None, typer.Option("--id", help="Which suggestion, if several are pending.")
+    ] = None,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Once for each input, for a point of your own."),
+    ] = None,
+    spectrum: Annotated[Path | None, typer.Option(help="An exported spectrum.")] = None,
+    column: Annotated[str | None, typer.Option(help="Which of the export's channels.")] = None,
+    table: Annotated[Path | None, typer.Option(help="A table of inputs and results.")] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="It could not be measured.")] = False,
+) -> None:
+    """Store what you measured: values, an exported spectrum, or a table of results."""
+    if [bool(values or spectrum), bool(table), failed].count(True) != 1:
+        raise ValueError("Give values or --spectrum, or else --table, or else --failed.")
+    if unknown := [word for word in values or [] if word.startswith("--")]:
+        raise ValueError(f"There is no option {unknown[0]}; see `labscout tell --help`.")
+    with _opened(file) as campaign:
+        from ..campaign import manual
+        from ..campaign.record import Record
+        from ..spectra import read_spectrum
+
+        if table:
+            results = manual.tabled_results(campaign, table)
+        else:
+            result = manual.typed_result(campaign, values or [], label, at or [])
+            results = [
+                replace(result, spectrum=spectrum and read_spectrum(spectrum, column=column))
+            ]
+        manual.tell(campaign, results)
+        console.print(f"Stored {len(results)} new result{'s' * (len(results) != 1)}.")
+        print_status(Record(campaign.path))

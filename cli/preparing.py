@@ -1,0 +1,127 @@
+"""Commands that come before a campaign."""
+
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from .terminal import CampaignFile, console, errors
+
+
+def init(
+    file: Annotated[Path, typer.Argument(help="The file to write.")] = Path("campaign.yaml"),
+) -> None:
+    """Write a commented campaign file, which runs as it is on the simulator."""
+    if file.exists():
+        raise ValueError(f"{file} exists, and was left as it is. Name another file.")
+    import json
+
+    template = (files("labscout.campaign") / "template.yaml").read_text()
+    names = {"NAME": file.stem, "STORE": f"{file.stem}.zarr"}
+    for placeholder, name in names.items():
+        template = template.replace(placeholder, json.dumps(name, ensure_ascii=False), 1)
+    file.write_text(template, encoding="utf-8")
+    console.print(f"Wrote {file}. Edit it, then: labscout check {file}")
+
+
+def check(
+    file: CampaignFile,
+    acquire: Annotated[
+        bool,
+        typer.Option("--acquire", help="Also take and plot a spectrum where the stage stands."),
+    ] = False,
+) -> None:
+    """Check a campaign file and its hardware, moving nothing."""
+    from ..campaign import check as checks
+    from ..campaign.file import read_settings
+
+    settings = read_settings(file)
+    if problems := checks.check(settings):
+        errors.print(f"{file} has {len(problems)} problem{'s' * (len(problems) > 1)}:", style="red")
+        for problem in problems:
+            errors.print(f"- {problem}")
+        raise typer.Exit(1)
+    console.print(f"{file} is ready to run.")
+    if acquire:
+        from ..report.figures import spectrum_figure
+
+        reading, axis, found = checks.acquire_in_place(settings)
+        for name, value in found.values.items():
+            bound = " or more: the detector saturated" if name in found.lower_bounds else ""
+            console.print(f"  {name}: {found.problems.get(name, f'{value:.6g}{bound}')}")
+        spans = {name: one.span for name, one in settings.features.items() if one.span}
+        label = f"{axis.name} ({axis.units})" if axis.units else axis.name
+        out = file.with_suffix(".spectrum.png")
+        spectrum_figure(reading.axis, reading.spectrum, label, spans, found.values, out)
+        console.print(f"Plot: {out}")
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="A map, as an instrument's software exports it.")],
+    out: Annotated[Path | None, typer.Option(help="By default, FILE with the ending .npz.")] = None,
+    layout: Annotated[
+        Literal["long", "wide", "columns"] | None,
+        typer.Option(help="A line per point, a line per spectrum, or a column per spectrum."),
+    ] = None,
+    column: Annotated[str | None, typer.Option(help="Which channel or scan to take.")] = None,
+    names: Annotated[str | None, typer.Option(help="The position columns, such as y,x.")] = None,
+    units: Annotated[str | None, typer.Option(help="Their units, such as um.")] = None,
+    axis_name: Annotated[str | None, typer.Option(help="Such as 'Raman shift'.")] = None,
+    axis_units: Annotated[str | None, typer.Option(help="Such as cm-1.")] = None,
+) -> None:
+    """Turn an exported map into one that `simulate`, `replay` and `rehearse` take."""
+    from ..spectra import read_map
+
+    out = out or file.with_suffix(".npz")
+    if out.exists():
+        raise ValueError(f"{out} exists, and was left as it is. Name another with --out.")
+    found = read_map(
+        file,
+        layout=layout,
+        column=column,
+        names=names.split(",") if names else None,
+        units=units.split(",") if units else None,
+        axis_name=axis_name,
+        axis_units=axis_units,
+    )
+    found.save(out)
+    console.print(f"Wrote {out}: {len(found.spectra)} spectra of {len(found.axis)} points")
+    ranges = zip(found.position_names, found.position_units, found.positions.T, strict=True)
+    for name, unit, values in [*ranges, (found.axis_name, found.axis_units, found.axis)]:
+        console.print(f"  {name}: {values.min():g} to {values.max():g} {unit}".rstrip())
+
+
+def sim(
+    recorded: Annotated[
+        Path | None,
+        typer.Argument(metavar="MAP", help="A map or finished store. By default, a synthetic one."),
+    ] = None,
+    prefix: Annotated[str, typer.Option(help="What every PV's name starts with.")] = "SIM:",
+    port: Annotated[
+        int, typer.Option(envvar="EPICS_CA_SERVER_PORT", help="Its Channel Access port.")
+    ] = 5064,
+    speed: Annotated[float | None, typer.Option(help="Of the motors, in units a second.")] = None,
+    exposure: Annotated[float, typer.Option(help="Seconds.")] = 0.05,
+    detector: Annotated[
+        Literal["waveform", "mca", "area_detector"], typer.Option(help="Whose PVs to print.")
+    ] = "waveform",
+    journal: Annotated[Path | None, typer.Option(help="Where to log all that it does.")] = None,
+) -> None:
+    """Serve a simulated stage and spectrometer over Channel Access, on this machine only."""
+    from ruamel.yaml import YAML
+
+    from ..campaign.maps import read_recorded
+    from ..instruments.simulator import Simulator
+
+    sample = recorded and read_recorded(recorded)
+    with Simulator(
+        sample, prefix=prefix, port=port, speed=speed, exposure=exposure, journal=journal
+    ) as simulator:
+        print("# The simulator runs until Ctrl-C. A campaign file reaches it with:")
+        writer = YAML()
+        writer.default_flow_style = None
+        writer.dump({"instrument": simulator.block(detector)}, sys.stdout)
+        sys.stdout.flush()
+        simulator.wait()

@@ -1,0 +1,73 @@
+"""Commands that read a store. They work while its campaign runs."""
+
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .terminal import Store, console, errors, print_status
+
+
+def status(
+    store: Store, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
+) -> None:
+    """Say where a campaign stands."""
+    from ..campaign.document import find_store
+    from ..campaign.record import Record
+    from ..campaign.status import read_status
+
+    record = Record(find_store(store))
+    if json:
+        print(read_status(record).model_dump_json(indent=2))
+    else:
+        print_status(record)
+
+
+def report(
+    store: Store,
+    out: Annotated[Path | None, typer.Option(help="By default, beside the store.")] = None,
+) -> None:
+    """Write the report, as one HTML file that works offline."""
+    from ..campaign.document import find_store
+
+    store = find_store(store)
+    from ..campaign.follow import Follower
+    from ..campaign.names import report_path
+    from ..report.page import write_report
+
+    follower, out = Follower(store), out or report_path(store)
+    write_report(follower, out)
+    if damage := follower.record.damage_report():
+        errors.print(f"{damage}. The rest was read.")
+    console.print(f"Report: {out}")
+
+
+def watch(
+    store: Store, port: Annotated[int, typer.Option(help="By default, any free port.")] = 0
+) -> None:
+    """Serve the live page, to watch and steer a campaign from a browser on this machine."""
+    from ..campaign.document import find_store
+
+    store = find_store(store)
+    from ..report.live import LivePage
+
+    with LivePage(store, port) as page:
+        console.print(f"Live page: {page.url}\nCtrl-C ends the page, not the campaign.")
+        threading.Event().wait()
+
+
+def export(
+    store: Store, csv: Annotated[Path, typer.Option(metavar="OUT", help="The file to write.")]
+) -> None:
+    """Write a table with a row per measurement."""
+    from ..campaign.document import find_store
+    from ..campaign.export import as_table
+    from ..campaign.record import Record
+    from ..spectra import write_csv
+
+    record = Record(find_store(store))
+    write_csv(as_table(record), csv)
+    if damage := record.damage_report():
+        errors.print(f"{damage}. The rest was read.")
+    console.print(f"Wrote {record.count} rows to {csv}")

@@ -1,0 +1,113 @@
+"""Commands that run campaigns."""
+
+import time
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .terminal import CampaignFile, console, print_status, print_table
+
+NoServer = Annotated[bool, typer.Option("--no-server", help="Run without Prefect's server and UI.")]
+
+
+def run(
+    file: CampaignFile,
+    new: Annotated[bool, typer.Option("--new", help="Start afresh beside the old store.")] = False,
+    no_server: NoServer = False,
+) -> None:
+    """Start or resume a campaign. Exits with 0 only when it is complete."""
+    from ..campaign.file import read_settings
+    from ..campaign.record import Record
+
+    settings = read_settings(file)
+    from ..flows import queue
+    from ..flows import run as flows
+    from .progress import progress_bar
+
+    if new:
+        queue.start_afresh(settings)
+    try:
+        with progress_bar() as orders:
+            endings = flows.run(settings, orders, with_server=not no_server)
+    except KeyboardInterrupt:
+        console.print(f"Interrupted. Nothing measured is lost; `labscout run {file}` resumes.")
+        raise typer.Exit(130) from None
+    for ending in endings:
+        if ending.store and ending.phase != "failed":
+            print_status(Record(ending.store))
+        elif not ending.store:
+            console.print(f"{settings.name} is {ending.phase}: {ending.detail}")
+        if ending.report:
+            console.print(f"Report: {ending.report}")
+    if any(ending.phase != "complete" for ending in endings):
+        raise typer.Exit(1)
+
+
+def demo(
+    folder: Annotated[Path, typer.Option(help="Where to put its files.")] = Path("labscout-demo"),
+    no_server: NoServer = False,
+) -> None:
+    """Run a whole campaign on the simulator and a synthetic Raman sample."""
+    file = folder / "demo.yaml"
+    if not file.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_bytes((files("labscout.campaign") / "demo.yaml").read_bytes())
+    console.print(f"The campaign file is {file}")
+    run(file, new=True, no_server=no_server)
+
+
+def serve(
+    campaigns: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE...", help="Campaign files. With none, only the UI is served."),
+    ] = None,
+    now: Annotated[bool, typer.Option("--now", help="Also start each campaign at once.")] = False,
+    no_runner: Annotated[
+        bool, typer.Option("--no-runner", help="Only recover the runs of a work pool's worker.")
+    ] = False,
+) -> None:
+    """Run campaigns on their schedules, with the Prefect UI, and resume those that crash."""
+    from ..campaign.file import read_settings
+
+    settings = [read_settings(file) for file in campaigns or []]
+    from ..flows import serve as flows
+
+    def say(text: str) -> None:
+        console.print(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}")
+
+    flows.serve(settings, say, now=now, runner=not no_runner)
+
+
+def rehearse(
+    file: CampaignFile,
+    recorded: Annotated[
+        Path | None,
+        typer.Option("--map", help="A map or finished store. By default, the file's stand-in."),
+    ] = None,
+    strategies: Annotated[
+        str | None, typer.Option(help="Kinds, with commas. By default the file's, and the usual.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, max=1000, help="Runs of each strategy.")] = 5,
+    dask: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="A Dask scheduler, in place of local cores."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The plot. By default, beside the file.")] = None,
+) -> None:
+    """Replay a campaign on a recorded map, to learn which strategy and budget it needs."""
+    from ..campaign.file import read_settings
+
+    settings = read_settings(file)
+    from ..flows.rehearsal import rehearse
+    from ..report.rehearsal import plot_rehearsal
+
+    kinds = [kind.strip().lower() for kind in strategies.split(",")] if strategies else None
+    result = rehearse(settings, recorded, kinds, seeds, dask)
+    console.print(f"The map has {result.regions} regions among {result.candidates} points.")
+    print_table(*result.table())
+    console.print(result.advice(), style="bold")
+    out = out or file.with_suffix(".rehearsal.png")
+    plot_rehearsal(result, out)
+    console.print(f"Plot: {out}")

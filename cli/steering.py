@@ -1,0 +1,95 @@
+"""Commands that tell a campaign something, whether or not it is running."""
+
+import re
+from typing import Annotated, Any
+
+import typer
+
+from .terminal import Store, console
+
+
+def _steps_option(meaning: str) -> Any:
+    return typer.Option(metavar="STEPS", help=f"{meaning}, such as 1,4,7-9.", show_default=False)
+
+
+def _steps(typed: str, count: int) -> list[int]:
+    """Ranges are cut one past the store's end, which is enough for the error that follows."""
+    steps = []
+    for word in filter(None, re.split(r"[,; ]+", typed)):
+        if not (ends := re.fullmatch(r"(\d+)(?:-(\d+))?", word)):
+            raise ValueError(f"{word!r} is not a step number. Write them like 1,4,7-9.")
+        first, last = sorted([int(ends[1]), int(ends[2] or ends[1])])
+        steps += range(first, max(first, min(last, count)) + 1)
+    return steps
+
+
+def vote(
+    store: Store,
+    good: Annotated[str, _steps_option("Spectra that are sound")] = "",
+    bad: Annotated[str, _steps_option("Spectra that are broken")] = "",
+    clear: Annotated[str, _steps_option("Votes to take back")] = "",
+) -> None:
+    """Vote on spectra. With no votes given, draw the numbered sheet to vote from."""
+    from ..campaign.document import find_store
+    from ..campaign.events import Vote, post, read_log, votes
+    from ..campaign.record import Record
+
+    record = Record(find_store(store))
+    cast: dict[int, bool | None] = {}
+    for typed, verdict in ((good, True), (bad, False), (clear, None)):
+        for step in _steps(typed, record.count):
+            if cast.setdefault(step, verdict) is not verdict:
+                raise ValueError(f"Step {step} is given two different votes.")
+    if cast:
+        post(record.path, Vote(votes=cast))
+        console.print(f"Stored {len(cast)} votes. They count from the next step.")
+        return
+    if "spectrum" not in record.arrays:
+        raise ValueError(f"{record.path} holds no spectra to draw.")
+    from ..report.figures import vote_sheet
+
+    voted = votes(read_log(record.path))
+    steps = [step for step in range(record.count) if step not in voted][:48]
+    out = record.path.with_name(f"{record.path.stem}.votes.png")
+    vote_sheet(record, steps or list(range(record.count))[-48:], out)
+    console.print(f"Sheet: {out}\nThen, by its numbers: labscout vote {store} --good 1,4 --bad 2")
+
+
+def pause(store: Store) -> None:
+    """Pause after the step under way, until `labscout resume`."""
+    from ..campaign.document import find_store
+    from ..campaign.events import Command, post
+
+    store = find_store(store)
+    post(store, Command(kind="pause"))
+    console.print(f"No further step will start until: labscout resume {store}")
+
+
+def resume(store: Store) -> None:
+    """Go on after a pause or a wait for votes, and lift the hold that an operator's STOP left."""
+    from ..campaign.document import find_store
+    from ..campaign.events import Command, post
+    from ..campaign.record import read_attributes
+    from ..campaign.state import ACTIVE, read_state
+    from ..instruments.claims import Claims
+
+    store = find_store(store)
+    post(store, Command(kind="resume"))
+    if hold := Claims(read_attributes(store).get("identity", {}).get("motors", [])).lift_hold():
+        console.print(f"Lifted the hold: {hold}")
+    running = read_state(store).phase in ACTIVE
+    console.print(
+        "The campaign goes on." if running else "No run is under way: `labscout run FILE`."
+    )
+
+
+def stop(store: Store) -> None:
+    """End the run, and its queue, after the step under way. `labscout run` resumes it."""
+    from ..campaign.document import find_store
+    from ..campaign.events import Command, post
+    from ..campaign.state import ACTIVE, read_state
+
+    store = find_store(store)
+    running = read_state(store).phase in ACTIVE
+    post(store, Command(kind="stop"))
+    console.print("It stops after the step under way." if running else "No run is under way.")

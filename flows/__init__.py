@@ -1,0 +1,1 @@
+"""The experiment's order of events, and the Prefect server, schedules and supervision around it."""

@@ -1,0 +1,85 @@
+"""The jobs that the supervisor gives processes of their own: `JOB ARGUMENT...`."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from prefect.runner import Runner
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from ..campaign.file import read_settings
+from ..campaign.state import read_state
+from ..instruments import Fault, Refusal
+from .conduct import make_safe
+from .deployed import campaign, deployment_name, redeem
+from .signals import exiting_cleanly
+from .tickets import Ticket
+
+NOTICE = "labscout notice: "
+
+
+def serve_deployments(*files: str) -> None:
+    """Register each campaign and start its runs, until the supervisor closes our input.
+
+    The runner then vanishes rather than shuts down, which would cancel the runs under way.
+    """
+    threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
+    runner = Runner("labscout", query_seconds=1, limit=2 * len(files) + 2, pause_on_shutdown=False)
+    for settings in map(read_settings, files):
+        schedule = settings.schedule
+        deployment: Any = campaign.to_deployment(
+            deployment_name(settings),
+            schedules=[Cron(schedule.cron, timezone=schedule.timezone)] if schedule else [],
+            parameters={"file": str(settings.file)},
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+        runner.add_deployment(deployment)
+    asyncio.run(runner.start())
+
+
+def carry_on(run: str) -> None:
+    """Run a ticket with no server. Its notices go to the supervisor, which holds the blocks."""
+    ticket = Ticket.load(UUID(run))
+    assert ticket
+
+    def notify(subject: str, body: str) -> None:
+        print(NOTICE + json.dumps([subject, body]), flush=True)
+
+    with exiting_cleanly():
+        ticket.endings = redeem(ticket, read_settings(ticket.file), notify)
+        ticket.save()
+
+
+def tidy_up(run: str) -> None:
+    """Leave the instrument of a killed run safe. Exits with the reason if that cannot be done."""
+    ticket = Ticket.load(UUID(run))
+    assert ticket
+    for settings in ticket.samples(read_settings(ticket.file)):
+        if read_state(settings.store).phase == "interrupted":
+            try:
+                make_safe(settings)
+            except (Fault, Refusal) as problem:
+                sys.exit(str(problem))
+
+
+JOBS = {job.__name__: job for job in (serve_deployments, carry_on, tidy_up)}
+
+
+def start(job: Any, *arguments: object, **options: Any) -> subprocess.Popen[str]:
+    """In a session of its own, so that Ctrl-C at the supervisor's terminal reaches that alone."""
+    command = [sys.executable, "-Pm", "labscout.flows.children", job.__name__]
+    return subprocess.Popen(
+        [*command, *map(str, arguments)], text=True, start_new_session=True, **options
+    )
+
+
+if __name__ == "__main__":
+    with suppress(KeyboardInterrupt):
+        JOBS[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,96 @@
+"""The flow behind every deployment: `labscout.flows.deployed.campaign`."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from prefect import flow, get_client
+from prefect.client.schemas.objects import FlowRun
+from prefect.context import FlowRunContext
+from prefect.logging import get_run_logger
+from prefect.states import Cancelled, State
+from pydantic import Field
+
+from ..campaign.file import read_settings
+from ..campaign.schema import Settings
+from ..campaign.state import Process
+from ..campaign.store import Busy
+from ..search import MAX_BUDGET
+from ..tasks.orders import Ending, Orders
+from .notices import Notices
+from .queue import final_state, run_queue
+from .signals import cancellable
+from .tickets import Ticket
+
+MISSED = "It was due while labscout was down."
+
+
+@flow(persist_result=False, retries=0)
+def campaign(
+    file: str, budget: Annotated[int, Field(gt=0, le=MAX_BUDGET)] | None = None
+) -> State[Any]:
+    """Start or resume a campaign, or each sample of a queue. Retry resumes too.
+
+    Args:
+        file: The campaign file. It is fixed by the deployment.
+        budget: Measurements in all, in place of the file's budget.
+    """
+    context = FlowRunContext.get()
+    assert context and context.flow_run
+    run = context.flow_run
+    _refuse_another_file(run, file)
+    settings = read_settings(file)
+    ticket = Ticket.load(run.id)
+    if ticket is None or ticket.endings is not None:
+        if is_missed(run, settings):
+            return Cancelled(name="Skipped", message=MISSED)
+        due = run.expected_start_time or datetime.now(UTC)
+        scheduled = run.auto_scheduled
+        ticket = Ticket(run=run.id, file=settings.file, due=due, scheduled=scheduled, budget=budget)
+    ticket.attempts = run.run_count
+    notices = Notices(settings.notify, get_run_logger().warning)
+    notices.load()
+    try:
+        ticket.endings = cancellable(lambda: redeem(ticket, settings, notices.send))
+        ticket.save()
+    finally:
+        notices.flush()
+    return final_state(ticket.endings)
+
+
+def redeem(ticket: Ticket, settings: Settings, notify: Callable[[str, str], None]) -> list[Ending]:
+    """Run what a ticket stands for, in this process, with or without a server."""
+    ticket.process = Process.of()
+    ticket.save()
+    orders = Orders(
+        ticket.since.timestamp(), ticket.deadline(settings), unattended=True, notify=notify
+    )
+    try:
+        return run_queue(ticket.samples(settings), orders)
+    except Busy as busy:  # The last run has not ended yet, which is no failure of a schedule.
+        return [Ending(None, "stopped" if ticket.scheduled else "failed", str(busy))]
+
+
+def is_missed(run: FlowRun, settings: Settings) -> bool:
+    """Whether a schedule made this run, and its time has passed without its ever starting."""
+    attempts = run.run_count - int(bool(run.state and run.state.is_running()))
+    due, schedule = run.expected_start_time, settings.schedule
+    if not (run.auto_scheduled and attempts == 0 and due and schedule):
+        return False
+    return schedule.is_missed(due, datetime.now(UTC))
+
+
+def deployment_name(settings: Settings) -> str:
+    """The campaign's name, less the characters that Prefect forbids."""
+    return re.sub(r"[/%&<>]", "-", settings.name)
+
+
+def _refuse_another_file(run: FlowRun, file: str) -> None:
+    """A campaign file can name code to import, so a form must not be able to choose one."""
+    if run.deployment_id:
+        with get_client(sync_client=True) as client:
+            own = client.read_deployment(run.deployment_id).parameters.get("file")
+        if own is None or Path(file) != Path(own):
+            raise ValueError(f"This deployment runs {own} only; a run cannot name another file.")

@@ -1,0 +1,174 @@
+"""Take up the runs of one campaign file that crashed, or that no server is there to start."""
+
+import json
+import subprocess
+import threading
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import IO, Any
+from uuid import UUID, uuid4
+
+from prefect import states
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas import filters
+from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.exceptions import ObjectNotFound
+
+from ..campaign.record import Record
+from ..campaign.schema import Settings
+from ..campaign.state import Process
+from ..tasks.orders import Ending
+from . import children
+from .deployed import MISSED, deployment_name, is_missed
+from .notices import Notices
+from .queue import final_state
+from .tickets import Ticket
+
+STALLED = timedelta(seconds=60)
+"""How long a run may be pending or running with no process of its own to show for it."""
+
+
+class Recovery:
+    """The supervisor calls `with_server` or `without_server` every second, after `look`."""
+
+    def __init__(self, settings: Settings, say: Callable[[str], None]) -> None:
+        self.settings, self.notices = settings, Notices(settings.notify, say)
+        self._say = lambda text: say(f"{settings.name}: {text}")
+        self._false_starts = Counter[UUID]()
+        self._seen_until = datetime.now(UTC)
+
+    def tickets(self) -> list[Ticket]:
+        return [ticket for ticket in Ticket.all() if ticket.file == self.settings.file]
+
+    def look(self) -> None:
+        """Make the instrument safe after each run that died, and decide whether to resume it."""
+        for seen in self.tickets():
+            if seen.endings is None and seen.process and not seen.process.is_alive():
+                ticket = Ticket.load(seen.run)  # It may have ended in good order just now.
+                if ticket == seen:
+                    self._after_crash(seen)
+
+    def _after_crash(self, ticket: Ticket) -> None:
+        self._say(f"its run's {ticket.process} died")
+        with children.start(children.tidy_up, ticket.run, stderr=subprocess.PIPE) as tidying:
+            problem = tidying.communicate()[1].strip()
+        if tidying.returncode:
+            self._tell("could not be shut down after a crash", problem)
+        measured = sum(map(_steps_taken, ticket.samples(self.settings)))
+        ticket.crashes = 1 if measured > ticket.measured else ticket.crashes + 1
+        ticket.measured, ticket.process = measured, None
+        if ticket.crashes > self.settings.restarts:
+            why = f"it crashed {ticket.crashes} times in a row, and is not resumed again"
+            ticket.endings = [Ending(None, "failed", why)]
+            self._tell("failed", why)
+        ticket.save()
+
+    def _tell(self, subject: str, body: str) -> None:
+        self._say(f"{subject}: {body}")
+        self.notices.send(f"{self.settings.name} {subject}", body)
+
+    def with_server(self, client: SyncPrefectClient) -> None:
+        """Bring the server's record of each run into line with what became of it."""
+        self._seen_until = datetime.now(UTC)
+        unfinished = (StateType.PENDING, StateType.RUNNING, StateType.CRASHED, StateType.CANCELLING)
+        runs = {run.id: run for run in self._runs(client, *unfinished)}
+        for ticket in self.tickets():
+            if ticket.process and ticket.process.is_alive():
+                runs.pop(ticket.run, None)
+            elif ticket.endings is not None or ticket.process is None:
+                runs.pop(ticket.run, None)
+                self._settle(client, ticket)
+        ticketed = {ticket.run for ticket in self.tickets()}
+        for run in runs.values():
+            if run.id not in ticketed:
+                self._restart(client, run)
+
+    def _settle(self, client: SyncPrefectClient, ticket: Ticket) -> None:
+        """A ticket with no process: close its run, or have it started again."""
+        try:
+            run = client.read_flow_run(ticket.run)
+        except ObjectNotFound:  # It began without a server, or its record was deleted.
+            return self._carry_on(ticket) if ticket.endings is None else ticket.discard()
+        assert run.state
+        if ticket.endings is not None:
+            if run.state.type in (StateType.RUNNING, StateType.CRASHED, StateType.CANCELLING):
+                client.set_flow_run_state(run.id, final_state(ticket.endings), force=True)
+            if Ticket.load(run.id) == ticket:
+                ticket.discard()
+        elif run.state.type in (StateType.CANCELLED, StateType.FAILED):
+            ticket.discard()
+        elif run.state.is_running() and run.run_count <= ticket.attempts:
+            client.set_flow_run_state(run.id, states.Crashed(message="It died."), force=True)
+        else:
+            self._restart(client, run)
+
+    def _restart(self, client: SyncPrefectClient, run: FlowRun) -> None:
+        """Schedule again a run that crashed, or that has long had no process."""
+        assert run.state
+        stalled = datetime.now(UTC) - run.state.timestamp > STALLED
+        if run.state.is_scheduled() or not (run.state.is_crashed() or stalled):
+            return
+        self._false_starts[run.id] += 1
+        ticket = Ticket.load(run.id)
+        state: states.State[Any] = states.Scheduled(name="Resuming")
+        if run.state.is_cancelling():
+            state = states.Cancelled()
+        elif (
+            self._false_starts[run.id] - (ticket.attempts if ticket else 0) > self.settings.restarts
+        ):
+            state = states.Failed(message=f"It cannot be started: {run.state.message}")
+            self._tell("failed", str(state.message))
+        client.set_flow_run_state(run.id, state, force=True)
+        self._say(f"its run {run.name} is now {state.name}")
+
+    def skip_missed(self, client: SyncPrefectClient) -> None:
+        """Spare the runner from starting, one by one, runs that would only skip themselves."""
+        for run in self._runs(client, StateType.SCHEDULED):
+            if is_missed(run, self.settings):
+                skipped = states.Cancelled(name="Skipped", message=MISSED)
+                client.set_flow_run_state(run.id, skipped, force=True)
+
+    def _runs(self, client: SyncPrefectClient, *types: StateType) -> list[FlowRun]:
+        """Of this campaign's deployment. A work pool's runs may be alive on another machine."""
+        name = filters.DeploymentFilterName(any_=[deployment_name(self.settings)])
+        state = filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=list(types)))
+        runs = client.read_flow_runs(
+            deployment_filter=filters.DeploymentFilter(name=name),
+            flow_run_filter=filters.FlowRunFilter(state=state),
+        )
+        own = str(self.settings.file)
+        return [r for r in runs if r.parameters.get("file") == own and not r.work_pool_name]
+
+    def without_server(self) -> None:
+        """Keep to the schedule, and resume what crashed, with no server."""
+        schedule, now = self.settings.schedule, datetime.now(UTC)
+        if schedule and (due := schedule.next_start(self._seen_until)) <= now:
+            self._seen_until = due
+            if not schedule.is_missed(due, now):
+                Ticket(run=uuid4(), file=self.settings.file, due=due, scheduled=True).save()
+        for ticket in self.tickets():
+            if ticket.endings is None and ticket.process is None:
+                self._carry_on(ticket)
+
+    def _carry_on(self, ticket: Ticket) -> None:
+        self._say("carrying on without the Prefect server")
+        child = children.start(children.carry_on, ticket.run, stdout=subprocess.PIPE)
+        ticket.process = Process.of(child.pid)
+        ticket.save()
+        threading.Thread(target=self._relay, args=(child, child.stdout), daemon=True).start()
+
+    def _relay(self, child: subprocess.Popen[str], lines: IO[str]) -> None:
+        with child:
+            for line in lines:
+                if line.startswith(children.NOTICE):
+                    subject, body = json.loads(line.removeprefix(children.NOTICE))
+                    self._say(f"{subject}: {body}")
+                    self.notices.send(subject, body)
+
+
+def _steps_taken(settings: Settings) -> int:
+    with suppress(OSError, ValueError):
+        return Record(settings.store).count
+    return 0

@@ -1,0 +1,66 @@
+"""Rehearse a campaign: the real loop on a recorded map, for several strategies and seeds."""
+
+import contextvars
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+
+from ..campaign.record import Record
+from ..campaign.rehearsal import Rehearsal, on_map, trials, truth_of
+from ..campaign.schema import Settings
+from ..tasks.orders import Orders
+from .conduct import conduct
+from .server import prefect_server
+
+
+def rehearse(
+    settings: Settings, source: Path | None, kinds: list[str] | None, seeds: int, dask: str | None
+) -> Rehearsal:
+    """Runs on local cores, or on the Dask cluster at `dask`, with the same results."""
+    settings, recorded = on_map(settings, source)
+    runs, truth = trials(settings, kinds, seeds), truth_of(settings, recorded)
+    picks = _on_cluster(runs, dask) if dask else _on_cores(runs)
+    waits: dict[str, list[np.ndarray]] = {}
+    for run, points in zip(runs, picks, strict=True):
+        found = truth.waits(truth.nearest(points), settings.budget)
+        waits.setdefault(run.strategy.model_dump()["kind"], []).append(found)
+    table = {kind: np.array(rows) for kind, rows in waits.items()}
+    return Rehearsal(table, settings.budget, len(truth.points))
+
+
+def trial(settings: Settings) -> np.ndarray:
+    """The points that one run picks. In a context of its own, its steps are no Prefect tasks."""
+    with tempfile.TemporaryDirectory(prefix="labscout-") as folder:
+        scratch = settings.model_copy(update={"store": Path(folder) / "trial.zarr"})
+        contextvars.Context().run(conduct, scratch, Orders(), report=False)
+        return Record(scratch.store).column("target")
+
+
+def _on_cores(runs: list[Settings]) -> list[np.ndarray]:
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(trial, runs))
+
+
+def _on_cluster(runs: list[Settings], address: str) -> list[np.ndarray]:
+    try:
+        from prefect_dask import DaskTaskRunner
+    except ImportError:
+        raise ValueError("--dask needs the `dask` extra: pip install '.[dask]'") from None
+
+    @task(task_run_name="trial {number}", cache_policy=NO_CACHE, persist_result=False)
+    def remote_trial(number: int) -> np.ndarray:
+        return trial(runs[number])
+
+    @flow(name="rehearsal", task_runner=DaskTaskRunner(address=address), persist_result=False)  # pyright: ignore
+    def rehearsal() -> list[np.ndarray]:
+        return remote_trial.map(range(len(runs))).result()
+
+    with prefect_server() as server:
+        if not server.wait():
+            raise ValueError("--dask needs a Prefect server, and none answers. Leave it out.")
+        return rehearsal()

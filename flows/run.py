@@ -1,0 +1,52 @@
+"""Run a campaign file now, from the command line."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from prefect.context import FlowRunContext
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+
+from ..campaign.schema import Settings
+from ..tasks.orders import Ending, Orders
+from .notices import Notices
+from .queue import as_flow_run, run_queue, samples
+from .server import prefect_server
+from .signals import exiting_cleanly
+
+FLUSH = 15
+"""Seconds that the end of a run waits for its last records to reach the server."""
+
+
+def run(settings: Settings, orders: Orders, *, with_server: bool = True) -> list[Ending]:
+    """A server that cannot be had is done without."""
+    queue = samples(settings)
+    with exiting_cleanly(), ExitStack() as stack:
+        server = None
+        if with_server:
+            with suppress(OSError):
+                server = stack.enter_context(prefect_server())
+        if not (server and server.wait()):
+            if with_server:
+                orders.say("The Prefect server does not answer; going on without it.")
+            if settings.notify:
+                orders.say("No notices will be sent, since their blocks are kept on the server.")
+            return run_queue(queue, orders)
+        notices = Notices(settings.notify, orders.say)
+        notices.load()
+        stack.callback(_flush_records)
+        stack.callback(notices.flush)
+
+        def body() -> list[Ending]:
+            if (context := FlowRunContext.get()) and context.flow_run:
+                link = f"{server.ui}/runs/flow-run/{context.flow_run.id}"
+                orders.say(f"Prefect UI: {link}\n{server.login}".strip())
+            return run_queue(queue, replace(orders, notify=notices.send))
+
+        return as_flow_run("queue" if settings.queue else "campaign", settings.title, body)
+
+
+def _flush_records() -> None:
+    for worker in (EventsWorker, APILogWorker):
+        with suppress(Exception):
+            worker.drain_all(timeout=FLUSH)

@@ -1,0 +1,157 @@
+"""`labscout serve`: keep a server and a runner alive, and the campaigns going regardless."""
+
+import hashlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import filelock
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.exceptions import ObjectNotFound
+
+from ..campaign.schema import Settings
+from . import children
+from .deployed import campaign, deployment_name
+from .recovery import Recovery
+from .server import Server, home, is_answering, prefect_server
+from .signals import exiting_cleanly, shielded
+from .tickets import Ticket
+
+AWAY = 20
+"""Seconds without an answer after which campaigns go on without the server."""
+HUNG = 90
+"""Seconds without an answer after which our own server is replaced."""
+
+
+def serve(
+    campaigns: list[Settings], say: Callable[[str], None], *, now: bool = False, runner: bool = True
+) -> None:
+    """Runs until interrupted. `now` starts each at once; without `runner`, a worker starts runs."""
+    names = [deployment_name(settings) for settings in campaigns]
+    if len(set(names)) < len(names):
+        raise ValueError("Two campaign files have the same `name`; each deployment needs its own.")
+    with exiting_cleanly(), ExitStack() as stack:
+        for settings in campaigns:
+            stack.enter_context(_claim(settings))
+        server = stack.enter_context(prefect_server())
+        supervisor = Supervisor(server, campaigns, say, runner)
+        stack.callback(supervisor.shut_down)
+        supervisor.wanted = list(campaigns) if now else []
+        server.wait()
+        say(f"Prefect UI: {server.ui}\n{server.login}".strip())
+        for settings in campaigns:
+            due = settings.schedule and settings.schedule.next_start(datetime.now(UTC))
+            say(
+                f"{settings.name}: "
+                + (f"next run {due:%a %d %b %H:%M %Z}" if due else "no schedule")
+            )
+        while True:
+            supervisor.look()
+            time.sleep(1)
+
+
+def _claim(settings: Settings) -> filelock.AcquireReturnProxy:
+    name = hashlib.sha256(bytes(settings.file)).hexdigest()[:16]
+    try:
+        return filelock.FileLock(home() / f"serving-{name}").acquire(timeout=0)
+    except filelock.Timeout:
+        raise ValueError(
+            f"{settings.file} is already served by another `labscout serve`."
+        ) from None
+
+
+class Supervisor:
+    """It holds no state that matters: after its own death, the tickets say what was under way."""
+
+    def __init__(
+        self, server: Server, campaigns: list[Settings], say: Callable[[str], None], runner: bool
+    ) -> None:
+        self.server, self.say = server, say
+        self.recoveries = [Recovery(settings, say) for settings in campaigns]
+        self.wanted: list[Settings] = []
+        """Campaigns to start at once."""
+        self._files = [settings.file for settings in campaigns] if runner else []
+        self._runner: subprocess.Popen[str] | None = None
+        self._heard = self._restarted = time.monotonic()
+        self._greeted = False
+        self._trouble = ""
+
+    def look(self) -> None:
+        """One round. Whatever goes wrong in it, there is a next."""
+        try:
+            for recovery in self.recoveries:
+                recovery.look()
+            self._look_after_server()
+        except Exception as error:
+            if repr(error) != self._trouble:
+                self._trouble = repr(error)
+                self.say(f"Will try again after {error!r}")
+
+    def _look_after_server(self) -> None:
+        with suppress(OSError):
+            self.server.start()
+        if is_answering():
+            self._heard = time.monotonic()
+            with get_client(sync_client=True) as client:
+                self._with_server(client)
+        elif time.monotonic() - self._heard > AWAY:
+            self._without_server()
+
+    def _with_server(self, client: SyncPrefectClient) -> None:
+        if not self._greeted:
+            self._greeted = True
+            for recovery in self.recoveries:
+                recovery.notices.load()
+        if self._files and (self._runner is None or self._runner.poll() is not None):
+            self._end_runner()
+            for recovery in self.recoveries:
+                recovery.skip_missed(client)
+            job = children.serve_deployments
+            self._runner = children.start(job, *self._files, stdin=subprocess.PIPE)
+        for recovery in self.recoveries:
+            recovery.with_server(client)
+        for settings in list(self.wanted):
+            with suppress(ObjectNotFound):  # The runner has yet to register it.
+                name = f"{campaign.name}/{deployment_name(settings)}"
+                deployment = client.read_deployment_by_name(name)
+                if deployment.parameters.get("file") == str(settings.file):
+                    client.create_flow_run_from_deployment(deployment.id)
+                    self.wanted.remove(settings)
+
+    def _without_server(self) -> None:
+        if self._greeted or self._runner:
+            self.say("The Prefect server does not answer. Campaigns go on without it.")
+        self._greeted = False
+        self._end_runner()  # Left alone, it would give up and take its runs down with it.
+        while self.wanted:
+            Ticket(run=uuid4(), file=self.wanted.pop().file, due=datetime.now(UTC)).save()
+        for recovery in self.recoveries:
+            recovery.without_server()
+        if time.monotonic() - max(self._heard, self._restarted) > HUNG:
+            self._restarted = time.monotonic()
+            self.server.restart()
+
+    def _end_runner(self) -> None:
+        if self._runner:
+            with self._runner as runner:
+                runner.kill()
+            self._runner = None
+
+    def shut_down(self) -> None:
+        """End the runs under way. Their tickets stay, so the next start resumes them."""
+        with shielded():
+            self._end_runner()
+            tickets = [ticket for recovery in self.recoveries for ticket in recovery.tickets()]
+            running = [one.process for one in tickets if one.process and one.process.is_alive()]
+            for process in running:
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGTERM)
+            deadline = time.monotonic() + 120
+            while any(process.is_alive() for process in running) and time.monotonic() < deadline:
+                time.sleep(0.1)

@@ -1,0 +1,77 @@
+"""A note on disk of each deployed run, by which the supervisor takes it up after any crash.
+
+Tickets lie in a folder that only this account can write, since they name a campaign file.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from ..campaign import durable
+from ..campaign.schema import Settings
+from ..campaign.state import Process
+from ..tasks.orders import Ending
+from .queue import samples
+from .server import home
+
+
+class Ticket(BaseModel):
+    """One flow run, through all its restarts."""
+
+    run: UUID
+    file: Path
+    due: datetime
+    """When it was to start, which names a dated store."""
+    since: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    scheduled: bool = False
+    budget: int | None = None
+    process: Process | None = None
+    """None while it waits to be started again."""
+    endings: list[Ending] | None = None
+    """Set once it has ended in good order."""
+    attempts: int = 0
+    """Prefect's count of the run's starts, at the last that got as far as this ticket."""
+    crashes: int = 0
+    """In a row, with nothing measured in between."""
+    measured: int = 0
+    """Steps in its stores at the last crash."""
+
+    def samples(self, settings: Settings) -> list[Settings]:
+        schedule = settings.schedule
+        dated = schedule.local(self.due) if schedule and schedule.store == "dated" else None
+        override = {"budget": self.budget} if self.budget else {}
+        return [one.model_copy(update=override) for one in samples(settings, dated)]
+
+    def deadline(self, settings: Settings) -> float | None:
+        end = self.scheduled and settings.schedule and settings.schedule.end_after(self.since)
+        return end.timestamp() if end else None
+
+    def save(self) -> None:
+        """On a full disk the run goes on, unsupervised."""
+        with suppress(OSError):
+            durable.write_bytes(_path(self.run), self.model_dump_json().encode())
+
+    def discard(self) -> None:
+        durable.remove(_path(self.run))
+
+    @classmethod
+    def load(cls, run: UUID) -> Self | None:
+        try:
+            return cls.model_validate_json(_path(run).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+
+    @classmethod
+    def all(cls) -> Iterator[Self]:
+        for path in (home() / "runs").glob("*.json"):
+            if ticket := cls.load(UUID(path.stem)):
+                yield ticket
+
+
+def _path(run: UUID) -> Path:
+    return home() / "runs" / f"{run}.json"

@@ -1,0 +1,1 @@
+"""The steps of an experiment, as Prefect tasks, and the rules by which they are retried."""

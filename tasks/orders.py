@@ -1,0 +1,40 @@
+"""What a run is told besides its campaign file, and what it answers."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..campaign.state import Phase
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Orders:
+    """A callback that fails is ignored: the experiment outlives its monitoring."""
+
+    since: float = field(default_factory=time.time)
+    """A `stop` given before this moment was meant for an earlier run."""
+    deadline: float | None = None
+    """No step starts after this moment."""
+    unattended: bool = False
+    """Wait for an instrument that does not answer at the start, rather than say so at once."""
+    say: Callable[[str], None] = _ignore
+    """Takes a line for the terminal or the log."""
+    notify: Callable[[str, str], None] = _ignore
+    """Takes the subject and body of a notice for a person who is not watching."""
+    progress: Callable[[Path, int, int], None] = _ignore
+    """Takes the store, the steps taken and the budget: at the start and after each step."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a run of one sample ended."""
+
+    store: Path | None
+    phase: Phase
+    detail: str
+    report: Path | None = None

@@ -1,0 +1,71 @@
+"""Make a function a step of the experiment: a Prefect task in a flow run, and plain outside one."""
+
+import functools
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
+
+from ..instruments import Fault, Unreachable
+from .lab import Lab
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Step = Callable[Concatenate[Lab, Arguments], Result]
+
+BACKOFF = [0.5, 1, 2, 4, 8, 15, 15, 15, 30, 30, 30, 30]
+"""Seconds before each retry: three minutes in all, which outlasts the reboot of an IOC."""
+QUICK_RETRIES = 3
+
+
+def deserves_retry(error: object, attempts: int) -> bool:
+    """Only a fault can pass, and only a lost connection is waited out for long."""
+    allowed = len(BACKOFF) if isinstance(error, Unreachable) else QUICK_RETRIES
+    return isinstance(error, Fault) and attempts <= allowed
+
+
+def _prefect_retry_rule(_: Any, run: Any, state: Any) -> bool:
+    return deserves_retry(state.data, run.run_count)
+
+
+def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
+    """Nothing is cached or persisted, whatever the user's profile says: every exposure is new."""
+    label = function.__name__.replace("_", " ")
+
+    @functools.wraps(function)
+    def attempt(lab: Lab, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            return function(lab, *args, **kwargs)
+        except Fault as fault:
+            lab.say(f"Step {lab.step}, {label}: {fault}")
+            raise
+
+    as_task = task(
+        attempt,
+        name=label,
+        task_run_name=f"step {{lab.step}}: {label}",
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(BACKOFF),
+        retry_delay_seconds=BACKOFF,
+        retry_condition_fn=_prefect_retry_rule,
+    )
+
+    @functools.wraps(function)
+    def run(lab: Lab, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if FlowRunContext.get():
+            return as_task(lab, *args, **kwargs)
+        for attempts in count(1):
+            try:
+                return attempt(lab, *args, **kwargs)
+            except Fault as fault:
+                if not deserves_retry(fault, attempts):
+                    raise
+                time.sleep(BACKOFF[attempts - 1])
+        raise AssertionError("unreachable")
+
+    return run
