@@ -3,6 +3,7 @@
 from .base import Strategy
 from .ei import Ei
 from .raster import Raster
+from .sane import Sane
 from .sobol import Sobol
 from .ucb import Ucb
 
@@ -11,6 +12,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "ucb": Ucb,
     "sobol": Sobol,
     "raster": Raster,
+    "sane": Sane,
 }
 DEFAULT_STRATEGY = "ei"
 
