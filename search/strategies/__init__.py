@@ -1,5 +1,6 @@
 """Ways to choose the next point, by kind."""
 
+from .ballet import Ballet
 from .base import Strategy
 from .ei import Ei
 from .raster import Raster
@@ -13,6 +14,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "sobol": Sobol,
     "raster": Raster,
     "sane": Sane,
+    "ballet": Ballet,
 }
 DEFAULT_STRATEGY = "ei"
 

@@ -1,0 +1,123 @@
+"""BALLET (Zhang et al., ICML 2023): a global model marks a region of interest, and a local model
+fitted inside it helps to pick there."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from ..fitters import Deep
+from ..model import ModelSettings
+from ..posterior import Data, Posterior, mix
+from ..spaces import Pool, Space
+from ..survey import Survey
+from ..view import View
+from ..warp import Warp
+from .base import Strategy
+
+FEWEST = 10
+"""The local model sees at least this many results: those with the highest upper bounds."""
+JOINT = 1000
+"""A Thompson sample covers at most this many candidates: those with the highest upper bounds."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Both models' confidence intervals at the candidates `where`, on the global model's scale."""
+
+    view: View
+    where: np.ndarray
+    inside: Data
+    """The results that the local model learns from."""
+    width: float
+    """In standard deviations."""
+
+    @cached_property
+    def _local(self) -> tuple[Posterior, Warp]:
+        problem, data, state = self.view.problem, self.inside, self.view.belief.state
+        warp = Warp(data.y.numpy(force=True))
+        data = Data(data.x, (data.y - warp.centre) / warp.spread, data.noise / warp.spread**2)
+        if len(data) > 1:
+            state = problem.model.fit.fit(problem, data, state, self.view.rng("local"))
+        return Posterior(problem.model.fit.prior(problem, state), data), warp
+
+    @cached_property
+    def local(self) -> tuple[np.ndarray, np.ndarray]:
+        posterior, warp = self._local
+        mean, variance = mix(*posterior.moments(self.view.belief.inputs[self.where]))
+        mean, reach = mean.numpy(force=True), self.width * variance.sqrt().numpy(force=True)
+        return warp.inverse(mean - reach), warp.inverse(mean + reach)
+
+    @cached_property
+    def shared(self) -> tuple[np.ndarray, np.ndarray]:
+        """The intersection of the two. Where it is empty, its upper end is below its lower."""
+        belief, (low, high) = self.view.belief, self.local
+        mean, reach = belief.mean[self.where], self.width * belief.sd[self.where]
+        return np.maximum(low, mean - reach), np.minimum(high, mean + reach)
+
+    def thompson(self) -> np.ndarray:
+        """A draw of the local model."""
+        top = np.argsort(-self.local[1], kind="stable")[:JOINT]
+        draw = self._local[0].draw(self.view.belief.inputs[self.where[top]], 1, self.view.rng())
+        values = np.full(len(self.where), float(draw.min()))
+        values[top] = draw[0].numpy(force=True)
+        return values
+
+
+VARIANTS = {
+    "ici": (lambda b: b.shared[1] - b.shared[0], "widest overlap of the two models' intervals"),
+    "iucb": (lambda b: b.shared[1], "highest upper bound that both models allow"),
+    "rci": (lambda b: b.local[1] - b.local[0], "widest interval of the local model"),
+    "rts": (Bounds.thompson, "top of a random draw of the local model"),
+}
+
+
+class Ballet(Strategy):
+    """Looks for the single best point, inside a region of interest that it learns."""
+
+    kind: Literal["ballet"] = "ballet"
+    """Selects this strategy."""
+    variant: Literal["ici", "iucb", "rci", "rts"] = "ici"
+    """The score inside the region: the width of both models' intersected intervals, the smaller
+    of their upper bounds, the width of the local interval, or a local Thompson sample."""
+    filter: PositiveFloat = 0.2
+    """The bounds that define the region lie this many standard deviations from the mean."""
+    delta: float = Field(default=0.2, gt=0, lt=1)
+    """The chance allowed for the scores' intervals to miss the truth."""
+
+    def model(self, space: Space, survey: Survey | None) -> ModelSettings:
+        return ModelSettings(kernel="rbf", fit=Deep(latent=1))
+
+    def _level(self, view: View) -> float:
+        """The largest lower bound, or less if that would leave nothing to measure."""
+        mean, reach = view.belief.mean, self.filter * view.belief.sd
+        lower = (mean - reach)[view.viable] if view.viable.any() else mean - reach
+        upper = (mean + reach)[view.open & view.viable]
+        return min(lower.max(), upper.max() if len(upper) else np.inf)
+
+    def interest(self, view: View) -> np.ndarray:
+        return view.belief.mean + self.filter * view.belief.sd >= self._level(view)
+
+    def width(self, view: View) -> float:
+        """The half-width of the scores' intervals in standard deviations: the root of beta."""
+        space, t = view.problem.space, max(1, view.step - view.initial + 1)
+        size = len(space.candidates if isinstance(space, Pool) else view.candidates)
+        return math.sqrt(2 * math.log(2 * size * (math.pi * t) ** 2 / (6 * self.delta)))
+
+    def score(self, view: View, where: np.ndarray) -> np.ndarray:
+        if len(where) == 1:
+            return np.ones(1)
+        posterior = view.belief.posterior
+        mean, variance = mix(*posterior.moments(posterior.data.x))
+        upper = mean + self.filter * variance.sqrt()
+        count = max(FEWEST, int((upper >= self._level(view)).sum()))
+        inside = posterior.data[upper.argsort(descending=True, stable=True)[:count]]
+        scores = VARIANTS[self.variant][0](Bounds(view, where, inside, self.width(view)))
+        return scores - min(scores.min(), 0)
+
+    def reason(self, view: View, position: int) -> str:
+        size = (self.interest(view) & view.open).sum()
+        return f"{VARIANTS[self.variant][1]}; region of interest of size {size}"
