@@ -1,7 +1,7 @@
 """Stages, detectors and guards: over EPICS, simulated, or replayed from a recorded map."""
 
 from .claims import Claims
-from .connection import check, connect, current_hold, lift_hold, spectral_axis
+from .connection import check, connect, current_hold, spectral_axis
 from .errors import Fault, Held, Interrupted, Refusal, Unreachable
 from .instrument import Instrument, Reading
 from .layout import Axis, Layout
@@ -35,7 +35,6 @@ __all__ = [
     "check",
     "connect",
     "current_hold",
-    "lift_hold",
     "spectral_axis",
     "synthetic_sample",
 ]

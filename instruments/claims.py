@@ -67,6 +67,7 @@ class Claims:
     def lift_hold(self) -> str | None:
         """Accept the axes as they stand. Gives the reason of the hold, if there was one."""
         if (reason := self.hold) is not None:
+            self._unsaved_hold = None
             for pv in self._pvs:
                 self.remove(pv, "note")
                 self.remove(pv, "lost")

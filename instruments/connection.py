@@ -76,8 +76,7 @@ def check(settings: InstrumentSettings, recorded: "SpectralMap | None" = None) -
         return []
     from .epics.inspection import problems
 
-    hold = Claims(settings.axis_pvs).hold
-    return ([f"held until `labscout resume`: {hold}"] if hold else []) + problems(settings)
+    return problems(settings)
 
 
 def spectral_axis(
@@ -96,9 +95,6 @@ def spectral_axis(
     return None if values is None else (settings.detector or DetectorSettings()).calibrated(values)
 
 
-def lift_hold(settings: InstrumentSettings) -> str | None:
-    return Claims(settings.axis_pvs).lift_hold()
-
-
 def current_hold(settings: InstrumentSettings) -> str | None:
+    """Why the instrument waits for a person, if it does. Connects to nothing."""
     return Claims(settings.axis_pvs).hold

@@ -88,6 +88,7 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
         return pv if pv == self._wait_for_plugins else f"{pv}_RBV"
 
     def expose(self, meanwhile: Callable[[], None]) -> np.ndarray:
+        self.client.reach(self.pvs())
         if _working(self._read()):
             self.client.send(self._acquire, 0)
             if not wait_until(lambda: not _working(self._read()), self.time_allowed(None)):

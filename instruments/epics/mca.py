@@ -49,6 +49,7 @@ class Mca(EpicsDetector[McaSettings]):
         return SpectralAxis(energy, "energy", self.client.get([units])[units].text)
 
     def expose(self, meanwhile: Callable[[], None]) -> np.ndarray:
+        self.client.reach(self.pvs())
         start, data, presets = self._pv("ERST"), self._pv("VAL"), self._presets
         if self._read("ACQG")["ACQG"]:
             self.client.send(self._pv("STOP"), 1)

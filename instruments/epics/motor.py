@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from .client import Client
 
 PLACE = ("RBV", "DMOV")
-STATE = ("VAL", "RRBV", "SET", "SPMG", "DISP", "DISA")
+STATE = ("VAL", "RRBV", "SET", "SPMG", "DISP", "DISA", "DISV", "OFF")
 SETUP = (
-    *("DISV", "HLM", "LLM", "DHLM", "DLLM", "BDST", "DIR", "OFF", "RDBD", "MRES"),
+    *("HLM", "LLM", "DHLM", "DLLM", "BDST", "DIR", "RDBD", "MRES"),
     *("EGU", "VELO", "ACCL", "BVEL", "BACC", "DLY", "RTRY", "MSTA", "HLS", "LLS", "LVIO"),
 )
 GO = 3
@@ -31,7 +31,7 @@ class Motor(Positioner):
 
     def __init__(self, name: str, settings: AxisSettings, client: "Client", claims: Claims) -> None:
         super().__init__(name, settings, client, claims)
-        self.readback = f"{self.pv}.RBV"
+        self.readback, self.stop_pv = f"{self.pv}.RBV", f"{self.pv}.STOP"
         self.place_pvs = [f"{self.pv}.{field}" for field in PLACE]
         self.state_pvs = [*self.place_pvs, *(f"{self.pv}.{field}" for field in STATE)]
         self.setup_pvs = [f"{self.pv}.{field}" for field in SETUP]
@@ -43,7 +43,7 @@ class Motor(Positioner):
     def watch(self) -> None:
         super().watch()
         self.client.watch(f"{self.pv}.DMOV", self._done_changed)
-        self.client.watch(f"{self.pv}.STOP", self._stop_changed)
+        self.client.watch(self.stop_pv, self._stop_changed)
 
     def sighting(self, values: Values) -> Sighting:
         f = self._fields(values)
@@ -123,7 +123,7 @@ class Motor(Positioner):
 
     def send_stop(self) -> bool:
         self._own_stops += 1
-        return self.client.send(f"{self.pv}.STOP", 1)
+        return self.client.send(self.stop_pv, 1)
 
     def _fields(self, values: Values) -> dict[str, float]:
         pvs = (pv for pv in (*self.state_pvs, *self.setup_pvs, *self.optional_pvs) if pv in values)

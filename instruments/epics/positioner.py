@@ -48,6 +48,8 @@ class Positioner(ABC):
     setup_pvs: list[str]
     """Seldom change: limits, speeds, units."""
     optional_pvs: list[str]
+    stop_pv: str
+    """Must be connected before a move, since a stop cannot wait for a search."""
 
     def __init__(self, name: str, settings: AxisSettings, client: "Client", claims: Claims) -> None:
         self.name, self.settings, self.client, self.claims = name, settings, client, claims

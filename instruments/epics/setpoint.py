@@ -19,7 +19,7 @@ class Setpoint(Positioner):
 
     def __init__(self, name: str, settings: AxisSettings, client: "Client", claims: Claims) -> None:
         super().__init__(name, settings, client, claims)
-        self.readback = str(settings.readback)
+        self.readback, self.stop_pv = str(settings.readback), self.pv
         self.place_pvs = [self.readback]
         self.state_pvs = [self.readback, self.pv]
         self.setup_pvs, self.optional_pvs = [], []

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from ..claims import Claims
-from ..errors import Fault, Refusal, Unreachable
+from ..errors import Fault, Held, Refusal, Unreachable
 from ..settings import InstrumentSettings
 from ..waiting import pause, wait_for
 from .motor import Motor
@@ -86,7 +86,10 @@ class EpicsStage:
             meant = heading_to is None or now.near(heading_to[axis.name], aim)
             if meant and now.near(now.demand, aim):
                 axis.halt()
-        self._look(list(aims))  # Its answer shows that the stops have arrived.
+        values = self._look(list(aims))  # Its answer shows that the stops have arrived.
+        with suppress(Held):  # The hold is on record; there is nothing more to stop.
+            for axis in aims:
+                axis.review(values)
 
     def _look(self, axes: Sequence[Positioner], *, setup: bool = True) -> Values:
         """Fresh values. Without `setup`, the PVs that seldom change are as last seen."""
@@ -95,6 +98,7 @@ class EpicsStage:
         if setup:
             pvs += [pv for axis in axes for pv in axis.setup_pvs]
             optional = [pv for axis in axes for pv in axis.optional_pvs]
+        self._client.reach([*pvs, *(axis.stop_pv for axis in axes)])
         self._known.update(self._client.get(pvs, optional=optional))
         return dict(self._known)
 

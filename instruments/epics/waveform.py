@@ -60,6 +60,7 @@ class Waveform(EpicsDetector[WaveformSettings]):
         return self._axis
 
     def expose(self, meanwhile: Callable[[], None]) -> np.ndarray:
+        self.client.reach(self.pvs())
         trigger, data, exposure = (
             str(self.settings.trigger),
             str(self.settings.data),

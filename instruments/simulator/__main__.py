@@ -11,8 +11,6 @@ import threading
 from typing import Any
 
 import numpy as np
-from caproto import EventCancelRequest, WriteNotifyRequest
-from caproto.asyncio.server import Context, VirtualCircuit
 
 from ..layout import Axis
 from ..protocols import SpectralAxis
@@ -20,41 +18,8 @@ from ..replay import RecordedSample
 from ..synthetic import synthetic_sample
 from .axes import MotorRecord, PlainAxis
 from .detectors import Camera, McaRecord, Spectrometer
-from .records import WITH_COMPLETION
+from .server import Server
 from .world import OFFSET, TRUE, ZERO, Carriage, Sample, World
-
-
-class Commands(asyncio.Queue[Any]):
-    """A client's requests, looked at on their way to being served."""
-
-    def __init__(self, circuit: VirtualCircuit) -> None:
-        super().__init__()
-        self._circuit = circuit
-
-    async def get(self) -> Any:
-        command = await super().get()
-        WITH_COMPLETION.set(isinstance(command, WriteNotifyRequest))
-        if isinstance(command, EventCancelRequest):  # caproto would keep its updates for ever.
-            self._circuit.unexpired_updates.pop(command.subscriptionid, None)
-        return command
-
-
-class Circuit(VirtualCircuit):
-    """Tells the records which puts ask for completion."""
-
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
-        self.command_queue = Commands(self)
-
-
-class Server(Context):
-    """Answers without Nagle's delay of 40 ms."""
-
-    CircuitClass = Circuit
-
-    async def server_accept_loop(self, sock: socket.socket) -> None:
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        await super().server_accept_loop(sock)
 
 
 def build_carriages(orders: dict[str, Any]) -> list[Carriage]:
@@ -82,7 +47,7 @@ async def serve(orders: dict[str, Any], sample: Sample) -> None:
         PlainAxis(world, f"p{number}", carriage)
     for detector in (Spectrometer, McaRecord, Camera):
         detector(world, orders["exposure"])
-    server = Server(world.database, ["127.0.0.1"])
+    server = Server(world.database)
 
     async def announce(_: object) -> None:
         if server.port != orders["port"]:  # On a clash, caproto quietly takes another.

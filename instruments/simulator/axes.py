@@ -53,8 +53,7 @@ class MotorRecord(Record):
 
     async def boot(self) -> None:
         """Show the position, with the soft limits a sample's width beyond it on each side."""
-        axis, span, offset = self._carriage.axis, self._carriage.span, self._carriage.state[OFFSET]
-        await self.set(SPMG="Go", DLLM=axis.low - span - offset, DHLM=axis.high + span - offset)
+        await self.set(SPMG="Go")
         await self._show()
 
     async def rejects(self, field: Field) -> bool:

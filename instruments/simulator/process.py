@@ -170,8 +170,8 @@ class Simulator:
     def kill(self) -> None:
         """End it without warning."""
         self.process.kill()
-        with suppress(BrokenPipeError):
-            self.process.communicate()
+        with suppress(BrokenPipeError), self.process:  # Leaving closes its pipes, and waits.
+            pass
 
     def restart(self, *, remember: bool = True) -> None:
         """Boot it again. Unless it remembers, every axis reads 0 until 1 is put to `home`."""

@@ -20,6 +20,9 @@ from .faults import STICKY
 WITH_COMPLETION: ContextVar[bool] = ContextVar("with_completion", default=False)
 """Whether the put being served asked for completion."""
 
+UNPOSTED: ContextVar[bool] = ContextVar("unposted", default=False)
+"""Whether changes go unposted, as they do within a monitor deadband."""
+
 REJECTED = 160
 
 Action = Callable[[Any], Coroutine[Any, Any, None]]
@@ -30,8 +33,6 @@ class Field(ChannelData):
 
     record: "Record"
     action: Action | None = None
-    muted = False
-    """Whether updates go unposted, as within a monitor deadband."""
 
     async def auth_write(self, *args: Any, **kwargs: Any) -> Any:
         if await self.record.rejects(self):
@@ -40,10 +41,6 @@ class Field(ChannelData):
             async with self.record.turn:  # A record serves puts with completion one at a time.
                 return await self._process(*args, **kwargs)
         return await self._process(*args, **kwargs)
-
-    async def publish(self, flags: Any) -> None:
-        if not self.muted:
-            await super().publish(flags)
 
     async def _process(self, *args: Any, **kwargs: Any) -> None:
         await super().auth_write(*args, **kwargs)

@@ -12,7 +12,7 @@ from ..layout import Axis
 from ..protocols import SpectralAxis
 from . import journal
 from .faults import FAULTS
-from .records import Field, Record, Switches
+from .records import UNPOSTED, Field, Record, Switches
 
 TICK = 0.02
 TRUE, ZERO, OFFSET = range(3)
@@ -147,11 +147,9 @@ class World:
 
     async def drift(self) -> None:
         """Move the first axis with no update posted."""
-        for pv in self.database.values():
-            pv.muted = True
+        token = UNPOSTED.set(True)
         await self.carriages[0].jump(self.carriages[0].reading + self.carriages[0].span / 100)
-        for pv in self.database.values():
-            pv.muted = False
+        UNPOSTED.reset(token)
 
     async def dip(self) -> None:
         """Lose the beam for an instant."""

@@ -1,0 +1,199 @@
+"""IOCs to test against, each on a private loopback port, and a person to meddle with them."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from labscout.instruments import InstrumentSettings, connect
+from labscout.instruments.epics.client import Client
+from labscout.instruments.simulator import FAULTS, Simulator
+from labscout.instruments.waiting import wait_until
+from labscout.spectra import SpectralMap
+
+
+@pytest.fixture(autouse=True)
+def own_locks(tmp_path, monkeypatch):
+    monkeypatch.setenv("LABSCOUT_LOCKS", str(tmp_path / "locks"))
+
+
+@pytest.fixture(scope="session")
+def make_map():
+    def make(positions, names=("x", "y")):
+        spectra = np.random.default_rng(0).normal(100, 30, (len(positions), 24)).astype("float32")
+        spectra[::3, 5] = np.nan
+        return SpectralMap(
+            positions=np.asarray(positions, dtype=float),
+            position_names=names,
+            position_units=("um",) * len(names),
+            spectra=spectra,
+            axis=np.geomspace(900, 300, 24),
+            axis_name="Raman shift",
+            axis_units="cm-1",
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def recorded(make_map):
+    """A map of 1..11 by 1..11 um, in which no two spectra are alike."""
+    return make_map([(x, y) for y in range(1, 12) for x in range(1, 12)])
+
+
+@pytest.fixture(scope="session")
+def is_true(recorded):
+    """Whether a reading is the map's spectrum at a point, and says it was taken there."""
+
+    def judge(reading, point):
+        (index,) = np.flatnonzero((recorded.positions == point).all(axis=1))
+        same = np.array_equal(reading.spectrum, recorded.spectra[index], equal_nan=True)
+        return same and np.allclose(reading.position, point, atol=1e-3)
+
+    return judge
+
+
+@pytest.fixture(scope="session")
+def shared_simulator(recorded):
+    with Simulator(recorded, speed=100, exposure=0.03) as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def sim(shared_simulator):
+    """The shared simulator, put right again afterwards."""
+    yield shared_simulator
+    normal = {f"fault:{name}": 0 for name in FAULTS}
+    for motor in ("m1", "m2"):
+        fields = {"DISP": 0, "DISA": 0, "SET": 0, "STOP": 1, "SPMG": 3, "VELO": 100}
+        normal |= {f"{motor}.{field}": value for field, value in fields.items()}
+    for pv, value in (normal | {"home": 1, "beam": 200, "shutter": 0, "I0": 1, "lock": ""}).items():
+        shared_simulator.put(pv, value)
+
+
+@pytest.fixture
+def own_sim(recorded):
+    """A simulator to kill or freeze."""
+    with Simulator(recorded, speed=100, exposure=0.03) as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def settings_of():
+    """Settings for a simulator, with little patience for a frame and little settling."""
+
+    def make(simulator, kind="waveform", *, plain=False, detector=(), **changes):
+        block = simulator.block(kind, plain=plain)
+        block["guards"][0]["settle"] = 0.05
+        block["detector"] |= {"timeout": 1.5, **dict(detector)}
+        return InstrumentSettings(**block | changes)
+
+    return make
+
+
+@pytest.fixture
+def take():
+    """Connect to an instrument for the rest of the test."""
+    with ExitStack() as stack:
+        yield lambda settings, *args, **options: stack.enter_context(
+            connect(settings, *args, holder="a test", **options)
+        )
+
+
+@pytest.fixture
+def measure():
+    def move_and_acquire(instrument, point):
+        instrument.move(point)
+        return instrument.acquire(point)
+
+    return move_and_acquire
+
+
+@pytest.fixture
+def once():
+    """Do something from another thread as soon as a condition holds."""
+    threads = []
+
+    def start(condition, action):
+        threads.append(threading.Thread(target=lambda: wait_until(condition, 30) and action()))
+        threads[-1].start()
+
+    yield start
+    for thread in threads:
+        thread.join()
+
+
+@pytest.fixture
+def elsewhere():
+    """Start another process that takes the instrument, runs some code on `it` and then waits."""
+    processes = []
+
+    def start(settings, code="pass", **environment):
+        program = (
+            "import sys\n"
+            "from labscout.instruments import InstrumentSettings, connect\n"
+            "settings = InstrumentSettings.model_validate_json(sys.argv[1])\n"
+            "with connect(settings, holder='the other campaign') as it:\n"
+            f"    print(flush=True); {code}; sys.stdin.read()"
+        )
+        process = subprocess.Popen(
+            [sys.executable, "-c", program, settings.model_dump_json()],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | environment,
+        )
+        processes.append(process)
+        assert process.stdout.readline()
+        return process
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(scope="session")
+def soft_ioc():
+    """The C `softIoc` serving plain.db: its `instrument:` block, and a client."""
+    folders = [str(path) for path in Path(os.environ.get("EPICS_BASE", "")).glob("bin/*-*")]
+    program = shutil.which("softIoc", path=os.pathsep.join([*folders, os.environ["PATH"]]))
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs softIoc: set EPICS_BASE")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    definitions = Path(program).resolve().parents[2] / "dbd" / "softIoc.dbd"
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as beacons,
+        closing(Client([f"127.0.0.1:{port}"], timeout=30)) as client,
+    ):
+        beacons.bind(("127.0.0.1", 0))
+        ports = {"EPICS_CA_SERVER_PORT": port, "EPICS_CA_REPEATER_PORT": beacons.getsockname()[1]}
+        process = subprocess.Popen(
+            [program, "-D", definitions, "-d", Path(__file__).with_name("plain.db")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            env=os.environ | {name: str(value) for name, value in ports.items()},
+        )
+        try:
+            client.reach(["C:x:SP"])
+            time.sleep(0.2)
+            axis = {"setpoint": "C:x:SP", "readback": "C:x:RBV", "tolerance": 0.01, "units": "mm"}
+            block = {
+                "axes": {"x": axis | {"range": [1, 9], "step": 0.5}},
+                "detector": {"trigger": "C:Go", "data": "C:Counts", "axis": "C:Axis"}
+                | {"exposure_pv": "C:Frame.ODLY", "exposure": 0.1, "timeout": 1},
+                "guards": [{"pv": "C:Beam", "above": 50, "settle": 0.05}],
+                "addresses": [f"127.0.0.1:{port}"],
+            }
+            yield block, client
+        finally:
+            process.kill()
+            process.communicate()
