@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from ..instruments import Reading, SpectralAxis
+from ..instruments import Reading, SpectralAxis, spectral_axis
 from ..search import Search
 from ..spectra import Extracted, SpectralMap
 from . import events, follow
 from .derived import derived_columns, outdated_columns, status_of
-from .identity import axis_change, identity, refuse_changes
+from .identity import identity, refuse_changes, refuse_other_axis
 from .maps import recorded_map
 from .plan import Plan, save_checkpoint
 from .planning import make_extractor, make_plan
 from .record import MEASURED, OK, Record, bound_column
 from .schema import Settings
 from .state import Phase, State, write_state
-from .store import BLANK, Store, create, locked
+from .store import Store, create, locked
 
 PACKAGES = ("labscout", "botorch", "numpy", "prefect", "pyepics", "scipy", "torch", "zarr")
 UNIX_TIME = {"units": "seconds since 1970-01-01"}
@@ -37,33 +37,42 @@ def open_campaign(settings: Settings) -> Iterator["Campaign"]:
     recorded = recorded_map(settings)
     plan = make_plan(settings, recorded)
     plan.search()
-    if recorded:
-        make_extractor(settings, recorded.axis)
+    axis = None
+    if settings.instrument and settings.instrument.stand_in:
+        axis = spectral_axis(settings.instrument, recorded)
+    if axis is not None:
+        make_extractor(settings, axis)
     create(settings.store)
-    with locked(settings.store):
+    with locked(settings.store), closing(Store(settings.store)) as store:
         record = Record(settings.store)
+        refuse_other_axis(record.path, record.spectral_axis(), axis)
         if record.count and any(axis.categories for axis in plan.inputs):
             plan = make_plan(settings, recorded, record.inputs)
-        yield Campaign(settings, plan, record, recorded)
+        yield Campaign(settings, plan, record, store, recorded)
 
 
 class Campaign:
     """A step is `aim`, then `record` and `conclude`, or `fail`. One that raised can be repeated."""
 
     def __init__(
-        self, settings: Settings, plan: Plan, record: Record, recorded: SpectralMap | None
+        self,
+        settings: Settings,
+        plan: Plan,
+        record: Record,
+        store: Store,
+        recorded: SpectralMap | None,
     ) -> None:
         self.settings, self.plan, self.path, self.count = settings, plan, record.path, record.count
         self.recorded, facts = recorded, identity(settings, plan.inputs, recorded)
         self.identity = record.attrs["identity"] if record.count else {}
         refuse_changes(self.path, self.identity, facts)
         self.identity |= facts
-        self.axis = record.spectral_axis() if record.count else None
+        self.axis = record.spectral_axis()
         self.extractor = None if self.axis is None else make_extractor(settings, self.axis)
         self.abandoned = record.abandoned_target()
         """Where a killed run may have left the stage heading."""
         _refuse_damage(record)
-        self._store = Store(self.path)
+        self._store = store
         self._store.recover(record)
         self._declare()
         self._recompute()
@@ -130,11 +139,8 @@ class Campaign:
     ) -> None:
         """Take in what only the instrument knows. Refuses one that does not fit the store."""
         refuse_changes(self.path, self.identity, {"exposure": exposure})
+        refuse_other_axis(self.path, self.axis, axis.values)
         if axis.values is not None:
-            if self.axis is not None and (change := axis_change(self.axis, axis.values)):
-                raise ValueError(
-                    f"{self.path} cannot be resumed: {change}. Start afresh with --new."
-                )
             make_extractor(self.settings, axis.values)
         self.identity["exposure"] = exposure
         self._store.publish(identity=self.identity)
@@ -153,12 +159,12 @@ class Campaign:
         return taken
 
     def aim(self, point: np.ndarray, reason: str, interest: int | None = None) -> None:
-        """Note where the next measurement is to be, and why, before the stage moves."""
+        """Note where the next measurement is to be, and why."""
         if self.count >= self._store.capacity:
             self._store.grow(self.count + 1)
             self._store.publish()
         size = np.nan if interest is None else interest
-        self._store.write(self.count, {"target": point, "reason": reason, "interest": size})
+        self._store.write_behind(self.count, {"target": point, "reason": reason, "interest": size})
 
     def record(self, reading: Reading, axis: SpectralAxis) -> None:
         """Commit a raw spectrum. When this returns, no kill can lose it."""
@@ -171,7 +177,8 @@ class Campaign:
             self._store.publish()
             self.axis = reading.axis
         own = ("spectrum", "saturated", "position", "started", "ended", "monitor")
-        self._write({name: getattr(reading, name) for name in own} | reading.logged, MEASURED)
+        columns = {name: getattr(reading, name) for name in own} | reading.logged
+        self._store.write(self.count, _not_blank(columns), MEASURED)
 
     def extract(self, reading: Reading) -> Extracted:
         """The features of a recorded spectrum."""
@@ -185,7 +192,11 @@ class Campaign:
         """Store the step's features and tell the search. Says whether the step succeeded."""
         search = self.search
         status = str(status_of(self.settings, found.values))
-        self._write(derived_columns(found) | ({} if reading else {"ended": time.time()}), status)
+        columns = _not_blank(derived_columns(found))
+        if reading:
+            self._store.write_behind(self.count, columns, status)
+        else:
+            self._store.write(self.count, columns | {"ended": time.time()}, status)
         self.count += 1
         bounded = not found.lower_bounds.isdisjoint(self.settings.objectives)
         self.plan.tell(search, point, found.values, reading and reading.spectrum, bounded)
@@ -195,10 +206,10 @@ class Campaign:
         """Store the step as failed, with its reason."""
         self.conclude(point, Extracted({}, problems={"measurement": why}))
 
-    def _write(self, columns: Mapping[str, Any], status: str) -> None:
-        """The row starts blank, so blank values need no write."""
-        given = {name: value for name, value in columns.items() if not _is_blank(value)}
-        self._store.write(self.count, given, status)
+    def stored(self) -> Record:
+        """The store, once every write has reached it."""
+        self._store.catch_up()
+        return Record(self.path)
 
     def save_checkpoint(self) -> None:
         """Keep the last refit. Failing to costs only time, at the next resume."""
@@ -213,10 +224,13 @@ class Campaign:
         write_state(self.path, State(phase=phase, detail=detail, regions=found))
 
 
-def _is_blank(value: Any) -> bool:
-    if isinstance(value, np.ndarray):
-        return value.dtype == bool and not value.any()
-    return value is None or value is BLANK[bool] or value == BLANK[str]
+def _not_blank(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """A row starts blank, and most of its marks and messages stay so."""
+    return {
+        name: value
+        for name, value in columns.items()
+        if np.asarray(value).dtype.kind in "fi" or np.any(value)
+    }
 
 
 def _plain(region: Any) -> dict[str, Any]:

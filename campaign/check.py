@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
 from .. import instruments
 from ..instruments import (
+    Claims,
     Fault,
     Held,
     Interrupted,
@@ -15,64 +17,64 @@ from ..instruments import (
     Refusal,
     SpectralAxis,
     connect,
-    current_hold,
 )
-from ..spectra import Extracted
-from .identity import identity, refuse_changes
+from ..spectra import Extracted, SpectralMap
+from .identity import identity, refuse_changes, refuse_other_axis
 from .maps import recorded_map
 from .names import generation
 from .planning import make_extractor, make_plan
 from .record import Record
 from .schema import Settings
+from .store import is_taken
+
+Result = TypeVar("Result")
 
 
 @dataclass
 class Findings:
-    """Every problem found, each once."""
+    """The problems found so far."""
 
     problems: list[str] = field(default_factory=list)
 
-    def attempt(self, trial: Callable[[], object]) -> bool:
+    def attempt(self, trial: Callable[..., Result], *arguments: object) -> Result | None:
         try:
-            trial()
-        except (ValueError, OSError, Fault, Refusal) as problem:
-            self.problems += [] if str(problem) in self.problems else [str(problem)]
-            return False
-        return True
+            return trial(*arguments)
+        except (ValueError, OSError) as problem:
+            self.problems.append(str(problem))
+            return None
 
 
 def check(settings: Settings) -> list[str]:
     """Everything that would keep the campaign from running."""
     findings = Findings()
-    if not findings.attempt(lambda: recorded_map(settings)):
+    recorded = findings.attempt(recorded_map, settings)
+    if findings.problems:
         return findings.problems
-    recorded = recorded_map(settings)
     findings.attempt(lambda: make_plan(settings, recorded).search())
-    for sample in settings.samples():
-        findings.attempt(lambda sample=sample: _check_store(sample))
+    axis = None
     if settings.instrument and not settings.is_manual:
         findings.problems += instruments.check(settings.instrument, recorded)
-        if hold := current_hold(settings.instrument):
+        if hold := Claims(settings.instrument.axis_pvs).hold:
             findings.problems.append(f"The instrument is held: {hold}")
         axis = instruments.spectral_axis(settings.instrument, recorded)
-        if axis is not None:
-            for name, feature in settings.features.items():
-                own = settings.features if feature.needs else {name: feature}
-                alone = settings.model_copy(update={"features": own})
-                findings.attempt(lambda alone=alone: make_extractor(alone, axis))
+    if axis is not None:
+        for name, feature in settings.features.items():
+            own = settings.features if feature.needs else {name: feature}
+            findings.attempt(make_extractor, settings.model_copy(update={"features": own}), axis)
+    for sample in settings.samples():
+        findings.attempt(_check_store, sample, recorded, axis)
     return list(dict.fromkeys(findings.problems))
 
 
-def _check_store(settings: Settings) -> None:
-    store, recorded = generation(settings.store), recorded_map(settings)
+def _check_store(settings: Settings, recorded: SpectralMap | None, axis: np.ndarray | None) -> None:
+    store = generation(settings.store)
     nearest_folder = next(folder for folder in (store, *store.parents) if folder.exists())
     if not os.access(nearest_folder, os.W_OK):
         raise ValueError(f"{store} cannot be written: {nearest_folder} is read-only.")
-    if store.is_file() or (store.is_dir() and any(store.iterdir())):
-        record = Record(store)
-        if record.count:
-            facts = identity(settings, make_plan(settings, recorded).inputs, recorded)
-            refuse_changes(store, record.attrs["identity"], facts)
+    if is_taken(store) and (record := Record(store)).count:
+        refuse_other_axis(store, record.spectral_axis(), axis)
+        facts = identity(settings, make_plan(settings, recorded).inputs, recorded)
+        refuse_changes(store, record.attrs["identity"], facts)
 
 
 def acquire_in_place(settings: Settings) -> tuple[Reading, SpectralAxis, Extracted]:

@@ -29,7 +29,7 @@ class Event(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     time: float = Field(default_factory=time.time)
-    note: str = Field("", max_length=2000)
+    note: str = Field(default="", max_length=2000)
 
     def check(self, record: Record) -> None:
         """Raise ValueError if the event makes no sense for this store."""
@@ -89,6 +89,10 @@ class Request(Event):
                     f"{describe([axis], [value])} is outside the campaign's range, "
                     f"{axis.low:g} to {axis.high:g}."
                 )
+        place = {axis.name: value for axis, value in zip(inputs, self.point, strict=True)}
+        for event in (*read_inbox(record.path), *(event for _, event in read_log(record.path))):
+            if isinstance(event, Exclude) and event.covers(place):
+                raise ValueError(f"{describe(inputs, self.point)} lies in an excluded area.")
 
     def apply(self, search: "Search") -> None:
         search.request(self.point)
@@ -104,6 +108,9 @@ class Exclude(Event):
         names = [axis.name for axis in record.inputs]
         if unknown := set(self.area) - set(names):
             raise ValueError(f"There is no axis {unknown.pop()!r}, only {', '.join(names)}.")
+
+    def covers(self, place: dict[str, float]) -> bool:
+        return all(min(ends) <= place[name] <= max(ends) for name, ends in self.area.items())
 
     def apply(self, search: "Search") -> None:
         search.exclude({name: (min(ends), max(ends)) for name, ends in self.area.items()})
@@ -141,7 +148,7 @@ def post(store: Path, event: AnyEvent) -> None:
     """Hand an event to a campaign, or log it at once if none is running."""
     event.check(Record(store))
     deliver(store, event)
-    with suppress(Busy), locked(store, wait=0):
+    with suppress(Busy), locked(store, patience=0):
         list(take_inbox(store, Record(store).count))
 
 

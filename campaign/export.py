@@ -33,7 +33,8 @@ def as_table(record: Record) -> pd.DataFrame:
         if np.isfinite(values := record.column(name)).any():
             columns[name] = values
     if cast := votes(log):
-        columns["vote"] = [{True: "good", False: "bad"}.get(cast.get(step)) for step in steps]
+        words = {step: "good" if good else "bad" for step, good in cast.items()}
+        columns["vote"] = [words.get(step) for step in range(record.count)]
     if out := struck(log):
         columns["struck"] = np.isin(steps, list(out))
     columns["ended"] = pd.to_datetime(record.column("ended"), unit="s", utc=True).round("ms")

@@ -32,8 +32,6 @@ def identity(
         "origin": placement.origin if placement else {},
         "monitor": instrument.monitor if instrument else None,
     }
-    if recorded:
-        facts["spectrum length"] = len(recorded.axis)
     if instrument and instrument.detector and instrument.detector.exposure:
         facts["exposure"] = instrument.detector.exposure
     return facts
@@ -47,10 +45,19 @@ def refuse_changes(store: Path, before: Mapping[str, Any], now: Mapping[str, Any
         if fact in before and not _same(before[fact], value)
     ]
     if changes:
-        raise ValueError(
-            f"{store} cannot be resumed: {'; '.join(changes)}. Change it back, or start afresh "
-            "beside it with --new."
-        )
+        _refuse(store, changes)
+
+
+def refuse_other_axis(store: Path, stored: np.ndarray | None, now: np.ndarray | None) -> None:
+    if stored is not None and now is not None and (change := axis_change(stored, now)):
+        _refuse(store, [change])
+
+
+def _refuse(store: Path, changes: list[str]) -> None:
+    raise ValueError(
+        f"{store} cannot be resumed: {'; '.join(changes)}. Change it back, or start afresh "
+        "beside it with --new."
+    )
 
 
 def axis_change(stored: np.ndarray, now: np.ndarray) -> str | None:

@@ -16,7 +16,7 @@ from .campaign import Campaign
 from .export import point_columns
 from .identity import axis_change
 from .planning import make_extractor
-from .record import Input, Record, describe
+from .record import Input, describe
 from .stopping import completion
 from .tables import Table, match, number, parse
 
@@ -33,7 +33,7 @@ class Result:
 
 def pending(campaign: Campaign) -> dict[int, events.Suggestion]:
     """The suggestions that await a result, by their number, which counts from 1."""
-    told = list(enumerate(Record(campaign.path).column("target").tolist()))
+    told = list(enumerate(campaign.stored().column("target").tolist()))
     suggested = [(step, one) for step, one in campaign.log if isinstance(one, events.Suggestion)]
     waiting = {}
     for label, (since, suggestion) in enumerate(suggested, 1):
@@ -156,6 +156,7 @@ def tell(campaign: Campaign, results: list[Result]) -> None:
             campaign.conclude(result.point, found, reading)
         else:
             campaign.fail(result.point, "reported as failed")
+    campaign.stored()
     reason = completion(campaign)
     campaign.set_state("complete" if reason else "idle", reason or "", regions=True)
     campaign.save_checkpoint()

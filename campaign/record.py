@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import xarray
 
 FORMAT = 1
+ROWS_PER_CHUNK = 64
+"""Of every column but the spectra, which have a chunk each."""
 SIDE = "labscout"
 """The folder inside a store for what is not an array: lock, state, plan, checkpoint, events."""
 
@@ -33,6 +35,10 @@ def array_name(column: str) -> str:
     """A column's name in the store: a table's heading may hold anything, a Zarr name may not."""
     name = quote(column, safe=" ()[]:+,=").replace(".", "%2E")
     return f"%5F{name[1:]}" if name.startswith("__") else name
+
+
+def dimensions(array: zarr.Array) -> list[str]:
+    return list(getattr(array.metadata, "dimension_names", ()))
 
 
 def bound_column(feature: str) -> str:
@@ -96,11 +102,20 @@ class Record:
         self.damage: dict[str, range] = {}
         """Each unreadable chunk met so far, with the steps it held."""
         status = self._read("status", 0, self.arrays["status"].shape[0])
-        for steps in list(self.damage.values()):
-            begun = np.isfinite(self._read("target", steps.start, steps.stop)[:, 0])
-            status[steps.start : steps.stop][begun] = DAMAGED
+        for start in range(0, len(status), ROWS_PER_CHUNK):
+            self._recover_status(status[start : start + ROWS_PER_CHUNK], start)
         self.count = int(np.max(np.flatnonzero(status != ""), initial=-1)) + 1
         self.status = status[: self.count]
+
+    def _recover_status(self, status: np.ndarray, start: int) -> None:
+        """Where a chunk of `status` is damaged or gone, the targets still tell which rows exist."""
+        if status[0] or "target" not in self.arrays or not self._exists("target", start):
+            return
+        begun = np.isfinite(self._read("target", start, start + len(status))[:, 0])
+        if begun.sum() > 1 and not self._exists("status", start):
+            self._note_damage("status", start)
+        if self._chunk("status", start) in self.damage:
+            status[begun] = DAMAGED
 
     def reopened(self) -> Self:
         """The store as it is now."""
@@ -121,7 +136,19 @@ class Record:
 
     def column(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Committed rows of one column. Those of a damaged chunk are blank (NaN, or empty)."""
-        return self._read(name, start, self.count if stop is None else min(stop, self.count))
+        stop = self.count if stop is None else min(stop, self.count)
+        values = self._read(name, start, stop)
+        expected = np.zeros(0, int)  # Zarr reads a chunk that is gone as blank, with no error.
+        if name in ("target", "reason", "ended"):
+            expected = np.arange(start, stop, ROWS_PER_CHUNK)
+        elif name == "spectrum" and (blank := np.isnan(values).all(axis=1)).any():
+            expected = start + np.flatnonzero(
+                blank & np.isfinite(self._read("started", start, stop))
+            )
+        for step in expected.tolist():
+            if not self._exists(name, step):
+                self._note_damage(name, step)
+        return values
 
     def points(self) -> np.ndarray:
         """Where each step was, (steps, inputs): the read-back, or the target if it has none."""
@@ -145,7 +172,7 @@ class Record:
     def spectral_axis(self) -> np.ndarray | None:
         """The axis that all spectra share, once there is one."""
         array = self.arrays.get("spectral_axis")
-        return None if array is None else np.asarray(array[:])
+        return None if array is None or not self.count else np.asarray(array[:])
 
     def _read(self, name: str, start: int, stop: int) -> np.ndarray:
         array = self.arrays[name]
@@ -158,9 +185,21 @@ class Record:
                 middle = (first + last + 1) // 2 * length
                 halves = self._read(name, start, middle), self._read(name, middle, stop)
                 return np.concatenate(halves)
-            key = array.metadata.encode_chunk_key((first, *[0] * (array.ndim - 1)))
-            self.damage[f"{array.path}/{key}"] = range(start, stop)
+            self._note_damage(name, start)
             return np.full((stop - start, *array.shape[1:]), array.fill_value, array.dtype)
+
+    def _chunk(self, name: str, step: int) -> str:
+        array = self.arrays[name]
+        index = (step // array.chunks[0], *[0] * (array.ndim - 1))
+        return f"{array.path}/{array.metadata.encode_chunk_key(index)}"
+
+    def _exists(self, name: str, step: int) -> bool:
+        return (self.path / self._chunk(name, step)).exists()
+
+    def _note_damage(self, name: str, step: int) -> None:
+        length, rows = self.arrays[name].chunks[0], self.arrays[name].shape[0]
+        first = step - step % length
+        self.damage[self._chunk(name, step)] = range(first, min(first + length, rows))
 
     def damage_report(self) -> str:
         """The damaged chunks met so far, in words."""
@@ -181,7 +220,7 @@ def load(store: str | Path) -> "xarray.Dataset":
     record = Record(store)
     variables = {}
     for name, array in record.arrays.items():
-        dims: Any = getattr(array.metadata, "dimension_names", ())
+        dims = dimensions(array)
         values = record.column(name) if dims[0] == "step" else np.asarray(array[:])
         attrs = {key: value for key, value in array.attrs.items() if key != "column"}
         variables[name] = xarray.Variable(

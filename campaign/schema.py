@@ -32,7 +32,8 @@ from .record import COLUMNS
 from .schedule import Duration, Schedule
 
 if TYPE_CHECKING:
-    AnyStrategy, AnyFeature = Strategy, Feature
+    AnyStrategy = Strategy
+    AnyFeature = Feature
 else:
     AnyStrategy, AnyFeature = one_of(STRATEGIES), one_of(FEATURES)
 
@@ -55,7 +56,7 @@ Paths = Annotated[list[Path], BeforeValidator(_listed, json_schema_input_type=st
 class StopWhen(Options):
     """Ways for a campaign to be complete before its budget is spent. Any one is enough."""
 
-    unfound: float | None = Field(None, gt=0, lt=1)
+    unfound: float | None = Field(default=None, gt=0, lt=1)
     """The chance that a region is still unfound is below this. Judged every tenth step."""
     value: float | None = None
     """A measurement of the first objective has reached this."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from .campaign import Campaign
 from .events import trusted
-from .record import Record
 
 JUDGED_EVERY = 10
 
@@ -18,7 +17,7 @@ def completion(campaign: Campaign) -> str | None:
     if count >= settings.budget:
         return f"the budget of {settings.budget} measurements is spent"
     if count and (rule.time or rule.value is not None):
-        record = Record(campaign.path)
+        record = campaign.stored()
         if rule.time and time.time() - record.column("ended", 0, 1)[0] >= rule.time:
             return "the time limit is reached"
         name, sign = next(iter(settings.objectives.items()))

@@ -1,15 +1,18 @@
 """Write a store. Only the process that holds its lock does.
 
-Guarantees: every write is synced before it returns; a row's status is written last; new and resized
-arrays appear to readers in one atomic write, that of the consolidated metadata.
+Guarantees: every write is synced, in the order given; a row's status is written last; new and
+resized arrays appear to readers in one atomic write, that of the consolidated metadata.
 """
 
+import asyncio
 import errno
 import shutil
 import uuid
 import warnings
+from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -23,10 +26,9 @@ from zarr.errors import ZarrUserWarning
 from zarr.storage import LocalStore
 
 from . import durable
-from .record import FORMAT, SIDE, Record, array_name, read_attributes
+from .record import FORMAT, ROWS_PER_CHUNK, SIDE, Record, array_name, dimensions, read_attributes
 from .state import read_state
 
-ROWS_PER_CHUNK = 64
 BLANK = {float: np.nan, str: "", bool: False}
 
 
@@ -38,19 +40,19 @@ class SyncedStore(LocalStore):
     """A `LocalStore` whose writes are on disk when they return."""
 
     async def set(self, key: str, value: Buffer) -> None:
-        durable.write_bytes(self.root / key, value.to_bytes())
+        await asyncio.to_thread(durable.write_bytes, self.root / key, value.to_bytes())
 
     async def delete(self, key: str) -> None:
         durable.remove(self.root / key)
 
 
 @contextmanager
-def locked(path: Path, wait: float = 3) -> Iterator[None]:
+def locked(path: Path, patience: float = 3) -> Iterator[None]:
     """Hold a store's lock. The operating system frees it if the holder dies."""
     read_attributes(path)
     lock = filelock.FileLock(path / SIDE / "lock", thread_local=False)
     try:
-        lock.acquire(timeout=wait)
+        lock.acquire(timeout=patience)
     except filelock.Timeout:
         raise Busy(
             f"{path} is in use by {read_state(path).process}. Let it finish, or end it with "
@@ -66,9 +68,14 @@ def locked(path: Path, wait: float = 3) -> Iterator[None]:
         lock.release()
 
 
+def is_taken(path: Path) -> bool:
+    """Whether anything but an empty folder is there."""
+    return path.is_file() or (path.is_dir() and any(path.iterdir()))
+
+
 def create(path: Path) -> None:
     """Make an empty store, whole or not at all, unless something is there already."""
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+    if is_taken(path):
         return
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
@@ -76,9 +83,9 @@ def create(path: Path) -> None:
         attributes = {"labscout_format": FORMAT, "created": datetime.now(UTC).isoformat()}
         blank = {"inputs": [], "features": [], "objectives": {}, "budget": 0}
         zarr.create_group(SyncedStore(draft), attributes=attributes | blank)
-        store = Store(draft)
-        store.declare("status", str)
-        store.publish()
+        with closing(Store(draft)) as store:
+            store.declare("status", str)
+            store.publish()
         durable.move(draft, path)
     except OSError as error:
         if error.errno != errno.ENOTEMPTY:  # another process made it first
@@ -93,6 +100,9 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._files = SyncedStore(path)
+        self._backlog: deque[tuple[int, Mapping[str, Any], str | None]] = deque()
+        self._behind = ThreadPoolExecutor(1, "store")
+        self._columns = ThreadPoolExecutor(8, "column")
         self._group = zarr.open_group(self._files, mode="r+", use_consolidated=False)
         with _quietly():
             self.arrays = {str(array.attrs["column"]): array for _, array in self._group.arrays()}
@@ -100,9 +110,7 @@ class Store:
 
     def _by_step(self) -> dict[str, zarr.Array]:
         return {
-            name: array
-            for name, array in self.arrays.items()
-            if getattr(array.metadata, "dimension_names", ())[0] == "step"
+            name: array for name, array in self.arrays.items() if dimensions(array)[0] == "step"
         }
 
     def recover(self, record: Record) -> None:
@@ -114,12 +122,13 @@ class Store:
             for name in set(self.arrays) - {"status"}:
                 del self._group[self.arrays.pop(name).basename]
         self.grow(record.count)
-        for array in self._by_step().values():
-            if record.count < self.capacity:
-                array[record.count] = array.fill_value
+        if record.count < self.capacity:
+            self.write(
+                record.count, {name: one.fill_value for name, one in self._by_step().items()}
+            )
 
     def declare(
-        self, name: str, kind: type, across: tuple[str, int] | None = None, **attrs: Any
+        self, name: str, kind: type, across: tuple[str, int] | None = None, /, **attrs: Any
     ) -> None:
         """Add a column, unless it is there. `across` names and sizes its second dimension."""
         if name in self.arrays:
@@ -157,6 +166,7 @@ class Store:
 
     def grow(self, rows: int) -> None:
         """Make room for at least this many rows in every column."""
+        self.catch_up()
         self.capacity = max(self.capacity, rows)
         for array in self._by_step().values():
             if array.shape[0] != self.capacity:
@@ -168,9 +178,40 @@ class Store:
             zarr.consolidate_metadata(self._files).update_attributes(attributes)
 
     def write(self, steps: int | slice, columns: Mapping[str, Any], status: Any = None) -> None:
-        """Write columns of a row, or of several, and then its status."""
-        for name, value in columns.items():
-            self.arrays[name][steps] = value
+        """Write columns of a row, or of several, and then the status."""
+        self.catch_up()
+        self._write(steps, columns, status)
+
+    def write_behind(
+        self, step: int, columns: Mapping[str, Any], status: str | None = None
+    ) -> None:
+        """As `write`, but in the background: for what a resume could work out again."""
+        self._backlog.append((step, columns, status))
+        self._behind.submit(self._drain)
+
+    def catch_up(self) -> None:
+        """Return once every write is on disk. One that failed behind is tried again, and raises."""
+        if self._backlog:
+            self._behind.submit(self._drain).result()
+
+    def close(self) -> None:
+        """Let no write outlive the lock."""
+        self._behind.shutdown()
+        self._columns.shutdown()
+
+    def _drain(self) -> None:
+        while self._backlog:
+            self._write(*self._backlog[0])
+            self._backlog.popleft()
+
+    def _write(self, steps: int | slice, columns: Mapping[str, Any], status: Any) -> None:
+        """Side by side, since the time goes into waiting for the disk."""
+        writes = [
+            self._columns.submit(self.arrays[name].__setitem__, steps, value)
+            for name, value in columns.items()
+        ]
+        for finished in wait(writes).done:
+            finished.result()
         if status is not None:
             self.arrays["status"][steps] = status
 

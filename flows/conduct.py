@@ -73,6 +73,7 @@ def _measure(campaign: Campaign, orders: Orders) -> tuple[Phase, str]:
         finally:
             with shielded():
                 _shut_down(lab)
+        lab.store(campaign.stored)
         assert lab.ending
         return lab.ending
 

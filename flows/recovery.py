@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 from uuid import UUID, uuid4
 
-from prefect import states
+from prefect import State, states
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import filters
 from prefect.client.schemas.objects import FlowRun, StateType
@@ -112,7 +112,7 @@ class Recovery:
             return
         self._false_starts[run.id] += 1
         ticket = Ticket.load(run.id)
-        state: states.State[Any] = states.Scheduled(name="Resuming")
+        state: State[Any] = states.Scheduled(name="Resuming")
         if run.state.is_cancelling():
             state = states.Cancelled()
         elif (

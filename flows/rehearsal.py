@@ -48,7 +48,7 @@ def _on_cores(runs: list[Settings]) -> list[np.ndarray]:
 
 def _on_cluster(runs: list[Settings], address: str) -> list[np.ndarray]:
     try:
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise ValueError("--dask needs the `dask` extra: pip install '.[dask]'") from None
 

@@ -12,7 +12,6 @@ from prefect.context import FlowRunContext
 
 from ..campaign.campaign import Campaign
 from ..campaign.events import is_paused
-from ..campaign.record import Record
 from ..campaign.state import Phase
 from ..campaign.stopping import completion
 from ..instruments import Fault, Instrument
@@ -87,7 +86,7 @@ class Lab:
         campaign.take_inbox()
         if self.ending:
             return False
-        if reason := completion(campaign):
+        if reason := self.store(completion, campaign):
             self.ending = "complete", reason
         elif any(one.kind == "stop" and one.time >= orders.since for _, one in campaign.log):
             self.ending = "stopped", "a person stopped it"
@@ -115,7 +114,7 @@ class Lab:
         words = (event.kind for step, event in self.campaign.log if step == self.step)
         if not {"vote", "resume"}.isdisjoint(words):
             return False
-        return time.time() < Record(self.campaign.path).column("ended")[-1] + limit
+        return time.time() < self.store(self.campaign.stored).column("ended")[-1] + limit
 
     def store(self, write: Callable[..., Result], *args: Any) -> Result:
         """Write to the store. On a full or read-only disk, hold on to the data and wait."""
@@ -151,5 +150,5 @@ class Lab:
 
     def give_up_if_failing(self) -> None:
         if self._failures >= self.campaign.settings.failures_in_a_row:
-            last = Record(self.campaign.path).column("problem")[-1]
+            last = self.store(self.campaign.stored).column("problem")[-1]
             raise Fault(f"{self._failures} measurements in a row failed. The last: {last}")

@@ -44,8 +44,7 @@ def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
             lab.say(f"Step {lab.step}, {label}: {fault}")
             raise
 
-    as_task = task(
-        attempt,
+    as_task: Any = task(
         name=label,
         task_run_name=f"step {{lab.step}}: {label}",
         cache_policy=NO_CACHE,
@@ -53,7 +52,7 @@ def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
         retries=len(BACKOFF),
         retry_delay_seconds=BACKOFF,
         retry_condition_fn=_prefect_retry_rule,
-    )
+    )(attempt)
 
     @functools.wraps(function)
     def run(lab: Lab, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:

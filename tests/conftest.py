@@ -21,7 +21,6 @@ os.environ.update(
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
     PREFECT_HOME=f"{SCRATCH.name}/prefect",
-    LABSCOUT_HOME=f"{SCRATCH.name}/home",
     LABSCOUT_LOCKS=f"{SCRATCH.name}/locks",
     OMP_NUM_THREADS="1",
 )
@@ -37,3 +36,20 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs ../shared/data")
     return folder
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Starts `labscout` commands as processes, and ends them and their children with the test."""
+    from rig import Spawned
+
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Spawned(tmp_path / f"{len(started)}.log", *arguments, **options))
+        return started[-1]
+
+    yield start
+    for command in started:
+        command.kill_all()
+        print(command.output)

@@ -1,0 +1,117 @@
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labscout.campaign.file import read_settings
+from labscout.campaign.schedule import Schedule
+from rig import labscout
+
+GOOD = """\
+name: cartilage-nuclei
+sample: knee-07
+store: cartilage.zarr
+instrument:
+  axes:
+    x: {motor: "BL1:m1", range: [-10, 20], step: 1, units: um}
+    y: {setpoint: "BL1:y:SP", readback: "BL1:y:RBV", tolerance: 1e-3, range: [0, 24], step: 1}
+  detector: {kind: waveform, trigger: "BL1:spec:Go", data: "BL1:spec:Counts", axis: "BL1:spec:X"}
+  guards:
+    - {pv: "SR:Current", above: 50}
+features:
+  dna: {kind: band, range: [765, 800]}
+maximize: dna
+strategy: ei
+budget: 150
+seed: 0
+"""
+
+
+def read(tmp_path, text):
+    (tmp_path / "c.yaml").write_bytes(text.encode())
+    return read_settings(tmp_path / "c.yaml")
+
+
+def test_paths_are_relative_to_the_file_and_exponents_are_numbers(tmp_path):
+    settings = read(tmp_path, GOOD)
+    assert settings.store == tmp_path / "cartilage.zarr"
+    assert settings.instrument.axes["y"].tolerance == 0.001
+
+
+def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
+    saved = "\ufeff\r\n" + GOOD.replace("\n", "\r\n\r\n")
+    assert read(tmp_path, saved).model_dump() == read(tmp_path, GOOD).model_dump()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("budget:", "budgte:", "line 15: budgte: there is no such setting; did you mean 'budget'"),
+        ("budget:", "Budget:", "line 15: Budget: .* did you mean 'budget'"),
+        ("maximize:", "maximise:", "line 13: maximise: .* did you mean 'maximize'"),
+        ("maximize: dna", "maximize: DNA", "line 13: maximize: .*'DNA'; did you mean 'dna'"),
+        ("kind: band", "kind: bnad", "line 12: features.dna: .*'bnad'; did you mean 'band'"),
+        ("kind: band, ", "", "line 12: features.dna: `kind` is missing"),
+        ("range: [765", "rnage: [765", "line 12: features.dna.rnage: .* did you mean 'range'"),
+        ("800]}", "800], baseline: liner}", "line 12: .*baseline: .* did you mean 'linear'"),
+        ("motor:", "moter:", "line 6: instrument.axes.x.moter: .* did you mean 'motor'"),
+        ("trigger:", "triger:", "line 8: instrument.detector.triger: .* did you mean 'trigger'"),
+        ("above:", "abvoe:", "line 10: instrument.guards.0.abvoe: .* did you mean 'above'"),
+        ("strategy: ei", "strategy: sobel", "line 14: strategy: .* did you mean 'sobol'"),
+        ("budget: 150", "budget: lots", "line 15: budget: .*integer.*, not 'lots'"),
+        ("budget: 150", "budget: 10000000", "line 15: budget: .*less than"),
+        ("budget: 150\n", "", "line 1: `budget` is missing"),
+        ("seed: 0", "budget: 10", 'line 16: found duplicate key "budget"'),
+        ("  dna:", "\tdna:", "line 12: a tab; indent with spaces"),
+        ("800]}", "800]", "line 13: .*bracket opened on line 12"),
+        ("tolerance: 1e-3", "tolerance: 0,05", "line 7: "),
+        ("seed: 0", "wait_for_votes: soon", "line 16: .*not a duration"),
+        ("seed: 0", "schedule: {cron: nightly}", "line 16: schedule.cron: .*not a cron"),
+        ("dna", "status", "line 11: features: the name 'status' is taken"),
+    ],
+)
+def test_a_mistake_gets_its_line_and_cause(tmp_path, right, wrong, message):
+    (tmp_path / "c.yaml").write_text(GOOD.replace(right, wrong))
+    output = labscout("check", tmp_path / "c.yaml", expect=1)
+    assert re.search(message, output), output
+
+
+def test_all_mistakes_come_at_once_and_each_once(tmp_path):
+    with pytest.raises(ValueError) as error:
+        read(tmp_path, GOOD.replace("budget:", "budgte:").replace("kind: band", "kind: bnad"))
+    assert re.findall(r"line (\d+)", str(error.value)) == ["12", "15"]
+
+
+@given(st.integers(0, len(GOOD) - 1), st.integers(0, 12), st.text("{}[]:,-#&*!\n x1.'", max_size=3))
+def test_any_slip_of_the_finger_is_read_or_explained(tmp_path_factory, place, length, typed):
+    try:
+        settings = read(tmp_path_factory.mktemp("f"), GOOD[:place] + typed + GOOD[place + length :])
+    except ValueError as error:
+        assert str(error).partition(",")[0].partition(" ")[0].rstrip(":").endswith("c.yaml")
+    else:
+        assert settings.budget > 0
+
+
+def test_a_step_typed_far_too_small_is_refused_before_anything_is_made(tmp_path):
+    read(tmp_path, GOOD.replace("step: 1", "step: 0.0001").replace("1e-3", "1e-5"))
+    assert "step" in labscout("run", tmp_path / "c.yaml", "--no-server", expect=1)
+    assert not (tmp_path / "cartilage.zarr").exists()
+
+
+def test_the_latest_end_follows_the_schedule_s_clock_over_a_change_of_time():
+    schedule = Schedule(cron="0 22 * * *", timezone="Europe/Berlin", latest_end="6:00")
+    start = schedule.next_start(datetime(2027, 3, 27, 12, tzinfo=UTC))
+    assert start == datetime(2027, 3, 27, 21, tzinfo=UTC)
+    assert schedule.end_after(start) == datetime(2027, 3, 28, 4, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("cron", "late", "missed"),
+    [("0 22 * * *", 120, False), ("0 22 * * *", 400, True), ("* * * * *", 61, True)],
+)
+def test_a_run_is_missed_past_its_grace_or_the_next_one_s_turn(cron, late, missed):
+    due = datetime(2027, 1, 1, 22, tzinfo=UTC)
+    schedule = Schedule(cron=cron, timezone="UTC")
+    assert schedule.is_missed(due, due + timedelta(seconds=late)) is missed
