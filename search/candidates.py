@@ -60,6 +60,12 @@ class Candidates:
             at += 1
         return found
 
+    def among(self, points: np.ndarray) -> np.ndarray:
+        """Which candidates are among `points`, as a mask."""
+        found, mask = self.locate(points), np.zeros(len(self), dtype=bool)
+        mask[found[found >= 0]] = True
+        return mask
+
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """The position of the candidate nearest to each point."""
         found = self.locate(points)

@@ -6,29 +6,32 @@ from .design import gaps
 from .strategies import Strategy
 from .view import View
 
-HOPELESS = 0.25
-"""Candidates with less than this share of the best chance of a usable result are passed over."""
+SOUND, ALLOWED = 0.9, 0.05
+"""Candidates with less than these shares of the best chance of a sound measurement, and of meeting
+the constraints, are passed over."""
 
 
 class Exhausted(Exception):
     """Every candidate is measured, pending or excluded."""
 
 
-def hopeful(view: View, sound: np.ndarray | None, side: np.ndarray | None) -> np.ndarray | bool:
-    """Which points are left once failures and a hard gate have ruled some out. Never none."""
-    keep = True if sound is None else sound >= HOPELESS * sound.max()
-    if side is not None and view.problem.gate.hard and (keep & (side > 0)).any():
-        return keep & (side > 0)
-    return keep
+def hopeful(view: View, among: np.ndarray, points: np.ndarray | None = None) -> np.ndarray:
+    """Narrow a mask over the candidates (or `points`) by the gate, failures and constraints.
+
+    None of them rules out everything that is left.
+    """
+    side = view.side(points)
+    if side is not None and view.problem.gate.hard and (among & (side > 0)).any():
+        among = among & (side > 0)
+    for chance, share in ((view.sound(points), SOUND), (view.allowed(points), ALLOWED)):
+        if chance is not None:
+            among = among & (chance >= share * chance.max(where=among, initial=0))
+    return among
 
 
 def shortlist(strategy: Strategy, view: View) -> np.ndarray:
     """Positions of the open candidates in the region of interest; all open ones if it has none."""
-    where = np.flatnonzero(view.open)
-    if not len(where):
-        return where
-    sound, side = (None if a is None else a[where] for a in (view.sound(), view.side()))
-    where = where[np.broadcast_to(hopeful(view, sound, side), len(where))]
+    where = np.flatnonzero(hopeful(view, view.open))
     if view.ready and (wanted := interest(strategy, view)[where]).any():
         return where[wanted]
     return where
@@ -57,11 +60,3 @@ def choose(strategy: Strategy, view: View, where: np.ndarray) -> tuple[np.ndarra
     position = int(where[gain.argmax()])
     reason = strategy.reason(view, position) if informed else "the widest gap; no lead to follow"
     return points[position], reason
-
-
-def follow(view: View, planned: np.ndarray) -> np.ndarray:
-    """The first planned point that failures, the gate and the constraints do not rule out."""
-    sound = view.sound(planned)
-    if view.problem.limits:
-        sound = view.allowed(planned) * (1 if sound is None else sound)
-    return planned[np.argmax(hopeful(view, sound, view.side(planned)))]

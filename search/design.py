@@ -27,10 +27,7 @@ class Design:
 
     def remaining(self, evidence: Evidence, pending: np.ndarray, most: int) -> np.ndarray:
         """The next planned points that are not measured, pending or excluded."""
-        free = ~evidence.excluded(self._planned.points)
-        taken = self._planned.locate(np.vstack([evidence.points, pending]))
-        free[taken[taken >= 0]] = False
-        return self._planned.points[np.flatnonzero(free)[:most]]
+        return self._planned.points[np.flatnonzero(evidence.open(self._planned, pending))[:most]]
 
 
 def gaps(view: View, where: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .choice import choose, follow, shortlist
+from .choice import choose, hopeful, shortlist
 from .design import Design
 from .epoch import Epoch
 from .problem import Problem
@@ -102,6 +102,7 @@ class Engine:
                 steered = (
                     self.problem.limits or evidence.votes.any() or np.isnan(evidence.values).any()
                 )
-                point = follow(self.view(pending), planned) if steered else planned[0]
-                return point, "next in the planned scan"
+                left = np.ones(len(planned), dtype=bool)
+                left = hopeful(self.view(pending), left, planned) if steered else left
+                return planned[left.argmax()], "next in the planned scan"
         return choose(self.strategy, self.view(pending), self.shortlist(pending))

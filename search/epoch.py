@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from .belief import Belief, Series, Tracker
+from .fitters import Fitter
 from .model import ModelSettings
 from .problem import Problem
 from .record import Evidence, Record
@@ -49,8 +50,10 @@ class Epoch:
             self._outcomes[number] = Tracker(self.problem, state, points, self._basis, self._spare)
         return self._outcomes[number].belief(series, pending)
 
-    def label(self, name: str, evidence: Evidence, values: np.ndarray) -> Belief | None:
-        """The belief about a label of each result, such as failure, under the plain model.
+    def label(
+        self, name: str, fitter: Fitter, evidence: Evidence, values: np.ndarray
+    ) -> Belief | None:
+        """The belief about a label of each result, such as failure, under a model of its own.
 
         Votes can change old labels, so it is refitted whenever those before the basis change.
         """
@@ -61,7 +64,7 @@ class Epoch:
         count = max(2, int(np.searchsorted(rows, self._basis)))
         key = np.concatenate([rows[:count], series.values[:count]])
         if name not in self._labels or not np.array_equal(self._labels[name][0], key):
-            plain = ModelSettings(device=self.problem.model.device)
+            plain = ModelSettings(fit=fitter, device=self.problem.model.device)
             problem = dataclasses.replace(self.problem, model=plain)
             old = Series(
                 rows[:count], series.points[:count], series.values[:count], series.noise[:count]

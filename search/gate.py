@@ -15,7 +15,7 @@ class GateSettings(Settings):
 
     by: Literal["spectrum", "position"] = "spectrum"
     """`spectrum` learns which spectra are bad, leaves their values out of the model and avoids
-    where they occur. `position` is SANE's published gate: it keeps to the side of the good votes."""
+    where they occur. `position` is SANE's published gate: it stays on the good votes' side."""
     penalty: PositiveFloat = 1000.0
     """For the gate by position: 1000 is a hard gate, and a small value such as 0.1 relaxes it."""
 
@@ -26,7 +26,7 @@ class GateSettings(Settings):
 
     def rejected(self, evidence: Evidence) -> np.ndarray:
         """Which results are kept out of the objective's model."""
-        return (evidence.votes < 0) & (self.by == "spectrum")
+        return evidence.bad if self.by == "spectrum" else np.zeros(len(evidence), dtype=bool)
 
     def sides(self, evidence: Evidence, unit: np.ndarray) -> np.ndarray | None:
         """The gate by position: mean distance to the bad votes, less that to the good ones.

@@ -13,7 +13,7 @@ from .priors import NOISE_FLOOR, Prior
 if TYPE_CHECKING:
     from botorch.models.model import Model
 
-BLOCK = 250_000
+BLOCK = 60_000
 """Covariances are computed in blocks of about this many numbers, which stay in the cache."""
 
 

@@ -1,9 +1,13 @@
 """Everything a search was told, in order. All its other state derives from this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from .candidates import Candidates
+from .judge import Judge, examples
 from .limits import MAX_MEASUREMENTS, check_measurements
 
 
@@ -25,9 +29,18 @@ class Evidence:
     exclusions: list[np.ndarray]
     """Areas not to measure, each (2, inputs): the low and high corners."""
     warm: int
+    judge: Callable[[np.ndarray], Judge]
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @cached_property
+    def bad(self) -> np.ndarray:
+        """Which results were voted bad, or have no vote and a spectrum like those that were."""
+        if not (self.votes < 0).any():
+            return self.votes < 0
+        alike = self.judge(examples(self.votes)).bad(self.spectra)
+        return np.where(self.votes == 0, alike, self.votes < 0)
 
     def excluded(self, points: np.ndarray) -> np.ndarray:
         """Which of `points` lie in an area not to measure."""
@@ -35,6 +48,11 @@ class Evidence:
         for low, high in self.exclusions:
             inside |= ((points >= low) & (points <= high)).all(axis=1)
         return inside
+
+    def open(self, candidates: Candidates, pending: np.ndarray) -> np.ndarray:
+        """Which candidates are not measured, pending or excluded."""
+        taken = candidates.among(np.vstack([self.points, pending]))
+        return ~(taken | self.excluded(candidates.points))
 
 
 class Record:
@@ -49,6 +67,7 @@ class Record:
         self.strikes: list[tuple[int, int, int]] = []
         self.exclusions: list[tuple[int, np.ndarray]] = []
         self.warm = 0
+        self._judges: dict[bytes, Judge] = {}
 
     @property
     def steps(self) -> int:
@@ -92,4 +111,12 @@ class Record:
             latest(self.strikes).astype(bool),
             [area for when, area in self.exclusions if when < until],
             self.warm,
+            self._judge,
         )
+
+    def _judge(self, votes: np.ndarray) -> Judge:
+        """The judge for these votes. The last two are kept: a refit reads older votes."""
+        key = votes.tobytes()
+        judge = self._judges.pop(key, None) or Judge(self._spectra, votes)
+        self._judges = dict([*list(self._judges.items())[-1:], (key, judge)])
+        return judge

@@ -74,11 +74,17 @@ def survey_regions(view: View) -> tuple[list[Region], float]:
         missed += not np.isin(tops, drawn[measured]).all()
 
     sign, regions = next(iter(view.problem.objectives.values())), []
-    for peak, hit in zip(peaks, hits, strict=True):
+    hill, confirmed = Hills(values, surface.neighbours).hill, view.confirmed[where]
+    for summit, hit in zip(peaks, hits, strict=True):
+        # Where spectra are being rejected, only a measured point is known to be a sound one.
+        known = np.flatnonzero(confirmed & (hill == hill[summit]))
+        if view.rejected.any() and not len(known):
+            continue
+        peak = known[values[known].argmax()] if view.rejected.any() else summit
         mean, sd, cap = (
             belief.mean[where[peak]],
             belief.sd[where[peak]],
-            surface.points[caps == peak],
+            surface.points[caps == summit],
         )
         low, value, high = (sign * inverse(mean + 1.96 * sd * np.array([-sign, 0, sign]))).tolist()
         extent = np.column_stack([cap.min(axis=0), cap.max(axis=0)])

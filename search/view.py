@@ -8,6 +8,8 @@ from scipy.special import ndtr
 
 from .belief import Belief
 from .epoch import Epoch
+from .fitters import Map
+from .fitters.labels import Labels
 from .record import Evidence
 from .refits import usable
 from .sequences import generator
@@ -32,10 +34,7 @@ class View:
     @cached_property
     def open(self) -> np.ndarray:
         """Which candidates may be picked: not measured, pending or excluded."""
-        free = ~self.evidence.excluded(self.candidates.points)
-        taken = self.candidates.locate(np.vstack([self.evidence.points, self.pending]))
-        free[taken[taken >= 0]] = False
-        return free
+        return self.evidence.open(self.candidates, self.pending)
 
     @cached_property
     def rejected(self) -> np.ndarray:
@@ -94,11 +93,22 @@ class View:
         return chance
 
     @cached_property
+    def spoiled(self) -> np.ndarray:
+        """Which rows of the evidence failed or were rejected, and were not struck out."""
+        failed = np.isnan(self.evidence.values).any(axis=1)
+        return (failed | self.rejected) & ~self.evidence.struck
+
+    @cached_property
     def _spoiled(self) -> Belief | None:
-        spoiled = np.isnan(self.evidence.values).any(axis=1) | self.rejected
-        if not (spoiled & ~self.evidence.struck).any():
+        if not self.spoiled.any():
             return None
-        return self._epoch.label("spoiled", self.evidence, spoiled.astype(float))
+        return self._epoch.label("spoiled", Labels(), self.evidence, self.spoiled.astype(float))
+
+    @cached_property
+    def confirmed(self) -> np.ndarray:
+        """Which candidates were measured, and gave a sound result that met the constraints."""
+        rows = self.feasible & ~self.spoiled & ~self.evidence.struck
+        return self.candidates.among(self.evidence.points[rows])
 
     def sound(self, points: np.ndarray | None = None) -> np.ndarray | None:
         """The chance that a measurement neither fails nor is rejected; None if none has been."""
@@ -115,7 +125,7 @@ class View:
         sides = self.problem.gate.sides(
             self.evidence, self.problem.space.scale(self.evidence.points)
         )
-        return None if sides is None else self._epoch.label("sides", self.evidence, sides)
+        return None if sides is None else self._epoch.label("sides", Map(), self.evidence, sides)
 
     def side(self, points: np.ndarray | None = None) -> np.ndarray | None:
         """The gate by position, negative on the bad side; None unless it is at work."""
@@ -130,5 +140,5 @@ class View:
     @cached_property
     def viable(self) -> np.ndarray:
         """Which candidates are likelier than not to be sound, allowed and inside the gate."""
-        side = self.side()
-        return (self.chance >= 0.5) if side is None else (self.chance >= 0.5) & (side > 0)
+        viable = (self.chance >= 0.5) | self.confirmed
+        return viable if (side := self.side()) is None else viable & (side > 0)

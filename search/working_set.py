@@ -59,9 +59,7 @@ def _around(space: Space, anchors: np.ndarray, count: int, rng: np.random.Genera
 def _subset(
     pool: Candidates, count: int, evidence: Evidence, anchors: np.ndarray, rng: np.random.Generator
 ) -> Candidates:
-    free = ~evidence.excluded(pool.points)
-    measured = pool.locate(evidence.points)
-    free[measured[measured >= 0]] = False
+    free = evidence.open(pool, evidence.points[:0])
     chosen = rng.choice(np.flatnonzero(free), min(int(free.sum()), 3 * count // 4), replace=False)
     if len(anchors):
         near = pool.closest(pool.space.scale(anchors), count // 4 // len(anchors))

@@ -21,10 +21,16 @@ class Fitter(Settings):
 
     warm: ClassVar[bool] = False
     """Whether `fit` goes on from the previous fit. If not, a resume skips all but the last."""
+    patch_components: ClassVar[int] = 2
+    """How many components of the survey image's patch follow the position in `inputs`."""
 
     def inputs(self, problem: "Problem", points: np.ndarray) -> np.ndarray:
         """What the model sees of each point, (m, d)."""
-        return problem.space.scale(points)
+        space, survey = problem.space, problem.survey
+        if survey is None:
+            return space.scale(points)
+        patches = survey.describe(space.names, points, self.patch_components)
+        return np.hstack([space.scale(points), patches])
 
     def warp(self, values: np.ndarray) -> Warp:
         """The scale on which these values are modelled. Called at every step."""

@@ -1,0 +1,113 @@
+"""Votes, and what the two gates make of them."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labscout.search import Grid, Search
+from labscout.search.judge import Judge
+
+AXIS, CHANNELS = np.linspace(0, 1, 25), np.linspace(0, 1, 80)
+GRID = Grid([AXIS, AXIS])
+FAULTS = {
+    "spike": lambda s, rng: s + 4 * (np.arange(80) == rng.integers(80)),
+    "background": lambda s, rng: s + rng.uniform(1, 2) * CHANNELS,
+    "noise": lambda s, rng: s + 0.2 * rng.standard_normal(80),
+    "clipped": lambda s, rng: np.minimum(s, 0.6 * s.max()),
+    "shifted": lambda s, rng: np.roll(s, 12),
+    "gaps": lambda s, rng: np.where(rng.random(80) < 0.2, np.nan, s),
+    "blank": lambda s, rng: np.zeros(80),
+}
+
+
+def spectrum(rng, height=None):
+    peak = np.exp(-(((CHANNELS - 0.4) / 0.08) ** 2))
+    return (height or rng.uniform(0.5, 2)) * peak + 0.02 * rng.standard_normal(80)
+
+
+@pytest.mark.parametrize("names", [*([name] for name in FAULTS), ["spike", "shifted"]], ids=str)
+def test_faults_of_many_kinds_are_learned_from_thirty_votes(names):
+    rng, bad = np.random.default_rng(0), np.arange(130) % 3 == 0
+    spectra = [spectrum(rng) for _ in bad]
+    for count, row in enumerate(np.flatnonzero(bad)):
+        spectra[row] = FAULTS[names[count % len(names)]](spectra[row], rng)
+    assert (Judge(spectra, np.where(bad[:30], -1, 1)).bad(spectra) == bad)[30:].mean() >= 0.95
+
+
+def test_votes_that_follow_no_rule_reject_little_else():
+    rng = np.random.default_rng(1)
+    spectra = [spectrum(rng) for _ in range(80)]
+    votes = [np.where(rng.random(30) < 0.25, -1, 1) for _ in range(10)]
+    assert np.mean([Judge(spectra, each).bad(spectra)[30:] for each in votes]) < 0.03
+
+
+@given(st.lists(st.sampled_from([-1, 0, 1]), min_size=1, max_size=12), st.integers(0, 999))
+def test_any_votes_on_any_spectra_get_a_verdict(votes, seed):
+    rng = np.random.default_rng(seed)
+    kinds = [
+        None,
+        np.full(80, np.nan),
+        np.zeros(80),
+        np.ones(2),
+        1e30 * spectrum(rng),
+        spectrum(rng),
+    ]
+    spectra = [kinds[i] for i in rng.integers(len(kinds), size=20)]
+    with np.errstate(all="raise", under="ignore"):
+        verdicts = Judge(spectra, np.array(votes)).bad(spectra)
+    assert not verdicts[[s is None for s in spectra]].any()
+
+
+def campaign(vote, gate=None, strategy="ei", steps=45):
+    """Spectra are spiked, and score too well, where x > 0.65. The true peak is at (0.25, 0.5)."""
+    search, rng, points = (
+        Search(GRID, strategy, initial=20, gate=gate),
+        np.random.default_rng(2),
+        [],
+    )
+    for step in range(steps):
+        points.append((pick := search.ask()).point)
+        broken = pick.point[0] > 0.65
+        curve = spectrum(rng, 1 + np.exp(-np.sum((pick.point - [0.25, 0.5]) ** 2) / 0.05))
+        curve = FAULTS["spike"](curve, rng) if broken else curve
+        search.tell(pick, curve.max(), curve)
+        if step < 20:
+            search.vote(pick, vote(broken))
+    return search, np.array(points)[:, 0] > 0.65
+
+
+@pytest.mark.parametrize("strategy", ["ei", "sobol"])
+@pytest.mark.parametrize("vote", [lambda b: not b, lambda b: False if b else None])
+def test_the_default_gate_avoids_faults_and_reports_the_true_peak(vote, strategy):
+    search, broken = campaign(vote, strategy=strategy)
+    assert broken[20:].mean() <= 0.15
+    assert search.rejected().tolist() == np.flatnonzero(broken).tolist()
+    np.testing.assert_allclose(search.regions()[0].peak, [0.25, 0.5], atol=0.1)
+    good, bad = search.view([[0.2, 0.5], [0.9, 0.5]])["gate"]
+    assert bad < 0.5 < good
+
+
+def test_withdrawn_votes_leave_no_trace_in_the_gate():
+    search, broken = campaign(lambda broken: not broken, steps=20)
+    assert search.predict([0.9, 0.5])[0] < 2
+    for step in range(20):
+        search.vote(step, None)
+    assert search.predict([0.9, 0.5])[0] > 3
+    assert broken.any() and "gate" not in search.view([0.9, 0.5])
+
+
+def test_the_gate_by_position_is_hard_or_relaxed():
+    hard, relaxed = (
+        campaign(lambda b: not b, {"by": "position", "penalty": penalty})[1][20:].mean()
+        for penalty in (1000, 1e-4)
+    )
+    assert hard <= 0.1 and relaxed >= 0.5
+
+
+@pytest.mark.parametrize("by", ["spectrum", "position"])
+@pytest.mark.parametrize("good", [True, False])
+def test_votes_may_be_all_good_or_all_bad(by, good):
+    search, _ = campaign(lambda broken: good, {"by": by}, steps=25)
+    assert set(range(20) if by == "spectrum" and not good else []) <= set(search.rejected())
+    assert not good or not len(search.rejected())

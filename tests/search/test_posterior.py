@@ -1,0 +1,139 @@
+"""The posterior's maths, against GPyTorch and BoTorch."""
+
+import gpytorch
+import numpy as np
+import pytest
+import torch
+from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
+
+from labscout.search import Box, Search
+from labscout.search.fitters.map import log_likelihood, maximise
+from labscout.search.posterior import Data, Posterior
+from labscout.search.priors import NOISE_FLOOR, Stationary
+
+THETA = torch.tensor(
+    [[0.3, -3.0, -1.2, -0.6, 0.2, 0.5, -0.4], [-0.2, -2.0, -0.7, -1.5, -0.1, 0.0, 0.3]],
+    dtype=torch.float64,
+)
+REFERENCE = {
+    "matern52": lambda: MaternKernel(2.5, ard_num_dims=2),
+    "matern32": lambda: MaternKernel(1.5, ard_num_dims=2),
+    "rbf": lambda: RBFKernel(ard_num_dims=2),
+}
+
+
+def points(count, seed):
+    return torch.tensor(np.random.default_rng(seed).random((count, 2)))
+
+
+def sample(count=30):
+    x = points(count, 0)
+    noise = torch.full((count,), torch.nan, dtype=torch.float64)
+    noise[::3] = 0.2
+    return Data(x, torch.sin(6 * x[:, 0]) + x[:, 1], noise)
+
+
+class Exact(gpytorch.models.ExactGP):
+    def __init__(self, data, theta, kernel):
+        noise = torch.where(data.noise.isnan(), theta[1].exp(), data.noise) + NOISE_FLOOR
+        super().__init__(data.x, data.y, gpytorch.likelihoods.FixedNoiseGaussianLikelihood(noise))
+        self.kernel, self.theta = ScaleKernel(REFERENCE[kernel]()).double(), theta
+        self.kernel.outputscale = theta[0].exp()
+        self.kernel.base_kernel.lengthscale = theta[2:4].exp()
+
+    def forward(self, x):
+        trend = self.theta[4] + (2 * x - 1) @ self.theta[5:]
+        return gpytorch.distributions.MultivariateNormal(trend, self.kernel(x))
+
+
+@pytest.mark.parametrize("kernel", REFERENCE)
+def test_each_sample_is_gpytorchs_exact_process(kernel):
+    data, x, prior = sample(), points(40, 1), Stationary(THETA, kernel, "linear")
+    grown = Posterior(prior, data[:7], x, spare=2).given(data)
+    for i, theta in enumerate(THETA):
+        exact = Exact(data, theta, kernel)
+        density = exact.likelihood(exact(data.x)).log_prob(data.y) + 15 * np.log(2 * np.pi)
+        torch.testing.assert_close(log_likelihood(prior, data)[i], density)
+        expected = exact.eval()(x)
+        for mean, variance in (grown.tracked_moments(), grown.moments(x)):
+            torch.testing.assert_close(mean[i], expected.mean)
+            torch.testing.assert_close(variance[i], expected.variance)
+        torch.testing.assert_close(grown.joint(x)[1][i], expected.covariance_matrix)
+
+
+def test_the_likelihoods_gradient_matches_finite_differences():
+    data = sample(12)
+    assert torch.autograd.gradcheck(
+        lambda theta: log_likelihood(Stationary(theta, "rbf", "linear"), data),
+        THETA.clone().requires_grad_(),
+    )
+
+
+def test_draws_have_the_joint_moments():
+    posterior, x = Posterior(Stationary(THETA[:1], trend="linear"), sample(8)), points(5, 2)
+    draws = posterior.draw(x, 40_000, np.random.default_rng(0))
+    mean, covariance = posterior.joint(x)
+    torch.testing.assert_close(draws.mean(0), mean[0], atol=0.02, rtol=0)
+    torch.testing.assert_close(draws.T.cov(), covariance[0], atol=0.02, rtol=0)
+
+
+def test_a_pending_point_lowers_the_variance_and_nothing_else():
+    x = points(10, 3)
+    posterior = Posterior(Stationary(THETA[:1], trend="linear"), sample(8), x, spare=1)
+    mean, variance = posterior.tracked_moments()
+    hoped_mean, hoped_variance = posterior.believing(x[:2]).tracked_moments()
+    torch.testing.assert_close(hoped_mean, mean)
+    assert (hoped_variance[0, :2] < 0.2).all() and (variance[0, :2] > 0.2).all()
+    assert torch.equal(posterior.tracked_moments()[1], variance)
+
+
+@pytest.mark.parametrize("count", [150, 400])
+def test_the_fit_recovers_length_scales_and_noise(count):
+    x, rng = points(count, 4), np.random.default_rng(4)
+    truth = Stationary(torch.tensor([[1, 0.01, 0.1, 0.4, 1]], dtype=torch.float64).log())
+    gram = truth.covariance(truth.embed(x), truth.embed(x))[0].numpy() + 0.01 * np.eye(count)
+    y = torch.tensor(np.linalg.cholesky(gram) @ rng.standard_normal(count))
+    theta = maximise(Stationary, *Stationary.hyperprior(2), Data(x, y, y * torch.nan))
+    np.testing.assert_allclose(np.exp(theta[0, 1:4]), [0.01, 0.1, 0.4], rtol=0.4)
+
+
+def test_botorchs_acquisition_functions_run_on_it():
+    from botorch.acquisition import LogExpectedImprovement, qLogExpectedImprovement
+
+    from labscout.search.strategies.ei import expected_improvement
+
+    posterior, x = Posterior(Stationary(THETA[:1], trend="linear"), sample(8)), points(6, 5)
+    mean, variance = (moment[0].numpy() for moment in posterior.moments(x))
+    single = LogExpectedImprovement(posterior.as_botorch(), best_f=0.5)(x[:, None]).exp()
+    np.testing.assert_allclose(single, expected_improvement(mean, variance**0.5, 0.5), rtol=1e-6)
+    batch = qLogExpectedImprovement(posterior.as_botorch(), best_f=0.5)(x[None]).exp()
+    assert 0.95 * single.max() < batch < single.sum()
+
+
+def test_given_noise_decides_which_reading_is_believed():
+    search = Search(Box([(0, 1)]), "ei", initial=0)
+    for x in np.linspace(0, 1, 9):
+        search.tell([x], 100 * x, noise=1.0)
+    search.tell([0.5], 90, noise=200.0)
+    assert search.predict([0.5])[0] == pytest.approx(50, abs=1.5)
+    search.tell([0.5], 52, noise=0.05)
+    assert search.predict([0.5])[0] == pytest.approx(52, abs=0.1)
+
+
+def test_a_trend_carries_on_beyond_the_data():
+    search = Search(Box([(0, 1)]), "ei", initial=0, model={"trend": "quadratic"})
+    for x in np.linspace(0, 0.6, 20):
+        search.tell([x], x**2)
+    assert search.predict([1.0])[0] == pytest.approx(1, abs=0.35)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_predicts_what_the_cpu_does():
+    searches = [Search(Box([(0, 1)] * 2), model={"device": name}) for name in ("cpu", "cuda")]
+    for step in range(40):
+        pick = searches[1].ask()
+        for search in searches:
+            search.tell(pick, None if step == 12 else np.sin(5 * pick.point).sum())
+    cpu, gpu = (search.predict(points(50, 6).numpy())[0] for search in searches)
+    np.testing.assert_allclose(gpu, cpu, atol=0.01)
+    np.testing.assert_allclose(searches[1].regions()[0].peak, np.pi / 10, atol=0.05)
