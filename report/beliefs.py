@@ -10,16 +10,20 @@ from ..campaign.record import Input
 from .maps import Canvas, Map, unit_scale
 from .packing import rounded
 
+LANDMARKS = 500
+"""How many of the latest measured points a projection takes in, besides its even sample."""
+
 
 def read_beliefs(follower: Follower) -> dict[str, Any]:
     """Ask the search. With nothing to go on, there are maps without layers, and no regions."""
     record, search, inputs = follower.record, follower.search, follower.plan.inputs
     targets = record.column("target", 0, search.steps)
-    trusted = np.flatnonzero(events.trusted(record)[: search.steps])
+    rejected = search.rejected()
+    trusted = np.setdiff1d(np.flatnonzero(events.trusted(record)[: search.steps]), rejected)
     informed = len(trusted) > 0 or "earlier_points" in follower.plan.arrays
     regions = search.regions() if informed else []
     peaks = np.reshape([region.peak for region in regions], (-1, len(inputs)))
-    canvas = Canvas(follower.plan, peaks)
+    canvas = Canvas(inputs, search.space, np.concatenate([peaks, targets[trusted[-LANDMARKS:]]]))
     layers = search.view(canvas.points) if informed else {}
     if "gate" in layers:
         layers |= _first_gate(follower, canvas)
@@ -33,6 +37,8 @@ def read_beliefs(follower: Follower) -> dict[str, Any]:
     return {
         "steps": search.steps,
         "initial": search.initial,
+        "rejected": rejected,
+        "outsideLimits": _outside_limits(follower),
         "unfound": search.unfound() if informed else None,
         "level": follower.plan.options["strategy"].get("level"),
         "maps": [_describe(chart, inputs, layers) for chart in maps],
@@ -42,6 +48,15 @@ def read_beliefs(follower: Follower) -> dict[str, Any]:
             for name, points in (search.marks() if informed else {}).items()
         ],
     }
+
+
+def _outside_limits(follower: Follower) -> np.ndarray:
+    """The steps that break a constraint on a feature."""
+    outside = np.zeros(follower.record.count, dtype=bool)
+    for limit in follower.search.problem.limits:
+        values, (low, high) = follower.record.column(str(limit.feature)), limit.bounds
+        outside |= (values < low) | (values > high)
+    return np.flatnonzero(outside)
 
 
 def _first_gate(follower: Follower, canvas: Canvas) -> dict[str, np.ndarray]:
@@ -60,6 +75,6 @@ def _describe(chart: Map, inputs: list[Input], layers: dict[str, np.ndarray]) ->
     return {
         "axes": list(chart.axes),
         "ticks": chart.ticks,
-        "toScale": alike and max(spans) <= 4 * min(spans),
+        "aspect": spans[1] / spans[0] if alike and 0 < max(spans) <= 4 * min(spans) else None,
         "layers": {name: rounded(chart.layer(values)) for name, values in layers.items()},
     }

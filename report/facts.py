@@ -10,10 +10,14 @@ from ..campaign.status import read_status
 COLUMNS = ("status", "problem", "reason", "interest")
 
 
-def label(name: str, units: str = "") -> str:
-    """An axis title, such as `Raman shift (cm⁻¹)`."""
-    units = re.sub(r"(?<=[a-z])\^?-1\b", "⁻¹", re.sub(r"\bum\b", "µm", units))
-    return f"{name} ({units})" if units else name
+def typeset(units: str) -> str:
+    """Units as they are printed: `µm` for `um`, `cm⁻¹` for `cm-1`."""
+    return re.sub(r"(?<=[a-z])\^?-1\b", "⁻¹", re.sub(r"\bum\b", "µm", units))
+
+
+def label(name: str, units: str) -> str:
+    """An axis title."""
+    return f"{name} ({typeset(units)})" if units else name
 
 
 def spectral_label(record: Record) -> str:
@@ -28,9 +32,12 @@ def read_facts(record: Record) -> dict[str, Any]:
     logged, waiting = events.read_log(record.path), events.read_inbox(record.path)
     said = logged + [events.Logged(record.count, event) for event in waiting]
     return {
-        **read_status(record).model_dump(exclude={"regions", "best", "problems"}),
+        **read_status(record).model_dump(exclude={"store", "regions", "best", "problems"}),
         "strategy": record.attrs.get("strategy", ""),
-        "inputs": [vars(axis) | {"label": label(axis.name, axis.units)} for axis in record.inputs],
+        "inputs": [
+            vars(axis) | {"units": typeset(axis.units), "label": label(axis.name, axis.units)}
+            for axis in record.inputs
+        ],
         "features": record.features,
         "objectives": list(record.objectives.items()),
         "spans": list(record.attrs.get("spans", {}).items()),

@@ -42,7 +42,11 @@ def map_png(follower: "Follower") -> bytes:
     elif mean is not None:
         mesh = axes.pcolormesh(*chart["ticks"], mean, cmap="viridis" if sign > 0 else "viridis_r")
         figure.colorbar(mesh, label=f"predicted {_plain(name)}")
-        axes.set_aspect("equal" if chart["toScale"] else "auto")
+        axes.set_aspect("equal" if chart["aspect"] else "auto")
+    axes.update_datalim(
+        np.column_stack([[axis.low, axis.high] for axis in shown * 2])[:, :2],
+        updatey=len(shown) > 1,
+    )
     for axis, scale in zip(shown, (axes.xaxis, axes.yaxis), strict=False):
         scale.set_label_text(_title(axis))
         if axis.categories:

@@ -9,10 +9,9 @@ from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.stats import qmc
 
-from ..campaign.plan import Plan
 from ..campaign.record import Input
+from ..search import Grid, Pool, Space
 
 CELLS_ALONG = {1: 400, 2: 100}
 """The most cells along an axis, for a space of one input and of two."""
@@ -42,16 +41,15 @@ class Canvas:
     `landmarks` are points that a projection must not miss, such as the regions' peaks.
     """
 
-    def __init__(self, plan: Plan, landmarks: np.ndarray) -> None:
-        self.inputs = plan.inputs
-        pool = plan.arrays.get("candidates")
-        self._flat = None
-        if len(self.inputs) > 2:
-            self.points = np.concatenate([_sample(self.inputs, pool), landmarks])
-        elif pool is None:
-            self.points, self._flat = _box_map(self.inputs)
+    def __init__(self, inputs: list[Input], space: Space, landmarks: np.ndarray) -> None:
+        self.inputs, self._flat = inputs, None
+        if len(inputs) > 2:
+            sample = space.spread(PROJECTED_POINTS, np.random.default_rng(0))
+            self.points = np.concatenate([sample, landmarks])
+        elif isinstance(space, Pool) and not isinstance(space, Grid):
+            self.points, self._flat = _pool_map(inputs, space.candidates.points)
         else:
-            self.points, self._flat = _pool_map(self.inputs, pool)
+            self.points, self._flat = _box_map(inputs)
 
     def maps(self, merit: np.ndarray) -> list[Map]:
         """The maps, the most telling first. `merit` is higher at better points."""
@@ -97,13 +95,9 @@ def _ticks(axis: Input, most: int, values: np.ndarray | None = None) -> np.ndarr
     if values is not None and len(taken := np.unique(values)) <= most:
         return taken
     if axis.step and values is None:
-        count = _levels(axis.high - axis.low, axis.step)
+        count = int((axis.high - axis.low) / axis.step + 1e-6) + 1
         return axis.low + axis.step * np.arange(0, count, -(-count // most))
     return np.unique(np.linspace(axis.low, axis.high, most))
-
-
-def _levels(span: float, step: float) -> int:
-    return int(span / step + 1e-6) + 1
 
 
 def _mesh(ticks: list[np.ndarray]) -> np.ndarray:
@@ -123,25 +117,12 @@ def _pool_map(inputs: list[Input], pool: np.ndarray) -> tuple[np.ndarray, Map]:
     """Each cell shows the nearest candidate, if there is one nearby."""
     most, scale = CELLS_ALONG[len(inputs)], unit_scale(inputs)
     ticks = [_ticks(axis, most, column) for axis, column in zip(inputs, pool.T, strict=True)]
+    tree, reach = KDTree(pool / scale), 0.0
     if np.prod([len(centres) for centres in ticks]) > 2 * len(pool):  # scattered, not a lattice
         ticks = [_ticks(axis, most) for axis in inputs]
-    tree = KDTree(pool / scale)
-    gaps, _ = tree.query(tree.data[:: len(pool) // 1000 + 1], k=2)
-    reach = 0.8 * np.quantile(np.minimum(gaps[:, 1], 0.25), 0.9)
+        gaps, _ = tree.query(tree.data[:: len(pool) // 1000 + 1], k=2)
+        reach = max(np.quantile(np.minimum(gaps[:, 1], 0.2), 0.95), 1 / most)
     distances, nearest = tree.query(_mesh(ticks) / scale)
     shown, cells = np.unique(nearest, return_inverse=True)
-    cells = np.where(distances <= max(reach, 0.5 / most), cells, EMPTY)
+    cells = np.where(distances <= reach, cells, EMPTY)
     return pool[shown], Map(tuple(range(len(inputs))), ticks, cells)
-
-
-def _sample(inputs: list[Input], pool: np.ndarray | None) -> np.ndarray:
-    """The same few thousand points of a space each time."""
-    if pool is not None:
-        return np.random.default_rng(0).permutation(pool)[:PROJECTED_POINTS]
-    columns = []
-    unit = qmc.Sobol(len(inputs), rng=np.random.default_rng(0)).random(PROJECTED_POINTS)
-    for axis, column in zip(inputs, unit.T, strict=True):
-        span = axis.high - axis.low
-        stepped = axis.step and axis.step * np.floor(column * _levels(span, axis.step))
-        columns.append(axis.low + (stepped if axis.step else span * column))
-    return np.column_stack(columns)

@@ -45,9 +45,8 @@ function paretoFront() {
 }
 
 function drawCharts() {
-  if (outdated("front", [page.revision, page.beliefs?.version])) plot("front", paretoFront());
-  if (outdated("progress", page.revision)) {
-    plot("best", bestSoFar());
-    plot("shrinking", shrinking());
-  }
+  if (!outdated("charts", [page.revision, page.beliefs?.version])) return;
+  plot("front", paretoFront());
+  plot("best", bestSoFar());
+  plot("shrinking", shrinking());
 }

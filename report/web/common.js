@@ -34,22 +34,28 @@ function say(id, text) {
 /** Plotly reads tags and templates in its labels; people's text passes through here first. */
 const plain = (text) => String(text).replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
-function number(value, digits = 4) {
+function number(value) {
   if (value == null) return "–";
-  const size = Math.abs(value), short = Number(value.toPrecision(digits));
-  return size && (size < 1e-3 || size >= 1e7) ? short.toExponential() : String(short);
+  const size = Math.abs(value), short = Number(value.toPrecision(4));
+  return size && (size < 1e-4 || size >= 1e7) ? short.toExponential() : String(short);
 }
 const percent = (chance) => (chance > 0.99 ? ">99%" : chance < 0.01 ? "<1%" : `${Math.round(100 * chance)}%`);
-const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** An input's value, to a thousandth of its range or to its step, however far from zero it lies. */
+function position({ low, high, step }, value) {
+  const decimals = -Math.floor(Math.log10(Math.min((high - low) / 1000, step || Infinity)));
+  return String(Number(value.toFixed(Math.max(0, Math.min(decimals, 15)))));
+}
 
 function setting(axis, value) {
   const input = page.facts.inputs[axis];
-  return input.categories ? input.categories[value] : `${number(value, 6)} ${input.units}`.trim();
+  if (value == null) return "?";
+  return input.categories ? input.categories[value] : `${position(input, value)}\u00a0${input.units}`.trim();
 }
 
 /** A point in words; of very many inputs, only the first. */
 function where(point, most = 8) {
-  const parts = point.slice(0, most).map((value, axis) => `${page.facts.inputs[axis].name} = ${setting(axis, value)}`);
+  const parts = point.slice(0, most).map((value, axis) => `${page.facts.inputs[axis].name}\u00a0=\u00a0${setting(axis, value)}`);
   return parts.join(", ") + (point.length > most ? ", …" : "");
 }
 
@@ -63,11 +69,17 @@ function objective(which = 0) {
 function standing(row) {
   if (row.status !== "ok") return row.status === "measured" ? "pending" : "failed";
   if (page.facts.struck.has(row.step)) return "struck out";
-  return { true: "voted good", false: "voted bad" }[page.facts.votes[row.step]] ?? "measured";
+  const vote = page.facts.votes[row.step];
+  if (vote === false) return "voted bad";
+  if (page.beliefs?.outsideLimits?.includes(row.step)) return "outside the limits";
+  if (vote) return "voted good";
+  return page.beliefs?.rejected?.includes(row.step) ? "rejected by the gate" : "measured";
 }
 const trusted = (row) => ["measured", "voted good"].includes(standing(row));
 const MARKERS = {
-  "measured": { symbol: "circle", line: { color: "white" } },
+  "measured": { symbol: "circle", color: "white", line: { color: INK, width: 1 } },
+  "outside the limits": { symbol: "square", size: 6, color: "#cfd5dc", line: { color: INK, width: 0.5 } },
+  "rejected by the gate": { symbol: "triangle-down", size: 9, color: "white", line: { color: RED, width: 1.2 } },
   "voted good": { symbol: "triangle-up", size: 11, color: GREEN, line: { color: "white", width: 1 } },
   "voted bad": { symbol: "triangle-down", size: 11, color: RED, line: { color: "white", width: 1 } },
   "struck out": { symbol: "circle-x", size: 10, color: "#cfd5dc", line: { color: INK, width: 1 } },
@@ -150,24 +162,25 @@ function outdated(id, key) {
 function plot(id, figure) {
   const element = byId(id), first = !element.on;
   (element.closest(".panels article") ?? element).hidden = !figure;
+  element.figure = figure;
   if (!figure) return;
+  const { aspect, ...layout } = { margin: { l: 50, r: 10, t: 14, b: 44 }, ...figure.layout };
+  // A map drawn to scale gets just the height it needs, so that its colour bar matches it.
+  const [width, room] = [element.clientWidth, element.clientHeight];
+  const needed = (width - layout.margin.l - layout.margin.r - 12) * aspect + layout.margin.t + layout.margin.b;
   Plotly.react(element, figure.traces, {
+    width, height: aspect ? Math.min(room, needed) : room,
     font: { family: "Helvetica Neue, Arial, sans-serif", size: 12, color: INK },
-    margin: { l: 50, r: 10, t: 14, b: 40 },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant", font: { size: 12 } },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", tracegroupgap: 0, bgcolor: "rgba(0, 0, 0, 0)" },
     showlegend: false, hovermode: "closest", hoverdistance: 12, uirevision: "kept",
-    ...figure.layout,
+    ...layout,
   }, {
-    displaylogo: false,
+    displaylogo: false, showTips: false,
     modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
-    toImageButtonOptions: { format: "svg", filename: id },
+    toImageButtonOptions: { format: "svg", filename: id, width: null, height: null },
   });
-  if (first) {
-    new ResizeObserver(() => element.offsetWidth && Plotly.Plots.resize(element)).observe(element);
-    element.on("plotly_click", ({ points: [point] }) => {
-      if (id === "map" && page.tool) page.tool.click?.(point);
-      else if (point.customdata != null) choose(point.customdata);
-    });
-    element.on("plotly_selected", (area) => area?.range && page.tool?.select?.(area.range));
-  }
+  if (!first) return;
+  new ResizeObserver(() => element.clientWidth !== element.layout.width && plot(id, element.figure)).observe(element);
+  element.on("plotly_click", ({ points: [{ customdata }] }) => customdata == null || choose(customdata));
+  element.on("plotly_selected", (area) => area?.range && page.tool?.select?.(area.range));
 }

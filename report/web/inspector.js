@@ -53,6 +53,6 @@ async function drawInspector() {
   };
   byId("step-facts").replaceChildren(
     ...Object.entries(lines).flatMap(([term, text]) => (text ? [el("dt", {}, term), el("dd", {}, text)] : [])));
-  const [spectrum] = await spectraOf([row.step]);
+  const [spectrum] = await spectraOf([row.step]).catch(() => [null]);
   if (row.step === shownStep()) plot("spectrum", spectrum && spectrumFigure(row, spectrum));
 }

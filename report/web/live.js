@@ -2,7 +2,8 @@
 
 const POLL_MS = 400;
 const token = new URLSearchParams(location.search).get("token");
-let edition = "", settled = 0, pressing = false;
+const SPECTRA_KEPT = 500;
+let edition = "", settled = 0, pressing = false, fetching = Promise.resolve();
 
 async function call(path, query = [], options = {}) {
   const response = await fetch(`${path}?${new URLSearchParams([["token", token], ...query])}`, options);
@@ -10,14 +11,17 @@ async function call(path, query = [], options = {}) {
   return response.json();
 }
 
-async function updateFacts() {
+async function fetchFacts() {
   const news = await call("facts", [["edition", edition], ["start", settled]]);
-  if (news.edition !== edition) page.spectra.clear();
+  if (news.edition !== edition || page.spectra.size > SPECTRA_KEPT) page.spectra.clear();
   page.rows.splice(news.start, Infinity, ...news.rows);
   ({ edition, settled } = news);
   takeFacts(news.facts);
   if (outdated("revision", [edition, settled, page.facts.events])) page.revision++;
 }
+
+/** One after another, since each answer continues the rows of the last. */
+const updateFacts = () => (fetching = fetching.then(fetchFacts, fetchFacts));
 
 async function updateBeliefs() {
   const news = await call("beliefs", [["version", page.beliefs?.version]]);
@@ -46,7 +50,7 @@ function showOutage(error) {
 page.live = true;
 page.loadSpectra = async (steps) => [await call("spectra", steps.map((step) => ["step", step]))];
 for (const template of document.querySelectorAll("template")) byId(template.dataset.into).append(template.content);
-addEventListener("pointerdown", () => (pressing = true), true);
+addEventListener("pointerdown", ({ target, button }) => (pressing = button === 0 && !!target.closest(".plot")), true);
 for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => (pressing = false));
 keep(updateFacts, showOutage);
 keep(updateBeliefs, () => {});

@@ -3,7 +3,7 @@
 const LAYERS = {
   sd: { title: () => `sd of ${objective().name}`, colorscale: [[0, "#fffaf0"], [0.5, "#e8997a"], [1, "#5b1a52"]] },
   interest: { title: () => "of interest", colorscale: [[0, "#eef1f4"], [1, "#8fd3b6"]], zmin: 0, zmax: 1, showscale: false },
-  gate: { title: () => "chance of a good spectrum", colorscale: [[0, "#b2182b"], [0.5, "#f7f7f7"], [1, "#2166ac"]], zmin: 0, zmax: 1 },
+  gate: { title: () => "chance of a sound result", colorscale: [[0, "#b2182b"], [0.5, "#f7f7f7"], [1, "#2166ac"]], zmin: 0, zmax: 1 },
 };
 LAYERS.firstGate = LAYERS.gate;
 const MARKS = ["diamond", "star", "square"];
@@ -25,14 +25,16 @@ function mapLayout(map, curveTitle) {
     const margin = page.beliefs?.maps && ticks.length > 1 ? (high - low) / (ticks.length - 1) / 2 : 0;
     const padding = Math.max(margin, (high - low) / 100) || 0.5;
     return axisLayout(label, {
-      range: [low - padding, high + padding], constrain: "domain", mirror: !isCurve(map),
+      range: [low - padding, high + padding], constrain: "domain", constraintoward: ["right", "top"][which], mirror: !isCurve(map),
       ...(categories && { tickvals: categories.map((_, code) => code), ticktext: categories.map(plain) }),
     });
   });
   return {
     xaxis,
-    yaxis: yaxis ? { ...yaxis, scaleanchor: map.toScale ? "x" : false } : axisLayout(curveTitle),
+    yaxis: yaxis ? { ...yaxis, scaleanchor: map.aspect ? "x" : false } : axisLayout(curveTitle),
     uirevision: String(map.axes),
+    aspect: map.aspect,
+    margin: { l: 46, r: isCurve(map) ? 10 : 62, t: 14, b: 44 },
   };
 }
 
@@ -64,16 +66,17 @@ function predictionTraces(map) {
   return traces;
 }
 
+/** Measured points are filled with their own value's colour, so a wrong prediction stands out. */
 function pointTraces(map, place) {
-  const goal = objective(), size = dotSize(8);
-  const measured = isCurve(map)
-    ? { color: INK }
-    : { coloraxis: "coloraxis", line: { color: "white", width: size > 4 ? 1 : 0.3 } };
-  const groups = Map.groupBy(page.rows, standing);
-  return Object.entries(MARKERS).filter(([name]) => groups.has(name)).map(([name, marker]) => {
-    const rows = groups.get(name);
-    const look = name === "measured" ? { size, color: rows.map(goal.of), ...measured } : marker;
-    return stepTrace(rows, place, { name, uid: name.replace(" ", "-"), marker: look });
+  const goal = objective(), size = dotSize(8), groups = Map.groupBy(page.rows, standing);
+  return Object.entries(MARKERS).filter(([name]) => groups.has(name)).flatMap(([name, marker]) => {
+    const rows = groups.get(name), entry = { name, legendgroup: name, uid: name.replaceAll(" ", "-"), marker };
+    if (name !== "measured" || isCurve(map)) return stepTrace(rows, place, entry);
+    const filled = { size, color: rows.map(goal.of), coloraxis: "coloraxis", line: { color: "white", width: size / 8 } };
+    return [
+      { ...entry, uid: "legend", x: [null], y: [null], mode: "markers" },
+      stepTrace(rows, place, { ...entry, marker: filled, showlegend: false }),
+    ];
   });
 }
 
@@ -119,6 +122,7 @@ function mainMap() {
   const map = currentMap(), goal = objective(), lowest = floor();
   const place = (row) => placeOn(map, row.point, goal.of(row) ?? lowest);
   const chosen = page.rows[shownStep()];
+  const layout = mapLayout(map, goal.name);
   const [cmin, cmax] = extremes(map.layers.mean?.flat() ?? page.rows.map(goal.of));
   const ring = (color, width) => stepTrace([chosen], place, {
     hoverinfo: "skip", showlegend: false, marker: { symbol: "circle-open", size: 19, color, line: { width } },
@@ -132,9 +136,9 @@ function mainMap() {
       { x: [null], y: [null], mode: "markers", showlegend: false }, // lets an empty map be drawn on
     ],
     layout: {
-      ...mapLayout(map, goal.name),
+      ...layout,
       coloraxis: { colorscale: "Viridis", reversescale: goal.sign < 0, cmin, cmax, colorbar: colorbar(goal.name) },
-      margin: { l: 50, r: 10, t: 34, b: 40 },
+      margin: { ...layout.margin, t: 34 },
       showlegend: true,
       shapes: exclusions(map),
       annotations: regionLabels(map),
@@ -154,8 +158,8 @@ function pathTraces(map) {
   };
   const faint = Math.min(0.4, 3 / Math.sqrt(page.rows.length + 1));
   return [
-    path(page.rows, { color: `rgba(93, 107, 122, ${faint})`, width: 0.7 }, { name: "path" }),
-    path(page.rows.slice(-6), { color: INK, width: 1.5 }, { name: "last moves", mode: "lines+markers", marker: { size: 4 } }),
+    path(page.rows, { color: `rgba(93, 107, 122, ${faint})`, width: 0.7 }),
+    path(page.rows.slice(-6), { color: INK, width: 1.5 }, { mode: "lines+markers", marker: { size: 4 } }),
   ];
 }
 
@@ -165,13 +169,11 @@ function smallMap(name) {
   const traces = [layerTrace(map, name, { ...look, colorbar: colorbar(title()) })];
   const layout = mapLayout(map, title());
   if (name === "interest") {
-    const swatch = { x: [null], y: [null], mode: "markers", marker: { symbol: "square", color: look.colorscale[1][1] } };
     if (isCurve(map)) {
       Object.assign(traces[0], { fill: "tozeroy", fillcolor: look.colorscale[1][1], line: { width: 0, shape: "hvh" } });
       layout.yaxis = axisLayout("time →", { showticklabels: false, ticks: "", range: [0, 1] });
     }
-    traces.push({ ...swatch, name: title() }, ...pathTraces(map));
-    layout.showlegend = true;
+    traces.push(...pathTraces(map));
   }
   return { traces, layout };
 }

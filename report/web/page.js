@@ -7,7 +7,7 @@ function duration(seconds) {
 }
 
 function drawHeader() {
-  const { name, sample, strategy, objectives, state, detail, measured, failed, budget, seconds_left, store } = page.facts;
+  const { name, sample, strategy, objectives, state, detail, measured, failed, budget, seconds_left } = page.facts;
   const goals = objectives.map(([feature, sign]) => `${sign > 0 ? "maximise" : "minimise"} ${feature}`).join(", ");
   document.title = `${measured}/${budget} ${state} · ${name}`;
   say("name", name);
@@ -17,8 +17,10 @@ function drawHeader() {
   const left = seconds_left && `about ${duration(seconds_left)} left`;
   say("count", [`${measured} of ${budget} measurements`, failed && `${failed} failed`, left].filter(Boolean).join(" · "));
   Object.assign(byId("progress"), { max: Math.max(budget, 1), value: measured });
-  const hold = state === "held" ? ` This page cannot lift a hold: once it is safe, run \`labscout resume ${store}\`.` : "";
-  say("detail", state === "running" ? "" : detail + hold);
+  const hold = state === "held" && "This page cannot lift a hold; only `labscout resume` does.";
+  const sentence = detail.charAt(0).toUpperCase() + detail.slice(1), calm = ["running", "complete"].includes(state);
+  say("outcome", calm && sentence);
+  say("detail", !calm && [sentence, hold].filter(Boolean).join(" — "));
   byId("detail").classList.toggle("bad", ["held", "failed", "interrupted"].includes(state));
   say("model-error", page.beliefs?.error && `The model's maps could not be updated: ${page.beliefs.error}`);
 }

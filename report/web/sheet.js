@@ -1,7 +1,8 @@
 // The sheet of initial spectra. Its votes go as one event, since a waiting campaign goes on at the first.
 
 const draft = new Map(); // votes by step that have not been sent
-const sheetSteps = () => page.rows.slice(0, page.beliefs?.initial ?? 0).filter((row) => row.status === "ok").map(({ step }) => step);
+const sheetSteps = () => page.rows.slice(0, awaitsVotes() ? Infinity : page.beliefs?.initial ?? 0)
+  .filter((row) => row.status === "ok").map(({ step }) => step);
 const verdict = (step) => (draft.has(step) ? draft.get(step) : page.facts.votes[step] ?? null);
 const cards = () => [...byId("cards").children];
 
@@ -63,9 +64,8 @@ function sheetKey(event) {
 }
 
 parts.push(function drawSheetButton() {
-  const { state, detail, hasSpectra } = page.facts;
-  byId("open-sheet").hidden = !hasSpectra || !sheetSteps().length;
-  byId("open-sheet").classList.toggle("primary", state === "waiting" && detail.includes("vote"));
+  byId("open-sheet").hidden = !page.facts.hasSpectra || !sheetSteps().length;
+  byId("open-sheet").classList.toggle("primary", awaitsVotes());
 });
 byId("open-sheet").onclick = () => openSheet().catch(showOutage);
 byId("sheet-cancel").onclick = () => byId("sheet").close();

@@ -34,19 +34,22 @@ function confirmAct({ title, text, verb, fields = [], event }) {
 }
 
 /** A field for one input's value, kept within the input's range. */
-function field({ categories, low, high }, value) {
-  const within = Math.max(low, Math.min(value, high));
-  if (categories) return el("select", {}, ...categories.map((name, code) => new Option(name, code, false, code === Math.round(within))));
-  const unit = 10 ** (Math.floor(Math.log10(high - low || 1)) - 3);
-  const short = Number((Math.round(within / unit) * unit).toPrecision(12));
-  return el("input", { type: "number", step: "any", required: true, value: Math.max(low, Math.min(short, high)) });
+function field(input, value) {
+  const within = (number) => Math.max(input.low, Math.min(number, input.high));
+  if (!input.categories) return el("input", { type: "number", step: "any", required: true, value: within(position(input, value)) });
+  return el("select", {}, ...input.categories.map((name, code) => new Option(name, code, false, code === Math.round(within(value)))));
 }
+const onStep = ({ low, step }, value) => (step ? low + step * Math.round((value - low) / step) : value);
 const labelled = (input, ...fields) => el("label", {}, el("span", {}, input.label), ...fields);
 
-function askForPoint({ x, y }) {
+function askForPoint({ target, clientX, clientY }) {
+  if (!target.matches(".nsewdrag")) return; // Plotly's plot area, which reports clicks only on data
+  const { left, bottom, width, height } = target.getBoundingClientRect(), { xaxis, yaxis } = byId("map").layout;
+  const along = ({ range: [from, to] }, share) => from + share * (to - from);
+  const [x, y] = [along(xaxis, (clientX - left) / width), along(yaxis, (bottom - clientY) / height)];
   const { inputs } = page.facts, { axes } = currentMap();
   const start = page.rows[shownStep()]?.point ?? inputs.map(({ low }) => low);
-  const fields = inputs.map((input, axis) => field(input, [x, y][axes.indexOf(axis)] ?? start[axis]));
+  const fields = inputs.map((input, axis) => field(input, onStep(input, [x, y][axes.indexOf(axis)] ?? start[axis])));
   confirmAct({
     title: "Measure this point next?",
     text: "On a grid or a table of candidates, the nearest candidate is measured. It counts against the budget.",
@@ -72,7 +75,7 @@ function askToExclude({ x, y }) {
 }
 
 const TOOLS = {
-  "request-tool": { hint: "Click the place to measure next. Escape cancels.", click: askForPoint },
+  "request-tool": { hint: "Click the place to measure next. Escape cancels.", dragmode: false, click: askForPoint },
   "exclude-tool": { hint: "Drag over the area not to measure. Escape cancels.", dragmode: "select", select: askToExclude },
 };
 
@@ -87,12 +90,19 @@ async function actOnStep(event) {
   choose(step);
   if (await send({ ...event(step), note: byId("note").value })) byId("note").value = "";
 }
-const vote = (good) => actOnStep((step) => ({ kind: "vote", votes: { [step]: page.facts.votes[step] === good ? null : good } }));
+
+const awaitsVotes = () => page.facts.state === "waiting" && page.facts.detail.startsWith("waiting for votes");
+
+function vote(good) {
+  if (awaitsVotes()) return byId("open-sheet").click(); // a lone vote would end the wait
+  actOnStep((step) => ({ kind: "vote", votes: { [step]: page.facts.votes[step] === good ? null : good } }));
+}
 
 function drawControls() {
   const { state, paused, votes, struck } = page.facts, step = shownStep();
   byId("pause").hidden = paused || !ACTIVE.includes(state);
   byId("resume").hidden = !paused;
+  byId("go-on").hidden = !awaitsVotes();
   byId("stop").hidden = !ACTIVE.includes(state);
   for (const [id, tool] of Object.entries(TOOLS)) byId(id).ariaPressed = page.tool === tool;
   byId("good").ariaPressed = votes[step] === true;
@@ -103,8 +113,9 @@ function drawControls() {
 
 parts.push(drawControls);
 for (const [id, tool] of Object.entries(TOOLS)) byId(id).onclick = () => useTool(page.tool === tool ? null : tool);
+byId("map").onclick = (event) => page.tool?.click?.(event);
 byId("pause").onclick = () => send({ kind: "pause" });
-byId("resume").onclick = () => send({ kind: "resume" });
+byId("resume").onclick = byId("go-on").onclick = () => send({ kind: "resume" });
 byId("stop").onclick = () => confirmAct({
   title: "Stop this run?",
   text: "It ends after the measurement under way. Nothing is lost, and `labscout run` carries it on.",

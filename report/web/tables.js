@@ -14,9 +14,12 @@ function stepLinks(steps) {
   return [...steps.slice(-STEPS_LISTED).map(link), steps.length > STEPS_LISTED ? "and earlier ones" : ""];
 }
 
+/** The region's size along each input, if they are few. */
 function extentText(extent) {
-  const sized = page.facts.inputs.length <= 3 && !page.facts.inputs.some((input) => input.categories);
-  return sized ? `spans ${extent.map(([low, high]) => number(high - low, 3)).join(" × ")}` : "";
+  const sizes = page.facts.inputs.map((input, axis) => [input, ...extent[axis]])
+    .filter(([input, low, high]) => low < high && !input.categories)
+    .map(([input, low, high]) => `${position(input, high - low)}\u00a0in\u00a0${input.name}`);
+  return sizes.length && sizes.length <= 3 ? `spans ${sizes.join(", ")}` : "";
 }
 
 async function drawRegions() {
@@ -25,18 +28,18 @@ async function drawRegions() {
     say("unfound", unfound == null ? "" : `Chance that one is still unfound: ${percent(unfound)}`);
     const spectra = await spectraOf(regions.map(({ step }) => step ?? -1));
     if (version !== page.beliefs?.version) return;
-    const rows = regions.map(({ peak, value, interval, probability, extent, step }, i) => {
+    const rows = regions.map(({ peak, value, interval, probability, extent, lower_bound, step }, i) => {
       const pick = () => step != null && choose(step);
       return tableRow(
         { tabIndex: 0, onclick: pick, onkeydown: ({ key }) => key === "Enter" && pick() },
         el("span", { className: "badge" }, i + 1),
         [where(peak), aside(extentText(extent))],
-        [number(value), aside(interval.map((end) => number(end)).join(" to "))],
+        [`${lower_bound ? "≥ " : ""}${number(value)}`, aside(interval.map(number).join(" to "))],
         percent(probability),
         spectra[i] ? sketch(spectra[i]) : "",
       );
     });
-    const headings = ["", "Peak", `${objective().name}, with interval`, "Chance it is real", spectra.some(Boolean) ? "Nearest spectrum" : ""];
+    const headings = ["", "Peak and extent", "Value, 95% interval", "Chance real", spectra.some(Boolean) ? "Nearest spectrum" : ""];
     if (rows.length) fillTable("regions", headings, rows);
     else fillTable("regions", [], [tableRow({}, aside(page.beliefs ? "None found so far." : "Waiting for the model."))]);
   }
@@ -58,7 +61,7 @@ const WORDING = {
   strike: ({ step, struck }) => `${struck ? "Strike out" : "Restore"} step ${step}`,
   request: ({ point }) => `Measure ${where(point)}`,
   suggestion: ({ point }) => `Handed out ${where(point)}`,
-  exclude: ({ area }) => `Exclude ${Object.entries(area).map(([name, [a, b]]) => `${name} from ${number(a)} to ${number(b)}`).join(", ")}`,
+  exclude: ({ area }) => `Exclude ${Object.entries(area).map(([name, [a, b]]) => `${name} from ${a} to ${b}`).join(", ")}`,
   pause: () => "Pause",
   resume: () => "Resume",
   stop: () => "Stop",
