@@ -3,9 +3,12 @@
 from .ballet import Ballet
 from .base import Strategy
 from .ei import Ei
+from .map import WholeMap
+from .pareto import Pareto
 from .raster import Raster
 from .sane import Sane
 from .sobol import Sobol
+from .threshold import Threshold
 from .ucb import Ucb
 
 STRATEGIES: dict[str, type[Strategy]] = {
@@ -15,6 +18,9 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "raster": Raster,
     "sane": Sane,
     "ballet": Ballet,
+    "map": WholeMap,
+    "threshold": Threshold,
+    "pareto": Pareto,
 }
 DEFAULT_STRATEGY = "ei"
 
