@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .claims import Claims
-from .errors import Fault, Held, Interrupted, Refusal
+from .errors import Fault, Held, Interrupted, Refusal, Unreachable
 from .layout import Layout, within
 from .options import DetectorSettings, Writes
 from .protocols import Beamline, Detector, Guard, SpectralAxis, Stage
@@ -88,6 +89,8 @@ class Instrument:
 
     def finish(self) -> None:
         """Make every `at_end` write that can be made, then park unless the stage is held."""
+        with suppress(Fault):  # The shutter is not ours to close if another has taken over.
+            self.beamline.confirm_lock()
         problems = []
         for pv, value in self.settings.at_end.items():
             try:
@@ -109,6 +112,7 @@ class Instrument:
         self.settings.refuse_axis_writes(writes)
         for pv, value in writes.items():
             self.claims.refuse_if_held()
+            self.beamline.confirm_lock()
             self.beamline.write(pv, value)
 
     def move(self, point: ArrayLike) -> None:
@@ -149,9 +153,9 @@ class Instrument:
                 ended = time.time()
             monitor, logged = self.beamline.read()
             spectrum, saturated = self._combined(frames)
-        except Fault:
+        except Fault as fault:  # Without beam a detector may well fail, by no fault of its own.
             self.claims.refuse_if_held()
-            verify()  # Without beam a detector may well fail, and that is no fault of its own.
+            verify(fresh=not isinstance(fault, Unreachable))
             raise
         verify(fresh=True)
         axis = self._options.calibrated(np.arange(len(spectrum)) * 1.0) if known is None else known
@@ -208,4 +212,4 @@ class Instrument:
         if not np.isfinite(spectrum).any():
             raise Fault("the detector gave an empty spectrum: no channel holds a number")
         level = (self._options.saturation or np.inf) * (1 - 1e-6)  # It may come as a float32.
-        return spectrum, (np.abs(stack) >= level).any(axis=(0, 1))
+        return spectrum, np.asarray((np.abs(stack) >= level).any(axis=(0, 1)))

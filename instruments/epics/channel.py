@@ -46,7 +46,8 @@ def _answered(args: Any) -> None:
 
 
 def _decode(args: Any) -> Value:
-    head, body = dbr.cast_args(args)
+    parts: Any = dbr.cast_args(args)
+    head, body = parts
     if args.type == LIMITS:
         limits = (head.lower_ctrl_limit, head.upper_ctrl_limit)
         return Value(np.array(limits), head.units.decode(errors="replace"))
@@ -86,6 +87,7 @@ class Channel:
     def __init__(self, name: str) -> None:
         self.connected = threading.Event()
         self.born = time.monotonic()
+        self.losses = 0
         self.watchers: list[Watcher] = []
         self.last_put: Request | None = None
         self._requests: list[Request] = []  # libca holds bare pointers to these.
@@ -182,5 +184,6 @@ class Channel:
             return
         self.connected.clear()
         self.born = -np.inf
+        self.losses += 1
         for watcher in self.watchers:
             watcher.listener(None)

@@ -20,7 +20,7 @@ from .channel import (
 from .context import Context
 from .values import Value
 
-RENEW_AFTER = 1.0
+RENEW_AFTER = 3.0
 """Seconds after which an unconnected channel is made anew: libca's own retries slow down."""
 
 NO_WRITE_ACCESS = 376
@@ -51,7 +51,7 @@ class Client:
             pvs = [pv for pv, channel in channels.items() if not channel.connected.is_set()]
             if not pvs or time.monotonic() >= deadline:
                 return pvs
-            wait_for(channels[pvs[0]].connected, min(deadline - time.monotonic(), RENEW_AFTER))
+            wait_for(channels[pvs[0]].connected, min(deadline - time.monotonic(), 0.25))
 
     def reach(self, pvs: Iterable[str]) -> None:
         """Connect, or raise one error that names all that could not be found."""
@@ -81,6 +81,12 @@ class Client:
         self.reach([pv])
         value = self._complete([pv], self._ask([pv], LIMITS, count=1))[pv]
         return float(value.array[0]), float(value.array[1]), value.text
+
+    def connection(self, pv: str) -> object:
+        """Something that is the same only for as long as the connection to a PV is unbroken."""
+        self.reach([pv])
+        channel = self._channels[pv]
+        return channel, channel.losses
 
     def describe(self, pv: str) -> tuple[int, int | None, bool]:
         """How many elements a PV holds, their bits if integers, and whether we may write it."""

@@ -1,6 +1,5 @@
 """A libca context of our own, so that each connection has its own address list and lifetime."""
 
-import ctypes
 import os
 import socket
 import threading
@@ -10,7 +9,6 @@ from contextlib import contextmanager
 from .channel import Channel, ca, library
 
 _ENVIRONMENT = threading.Lock()
-_SILENCE = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 0)
 
 
 @contextmanager
@@ -59,7 +57,9 @@ class Context:
         self._lock = threading.RLock()
         with _environment(self._settings), _detached():
             ca.context_create(1)
-            library().ca_replace_printf_handler(_SILENCE)  # Each failure is raised instead.
+            # Failures are raised, so libca's messages go to a C function that ignores them. One
+            # in Python would abort the process if a libca thread called it during exit.
+            library().ca_replace_printf_handler(library().ca_version)
             self._handle = library().ca_current_context()
 
     @contextmanager

@@ -26,6 +26,7 @@ class EpicsDetector(Generic[S]):
     def __init__(self, settings: S, client: "Client") -> None:
         self.settings, self.client = settings, client
         self._originals: dict[str, float] = {}
+        self._rounded: dict[str, float] = {}
 
     def number(self, pv: str) -> float:
         """One fresh number."""
@@ -38,20 +39,12 @@ class EpicsDetector(Generic[S]):
     def impose(self, wanted: Mapping[str, float]) -> None:
         """Make settings so, before each exposure: a person or a restart may have changed them."""
 
-        def unmet() -> dict[str, float]:
-            values = self.client.get([self.readback(pv) for pv in wanted])
-            found = {pv: values[self.readback(pv)].number for pv in wanted}
-            # Hardware rounds times to its own clock.
-            return {pv: x for pv, x in found.items() if not np.isclose(x, wanted[pv], rtol=0.02)}
-
-        if not (changes := unmet()):
-            return
-        for pv, original in changes.items():
-            self._originals.setdefault(pv, original)
-            self.client.put(pv, wanted[pv])
-        if not wait_until(lambda: not unmet(), self.client.timeout):
-            for pv, found in unmet().items():
-                raise Refusal(f"{pv} stays at {found:g} when set to {wanted[pv]:g}")
+        values = self.client.get([self.readback(pv) for pv in wanted])
+        for pv, value in wanted.items():
+            found = values[self.readback(pv)].number
+            if found not in (value, self._rounded.get(pv)):
+                self._originals.setdefault(pv, found)
+                self._rounded[pv] = self._set(pv, value)
 
     def trigger(self, pv: str, exposure: float | None, meanwhile: Callable[[], None]) -> float:
         """Write 1 and wait for completion. Gives the time of the write, by `time.monotonic`."""
@@ -90,3 +83,14 @@ class EpicsDetector(Generic[S]):
         for pv, original in self._originals.items():
             self.client.send(pv, original)
         self.client.peek(self._originals, 1)  # Sees the writes out.
+
+    def _set(self, pv: str, value: float) -> float:
+        """Write a setting, and give what it became: hardware rounds times to its own clock."""
+        self.client.put(pv, value)
+        readback = self.readback(pv)
+        taken = wait_until(
+            lambda: np.isclose(self.number(readback), value, rtol=0.02), self.client.timeout
+        )
+        if not taken:
+            raise Refusal(f"{pv} stays at {self.number(readback):g} when set to {value:g}")
+        return self.number(readback)

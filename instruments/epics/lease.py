@@ -81,7 +81,8 @@ class Lease:
     def _keep(self, released: threading.Event) -> None:
         while not released.wait(BEAT):
             with suppress(Fault, RuntimeError):
-                if self._read().startswith(self._name) and not released.is_set():
+                text = self._read()
+                if (text.startswith(self._name) or not text) and not released.is_set():
                     self._client.send(self._pv, self._beat())
 
     def _beat(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from ..claims import Claims
 from ..errors import Fault, Refusal
 from ..options import AxisSettings
+from ..waiting import wait_until
 from .notes import Sighting
 from .positioner import Move, Positioner, Values
 from .values import Value
@@ -19,7 +20,7 @@ PLACE = ("RBV", "DMOV")
 STATE = ("VAL", "RRBV", "SET", "SPMG", "DISP", "DISA", "DISV", "OFF")
 SETUP = (
     *("HLM", "LLM", "DHLM", "DLLM", "BDST", "DIR", "RDBD", "MRES"),
-    *("EGU", "VELO", "ACCL", "BVEL", "BACC", "DLY", "RTRY", "MSTA", "HLS", "LLS", "LVIO"),
+    *("EGU", "VELO", "ACCL", "BVEL", "BACC", "DLY", "RTRY", "MOVN", "MSTA", "HLS", "LLS", "LVIO"),
 )
 GO = 3
 TROUBLE = {6: "a stall", 9: "a problem", 12: "a communication error"}
@@ -98,7 +99,10 @@ class Motor(Positioner):
     def arrived(self, values: Values, move: Move) -> bool:
         f, target = self._fields(values), move.target
         if reason := self.paused(values):
-            raise self.hold(reason)
+            held, movn = self.hold(reason), f"{self.pv}.MOVN"
+            # A record ignores STOP while it brakes for a pause, and would go on at the next Go.
+            wait_until(lambda: not self.client.get([movn])[movn].number, f["ACCL"] + 1)
+            raise held
         if f["OFF"] != self._offset or f["SET"]:
             raise self.taken_over("was recalibrated during a move: check its offset and limits")
         if trouble := [words for bit, words in TROUBLE.items() if int(f["MSTA"]) >> bit & 1]:

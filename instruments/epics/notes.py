@@ -85,10 +85,14 @@ class Notebook:
         with suppress(OSError):
             self._claims.write(self._pv, "lost", "")
 
+    def start_afresh(self, note: Note) -> None:
+        """Replace the note, now that the axis has been found where it should be."""
+        self.write(note)
+        self._claims.remove(self._pv, "lost")
+
     def rest_at(self, position: float) -> None:
         """Record that the axis stands where it should."""
-        self.write(Note(position, position, "over"))
-        self._claims.remove(self._pv, "lost")
+        self.start_afresh(Note(position, position, "over"))
 
     def close(self) -> None:
         """Leave nothing behind unless the next run has something to look into."""

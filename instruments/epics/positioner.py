@@ -129,7 +129,7 @@ class Positioner(ABC):
         """Send the axis on its way, having first noted that it is."""
         now = self.sighting(values)
         self.aim(target, now.tolerance)
-        self.notebook.write(Note(now.position, target, "moving"))
+        self.notebook.start_afresh(Note(now.position, target, "moving"))
         put = self.client.begin(self.pv, target)
         return Move(target, put, time.monotonic(), self.time_allowed(values, target))
 

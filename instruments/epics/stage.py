@@ -1,7 +1,7 @@
 """Any number of axes over Channel Access, moved together or in order."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -108,19 +108,19 @@ class EpicsStage:
         allowed: dict[Positioner, float] = {}
         while True:
             values = self._look(axes, setup=not self._known.keys() >= set(self.pvs()))
-            unfinished = {axis: axis.review(values) for axis in axes}
-            self._claims.refuse_if_held()
-            busy = next((axis for axis in axes if axis.sighting(values).busy), None)
-            if busy is None:
-                return values
-            if not (note := unfinished[busy]):
-                raise Fault(f"{busy} is moving, and not at labscout's request")
-            if time.monotonic() - began > allowed.setdefault(
-                busy, busy.time_allowed(values, note.target)
-            ):
-                busy.halt()
-                raise Fault(f"{busy} has not come to rest since it was sent to {note.target:g}")
-            pause(0.02)
+            unfinished = {axis: note for axis in axes if (note := axis.review(values))}
+            with self._halting(unfinished):
+                self._claims.refuse_if_held()
+                busy = [axis for axis in axes if axis.sighting(values).busy]
+                if not busy:
+                    return values
+                for axis in busy:
+                    if axis not in unfinished:
+                        raise Fault(f"{axis} is moving, and not at labscout's request")
+                    allowed.setdefault(axis, axis.time_allowed(values, unfinished[axis].target))
+                    if time.monotonic() - began > allowed[axis]:
+                        raise Fault(f"{axis} has not come to rest since its last move")
+                pause(0.05)
 
     def _prepare(self, target: Mapping[str, float]) -> Values:
         """Check every axis before any moves."""
@@ -138,7 +138,7 @@ class EpicsStage:
 
     def _travel(self, goals: Mapping[Positioner, float], values: Values) -> None:
         moves: dict[Positioner, Move] = {}
-        try:
+        with self._halting(goals):
             for axis, goal in goals.items():
                 self._claims.refuse_if_held()
                 moves[axis] = axis.begin(values, goal)
@@ -148,12 +148,6 @@ class EpicsStage:
                 else:
                     pause(0.01 if any(move.completed for move in moves.values()) else 0)
                 moves = self._still_under_way(moves)
-        except BaseException:
-            for axis in goals:
-                with suppress(OSError):
-                    axis.halt()
-            self._client.peek([axis.readback for axis in goals], 0.5)  # Sees the stops out.
-            raise
 
     def _still_under_way(self, moves: dict[Positioner, Move]) -> dict[Positioner, Move]:
         for axis, move in moves.items():
@@ -182,6 +176,18 @@ class EpicsStage:
             if now.busy or axis.strayed > since:
                 raise Fault(f"{axis} moved during the exposure")
         return {name: axis.position(values) for name, axis in self.axes.items()}
+
+    @contextmanager
+    def _halting(self, axes: Collection[Positioner]) -> Iterator[None]:
+        """Whatever goes wrong, and on a cancel, stop these axes."""
+        try:
+            yield
+        except BaseException:
+            for axis in axes:
+                with suppress(OSError):
+                    axis.halt()
+            self._client.peek([axis.readback for axis in axes], 0.5)  # Sees the stops out.
+            raise
 
     @contextmanager
     def _noting_losses(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from ..errors import Fault
+from ..errors import Fault, Unreachable
 from ..options import PV, DetectorSettings
 from ..protocols import SpectralAxis
 from ..waiting import wait_until
@@ -68,13 +68,15 @@ class Waveform(EpicsDetector[WaveformSettings]):
         )
         if self.settings.exposure_pv and exposure:
             self.impose({self.settings.exposure_pv: exposure})
-        before = self._mark()
+        connection, before = self.client.connection(data), self._mark()
         began = self.trigger(trigger, exposure, lambda: None)
         left = self.time_allowed(exposure) - (time.monotonic() - began)
         if not wait_until(lambda: self._mark() != before, left):
             raise Fault(f"{data} still holds the last spectrum: nothing new came after the trigger")
         self.refuse_early(trigger, began, exposure)
         value, axis = self.client.get([data])[data], self._axis.values
+        if self.client.connection(data) != connection:  # A restart, too, gives a new timestamp.
+            raise Unreachable(f"lost the connection to {data} during the exposure")
         if axis is None and len(value.array) < (capacity := self.client.describe(data)[0]):
             raise Fault(
                 f"{data} holds {len(value.array)} of its {capacity} values: "
@@ -99,5 +101,6 @@ class Waveform(EpicsDetector[WaveformSettings]):
 
     def _mark(self) -> object:
         """Something that changes with each new spectrum."""
-        counter = self.settings.counter
-        return self.number(counter) if counter else self.client.stamp(str(self.settings.data))
+        if counter := self.settings.counter:
+            return str(self.number(counter))  # As text, since NaN differs from itself.
+        return self.client.stamp(str(self.settings.data))

@@ -135,6 +135,7 @@ class Simulator:
         wishes = settings.detector.model_dump() if settings.detector else {}
         block = self.block(kind if (kind := wishes.get("kind")) in DETECTOR_PVS else "waveform")
         block["detector"] |= {k: v for k, v in wishes.items() if k in DetectorSettings.model_fields}
+        block["detector"].pop("axis", None)  # The instrument is told the sample's own.
         for axis in block["axes"].values():  # The layout bounds the moves, even of a single row.
             axis["range"] = [axis["range"][0], axis["range"][1] + 1]
         return InstrumentSettings(**block, order=settings.order, settle=settings.settle, timeout=20)

@@ -75,8 +75,11 @@ def sim(shared_simulator):
     for motor in ("m1", "m2"):
         fields = {"DISP": 0, "DISA": 0, "SET": 0, "STOP": 1, "SPMG": 3, "VELO": 100}
         normal |= {f"{motor}.{field}": value for field, value in fields.items()}
-    for pv, value in (normal | {"home": 1, "beam": 200, "shutter": 0, "I0": 1, "lock": ""}).items():
-        shared_simulator.put(pv, value)
+    normal |= {"home": 1, "beam": 200, "shutter": 0, "I0": 1, "lock": ""}
+    shared_simulator.client.reach([f"SIM:{pv}" for pv in normal])
+    for pv, value in normal.items():
+        shared_simulator.client.send(f"SIM:{pv}", value)
+    shared_simulator.client.put("SIM:I0", 1)
 
 
 @pytest.fixture

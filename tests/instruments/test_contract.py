@@ -81,13 +81,17 @@ class Rig:
         return f"{self.motor}.{name}"
 
     def slow_down(self):
-        self.change(self.field("VELO"), (self.high - self.low)[0] / 3)
+        self.change(self.field("VELO"), (self.high - self.low)[0] / 2)
 
     def is_under_way(self):
         return self.get(self.field("RBV")) > self.low[0] + 3 * self.slack[0]
 
+    def rest_all(self):
+        motors = [axis.pv for axis in self.settings.axes.values() if axis.motor]
+        assert wait_until(lambda: all(self.get(f"{motor}.DMOV") for motor in motors), 30)
+
     def rest(self):
-        assert wait_until(lambda: self.get(self.field("DMOV")), 30)
+        self.rest_all()
         return self.get(self.field("RBV"))
 
 
@@ -104,7 +108,9 @@ def rig(request, recorded):
     else:
         block = RIGS[name]
     with ExitStack() as stack:
-        yield Rig(block, recorded, stack)
+        rig = Rig(block, recorded, stack)
+        yield rig
+        rig.rest_all()
 
 
 @pytest.fixture
@@ -175,8 +181,8 @@ def test_a_persons_stop_holds_until_lifted(rig, it, once, field, value):
     once(rig.is_under_way, lambda: rig.send(rig.field(field), value))
     with pytest.raises(Held):
         it.move(rig.high)
-    rig.send(rig.field("SPMG"), 3)
     stopped_at = rig.rest()
+    rig.send(rig.field("SPMG"), 3)
     for attempt in (lambda: it.move(rig.low), lambda: it.acquire(it.position()), it.start):
         with pytest.raises(Held):
             attempt()

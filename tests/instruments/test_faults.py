@@ -126,6 +126,14 @@ def test_ioc_away_during_an_exposure(own_sim, settings_of, take, measure, is_tru
     assert is_true(measure(instrument, THERE), THERE)
 
 
+def test_a_restarted_detectors_new_timestamp_is_no_new_spectrum(own_sim, settings_of, take, once):
+    own_sim.put("spec:Exposure", 20)
+    detector = take(settings_of(own_sim, detector={"exposure_pv": None, "timeout": 20})).detector
+    once(lambda: own_sim.get("spec:Go"), own_sim.restart)
+    with pytest.raises(Unreachable):
+        detector.expose(lambda: None)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("how", ["kill", "freeze"])
 def test_ioc_back_a_minute_later(own_sim, settings_of, take, measure, is_true, once, how):

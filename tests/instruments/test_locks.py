@@ -51,7 +51,7 @@ def test_the_lock_pv_refuses_another_machine_until_its_holder_dies(
 def test_a_lock_pv_whose_beat_has_stopped_lapses(sim, settings_of, take, monkeypatch):
     monkeypatch.setattr(lease, "LAPSE", 0.3)
     sim.put("lock", "someone@far-away 1 #7")
-    instrument = take(settings_of(sim, lock="SIM:lock"))
+    instrument = take(settings_of(sim, lock="SIM:lock", at_end={"SIM:shutter": "Closed"}))
     sim.put("lock", "")
     instrument.move((2, 2))
     assert f" {os.getpid()} #" in lock_text(sim)
@@ -59,6 +59,9 @@ def test_a_lock_pv_whose_beat_has_stopped_lapses(sim, settings_of, take, monkeyp
         for _ in range(3):  # A beat already on its way may overwrite one such write.
             sim.put("lock", "someone@far-away 1 #8")
             instrument.move((2, 2))
+    with pytest.raises(Refusal):
+        instrument.finish()
+    assert sim.get("shutter") == 0
 
 
 def test_a_persons_note_in_the_lock_pv_never_lapses(sim, settings_of, take):
