@@ -79,6 +79,7 @@ class Box(Space):
         """Meet each sum in turn by moving the free axes in proportion to the room they have."""
         sums, points = self._sums, np.clip(points, self.low, self.high)
         for _ in range(PROJECTIONS):
+            before = points
             for weights, low, high in zip(sums.weights, sums.low, sums.high, strict=True):
                 total = points @ weights
                 gap = (np.clip(total, low, high) - total)[:, None]
@@ -86,6 +87,6 @@ class Box(Space):
                 room *= free * (weights > 0)
                 share = room / np.maximum(room @ weights, 1e-300)[:, None]
                 points = np.clip(points + gap * share, self.low, self.high)
-            if sums.hold(points).all():
+            if sums.hold(points).all() or self.same(points, before).all():
                 break
         return points

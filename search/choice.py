@@ -29,19 +29,18 @@ def hopeful(view: View, among: np.ndarray, points: np.ndarray | None = None) -> 
     return among
 
 
-def shortlist(strategy: Strategy, view: View) -> np.ndarray:
-    """Positions of the open candidates in the region of interest; all open ones if it has none."""
-    where = np.flatnonzero(hopeful(view, view.open))
-    if view.ready and (wanted := interest(strategy, view)[where]).any():
-        return where[wanted]
-    return where
-
-
 def interest(strategy: Strategy, view: View) -> np.ndarray:
-    """The strategy's region of interest, computed once per view."""
+    """The strategy's region of interest; every candidate once it holds none that may be picked."""
     if "interest" not in view.memo:
-        view.memo["interest"] = strategy.interest(view)
+        wanted = strategy.interest(view) if view.ready else view.open
+        spent = not view.ready or not (wanted & hopeful(view, view.open)).any()
+        view.memo["interest"] = wanted | spent
     return view.memo["interest"]
+
+
+def shortlist(strategy: Strategy, view: View) -> np.ndarray:
+    """Positions of the candidates in the region of interest that may be picked."""
+    return np.flatnonzero(interest(strategy, view) & hopeful(view, view.open))
 
 
 def choose(strategy: Strategy, view: View, where: np.ndarray) -> tuple[np.ndarray, str]:

@@ -67,4 +67,4 @@ class Sums:
         """Which of the (m, inputs) points meet every constraint, to rounding."""
         totals = points @ self.weights.T
         slack = SUM_TOLERANCE * (np.abs(points) @ self.weights.T)
-        return ((totals >= self.low - slack) & (totals <= self.high + slack)).all(axis=1)
+        return np.all((totals >= self.low - slack) & (totals <= self.high + slack), axis=1)

@@ -71,7 +71,7 @@ class Judge:
         bad = votes[rows] < 0
         if self._channels < 3 or bad.all():
             return
-        known = np.array([spectra[row] for row in rows], dtype=float)
+        known = np.array([spectra[row] for row in rows.tolist()], dtype=float)
         self._typical = shapes(known[~bad]).mean(axis=0)
         table, prior = self._describe(known)
         while bad.any() and len(self._faults) < FAULTS:

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,15 @@ class Pick:
     point: np.ndarray
     index: int | None
     reason: str
+
+
+def _by_row(values: Any) -> Iterable[Value]:
+    """Results given as a column per outcome become a mapping per row."""
+    if not isinstance(values, Mapping):
+        return values
+    if len({len(column) for column in values.values()}) > 1:
+        raise ValueError("Every outcome needs the same number of earlier results.")
+    return [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
 
 
 class Ledger:
@@ -73,10 +83,7 @@ class Ledger:
         """Add earlier results, by row or by outcome. They use no budget and no step numbers."""
         if self.steps:
             raise ValueError("Earlier results must be given before the first tell.")
-        if isinstance(values, Mapping):
-            columns = zip(*(np.ravel(column) for column in values.values()), strict=True)  # pyright: ignore
-            values = [dict(zip(values, row, strict=True)) for row in columns]  # pyright: ignore
-        table, rows = self.space.check(points), [self.problem.signed(value) for value in values]
+        table, rows = self.space.check(points), [self.problem.signed(v) for v in _by_row(values)]
         if len(table) != len(rows):
             raise ValueError(f"There are {len(table)} earlier points but {len(rows)} results.")
         check_measurements(self._record.warm + len(rows) + self.problem.budget)

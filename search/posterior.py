@@ -72,11 +72,12 @@ class Posterior:
         self._features, self._tracked = prior.embed(data.x), prior.embed(tracked)
         self._trend = prior.mean(tracked)
         self.samples, n = len(self._features), len(data)
-        parts = self._features.split(self._block, dim=1)
-        gram = torch.cat([prior.covariance(part, self._features) for part in parts], dim=1)
+        gram = self._gram(self._features)
         gram.diagonal(dim1=1, dim2=2).add_(noise_of(prior, data))
-        self._factor = cholesky(gram)
-        self._cross = gram.new_empty(self.samples, n + spare, len(tracked))
+        # Rows added later go into `_tail`, so that the large factor is never copied.
+        self._factor, self._tail = cholesky(gram), gram.new_empty(self.samples, 0, n)
+        del gram
+        self._cross = data.y.new_empty(self.samples, n + spare, len(tracked))
         self._variance = prior.variance(self._tracked).clone()
         for start in range(0, len(tracked), self._block):
             block = slice(start, start + self._block)
@@ -88,7 +89,20 @@ class Posterior:
         return max(256, BLOCK // (self.samples * len(self.data)))
 
     def _solve(self, right: Tensor) -> Tensor:
-        return torch.linalg.solve_triangular(self._factor, right, upper=False)
+        n = self._factor.shape[1]
+        top = torch.linalg.solve_triangular(self._factor, right[:, :n], upper=False)
+        if n == right.shape[1]:
+            return top
+        rest = right[:, n:] - self._tail[:, :, :n] @ top
+        rest = torch.linalg.solve_triangular(self._tail[:, :, n:], rest, upper=False)
+        return torch.cat([top, rest], dim=1)
+
+    def _gram(self, features: Tensor) -> Tensor:
+        gram = features.new_empty(self.samples, features.shape[1], features.shape[1])
+        for start in range(0, features.shape[1], self._block):
+            block = slice(start, start + self._block)
+            gram[:, block] = self.prior.covariance(features[:, block], features)
+        return gram
 
     def _whiten(self, features: Tensor) -> Tensor:
         return self._solve(self.prior.covariance(features, self._features).mT)
@@ -111,9 +125,9 @@ class Posterior:
         features, noise = self.prior.embed(one.x), noise_of(self.prior, one)
         row = self._whiten(features).mT
         pivot = ((self.prior.variance(features) - row.square().sum(2)).clamp_min(0) + noise).sqrt()
-        factor = torch.nn.functional.pad(self._factor.mT, (0, 1, 0, 1)).mT
-        factor[:, n, :n], factor[:, n, n:] = row[:, 0], pivot
-        self._factor, self._features = factor, torch.cat([self._features, features], dim=1)
+        self._tail = torch.nn.functional.pad(self._tail, (0, 1, 0, 1))
+        self._tail[:, -1, :n], self._tail[:, -1, n:] = row[:, 0], pivot
+        self._features = torch.cat([self._features, features], dim=1)
         if n == self._cross.shape[1]:
             self._cross = torch.nn.functional.pad(self._cross, (0, 0, 0, 16))
         cross = self.prior.covariance(features, self._tracked) - row @ self._cross[:, :n]
@@ -146,9 +160,7 @@ class Posterior:
         features = self.prior.embed(x)
         cross = self._whiten(features)
         mean = self.prior.mean(x) + (self._residuals() @ cross)[:, 0]
-        parts = features.split(self._block, dim=1)
-        covariance = torch.cat([self.prior.covariance(part, features) for part in parts], dim=1)
-        return mean, torch.baddbmm(covariance, cross.mT, cross, alpha=-1)
+        return mean, torch.baddbmm(self._gram(features), cross.mT, cross, alpha=-1)
 
     def draw(self, x: Tensor, count: int, rng: np.random.Generator) -> Tensor:
         """Exact joint draws, (count, m), taking the samples in turn. The cost grows as m cubed."""

@@ -55,7 +55,8 @@ class Refits:
     def states(self, refit: int) -> States:
         """Each outcome's state at a refit; None for one with too few values."""
         if refit not in self._states:
-            chain, states = [refit], [None] * len(self._problem.outcomes)
+            chain = [refit]
+            states: States = [None] * len(self._problem.outcomes)
             if self._problem.model.fit.warm and refit > self._initial:
                 done = max((s for s in self._states if self._initial <= s < refit), default=-1)
                 chain = [s for s in self._steps[self._initial :] if done < s <= refit]

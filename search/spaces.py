@@ -62,7 +62,7 @@ class Space(ABC):
 
     def same(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Which of `points` are `point`, to rounding."""
-        return (np.abs(points - point) <= SAME * self.span).all(axis=-1)
+        return np.all(np.abs(points - point) <= SAME * self.span, axis=-1)
 
     @abstractmethod
     def restricted(self, sums: Sums) -> "Space":

@@ -6,8 +6,8 @@ from .candidates import Candidates
 from .record import Evidence
 from .spaces import Pool, Space
 
-CELLS = 24_000_000
-"""The most cross-covariances kept per quantity: 192 MB."""
+CELLS = 20_000_000
+"""The most cross-covariances kept per quantity: 160 MB."""
 FEWEST, SUBSET, CONTINUOUS = 2_048, 12_000, 4_096
 ANCHORS = 16
 

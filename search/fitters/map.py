@@ -60,7 +60,7 @@ def maximise(
             fit = torch.stack([log_likelihood(prior, part) for part in parts]).sum()
             (slope,) = torch.autograd.grad(fit, tensor)
         z = (theta - centre) / spread
-        return 0.5 * z @ z - fit.item(), z / spread - slope[0].cpu().numpy()
+        return float(z @ z) / 2 - fit.item(), z / spread - slope[0].cpu().numpy()
 
     bounds = np.column_stack([centre - 5 * spread, centre + 5 * spread])
     options = {"maxiter": 40, "ftol": 1e-4, "gtol": 0.05}

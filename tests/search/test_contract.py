@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 
-from labscout.search import STRATEGIES, Box, Exhausted, Grid, Pool, Search
+from labscout.search import FITTERS, STRATEGIES, Box, Exhausted, Grid, Pool, Search
 
 AXIS = np.linspace(0, 1, 12)
 SPACES = {
@@ -152,6 +153,24 @@ def test_the_units_of_the_values_do_not_matter(kind):
             runs[-1].append((pick := search.ask()).index)
             search.tell(pick, {name: scale * v for name, v in measure(pick.point).items()})
     assert runs[0] == runs[1]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(
+    ("kind", "model"), [*((k, {}) for k in STRATEGIES), *(("ei", {"fit": f}) for f in FITTERS)]
+)
+def test_a_search_runs_on_a_gpu_and_its_checkpoint_predicts_the_same_on_the_cpu(kind, model):
+    gpu, cpu = (make(kind, model={**model, "device": name}) for name in ("cuda", "cpu"))
+    for step in range(20):
+        point = gpu.ask().point
+        act(gpu, step, point)
+        act(cpu, step, point)
+    torch.cuda.reset_peak_memory_stats()
+    held, expected = torch.cuda.memory_allocated(), gpu.predict(SPACES["grid"].points)
+    assert torch.cuda.max_memory_allocated() > held
+    cpu.restore(*gpu.checkpoint())
+    np.testing.assert_allclose(cpu.predict(SPACES["grid"].points), expected, atol=1e-5)
+    assert len(gpu.regions()) == len(cpu.regions())
 
 
 def test_importing_is_light_and_changes_no_global_state():

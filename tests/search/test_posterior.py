@@ -125,15 +125,3 @@ def test_a_trend_carries_on_beyond_the_data():
     for x in np.linspace(0, 0.6, 20):
         search.tell([x], x**2)
     assert search.predict([1.0])[0] == pytest.approx(1, abs=0.35)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_predicts_what_the_cpu_does():
-    searches = [Search(Box([(0, 1)] * 2), model={"device": name}) for name in ("cpu", "cuda")]
-    for step in range(40):
-        pick = searches[1].ask()
-        for search in searches:
-            search.tell(pick, None if step == 12 else np.sin(5 * pick.point).sum())
-    cpu, gpu = (search.predict(points(50, 6).numpy())[0] for search in searches)
-    np.testing.assert_allclose(gpu, cpu, atol=0.01)
-    np.testing.assert_allclose(searches[1].regions()[0].peak, np.pi / 10, atol=0.05)

@@ -69,6 +69,17 @@ def test_the_search_leaves_an_area_where_measurements_fail(kind):
     assert (points[10:, 0] > 0.5).mean() < 0.3
 
 
+def test_one_stray_failure_beside_the_peak_closes_no_area():
+    search = Search(GRID, "ei")
+    search.tell([AXIS[10], AXIS[20]], None)
+    assert [AXIS[9], AXIS[20]] in run(search, bump, 30).tolist()
+
+
+def test_a_raster_keeps_its_order_past_a_stray_failure():
+    points = run(Search(GRID, "raster"), lambda p: None if p.tolist() == [AXIS[20], 0] else 1, 70)
+    assert np.array_equal(points, GRID.points[:70])
+
+
 def test_earlier_results_replace_the_initial_design_and_use_no_steps():
     search, earlier = Search(GRID, "ei", minimize="loss"), GRID.spread(25, np.random.default_rng(5))
     search.warm_start(earlier, {"loss": [-bump(point) for point in earlier]})
