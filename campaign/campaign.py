@@ -123,6 +123,9 @@ class Campaign:
             spans={name: one.span for name, one in settings.features.items() if one.span},
             logged=list(settings.instrument.log if settings.instrument else ()),
             objectives=settings.objectives,
+            limits=[
+                [one.feature, one.above, one.below] for one in settings.constraints if one.feature
+            ],
             strategy=self.plan.options["strategy"]["kind"],
             budget=settings.budget,
         )

@@ -220,5 +220,14 @@ def trusted(record: Record) -> np.ndarray:
     return (record.status == OK) & ~np.isin(np.arange(record.count), list(rejected))
 
 
+def eligible(record: Record) -> np.ndarray:
+    """A mask of the trusted steps that also keep to the limits on other features."""
+    mask = trusted(record)
+    for name, above, below in record.attrs.get("limits", []):
+        values = record.column(name)
+        mask &= (above is None or values >= above) & (below is None or values <= below)
+    return mask
+
+
 def _files(store: Path, folder: str) -> list[Path]:
     return sorted((store / SIDE / folder).glob("*.json"))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from .events import is_paused, read_log, trusted
+from .events import eligible, is_paused, read_log
 from .record import FAILED, Record
 from .state import ACTIVE, Phase, read_state
 
@@ -47,7 +47,7 @@ def read_status(record: Record) -> Status:
     failed = record.status == FAILED
     if state.phase not in (*ACTIVE, "complete") and is_paused(log):
         state.detail = f"paused: a new run waits for `labscout resume`. {state.detail}".strip()
-    usable = trusted(record)
+    usable = eligible(record)
     best = [_best(record, name, sign, usable) for name, sign in record.objectives.items()]
     problems = Counter(record.column("problem")[failed].tolist() if failed.any() else [])
     return Status(

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from .campaign import Campaign
-from .events import trusted
+from .events import eligible
 
 JUDGED_EVERY = 10
 
@@ -21,7 +21,7 @@ def completion(campaign: Campaign) -> str | None:
         if rule.time and time.time() - record.column("ended", 0, 1)[0] >= rule.time:
             return "the time limit is reached"
         name, sign = next(iter(settings.objectives.items()))
-        values = record.column(name)[trusted(record)]
+        values = record.column(name)[eligible(record)]
         if rule.value is not None and np.any(sign * values >= sign * rule.value):
             return f"{name} has reached {rule.value:g}"
     if rule.unfound and count % JUDGED_EVERY == 0 and count > campaign.search.initial:

@@ -4,15 +4,18 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import psutil
+import pytest
 from ruamel.yaml import YAML
 
 from labscout.campaign.record import Record
@@ -178,6 +181,12 @@ def webhook():
             self.send_response(200)
             self.end_headers()
 
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("content-type", "text/html")
+            self.end_headers()
+            self.wfile.write(b"<p>Another origin</p>")
+
         def log_message(self, *_):
             pass
 
@@ -185,3 +194,77 @@ def webhook():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/", received
         server.shutdown()
+
+
+class Api:
+    """The REST API of labscout's own Prefect server, used as the UI uses it."""
+
+    def __init__(self, client, prefect_home):
+        self.client, self.folder = client, Path(prefect_home) / "labscout"
+
+    @property
+    def listing(self):
+        return json.loads((self.folder / "server.json").read_text())
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.listing['port']}"
+
+    @property
+    def secret(self):
+        return (self.folder / "secret").read_text()
+
+    def __call__(self, path, body=None, method="POST"):
+        auth = tuple(self.secret.split(":"))
+        response = self.client.request(method, f"{self.url}/api{path}", json=body, auth=auth)
+        assert response.is_success, response.text
+        return response.json()
+
+    def deployment(self, name):
+        named = {"deployments": {"name": {"any_": [name]}}}
+        return until(lambda: self("/deployments/filter", named))[0]
+
+    def start(self, name, **body):
+        return self(f"/deployments/{self.deployment(name)['id']}/create_flow_run", body)["id"]
+
+    def run(self, run):
+        return self(f"/flow_runs/{run}", method="GET")
+
+    def set_state(self, run, kind):
+        self(f"/flow_runs/{run}/set_state", {"state": {"type": kind}})
+
+    def wait_for(self, run, kind):
+        return until(lambda: (found := self.run(run))["state_type"] == kind and found)
+
+    def of_run(self, what, run):
+        return self(f"/{what}/filter", {"flow_runs": {"id": {"any_": [run]}}})
+
+    def save_webhook(self, name, url):
+        """A notification block, as the UI's form would make it."""
+        kind = self("/block_types/slug/custom-webhook", method="GET")["id"]
+        query = {"block_schemas": {"block_type_id": {"any_": [kind]}}}
+        data = {"name": name, "url": url, "json_data": {"text": "{{subject}}: {{body}}"}}
+        schema = self("/block_schemas/filter", query)[0]["id"]
+        block = {"name": name, "data": data, "block_type_id": kind, "block_schema_id": schema}
+        self("/block_documents/", block)
+        return f"custom-webhook/{name}"
+
+
+@contextlib.contextmanager
+def browser_page():
+    """A page of a real Chromium, which must be there in CI."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ("background-networking", "component-update", "sync", "quic")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=[f"--disable-{feature}" for feature in quiet]
+        )
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(90_000)
+        page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
+        yield page
+        browser.close()
