@@ -51,11 +51,12 @@ class SearchGenerator(Generator):
         elif len(goals) > 1:
             options = {"strategy": "pareto"} | options
         limits = [_constraint(name, limit) for name, limit in vocs.constraints.items()]
+        options = options | {"constraints": [*limits, *options.get("constraints", ())]}
         self.search = Search(
             self._space(),
             maximize=[name for name in goals if name not in down],
             minimize=down,
-            **options | {"constraints": [*limits, *options.get("constraints", ())]},
+            **options,
         )
         """The search itself, for its `regions()`, `predict()` and `marks()`."""
 

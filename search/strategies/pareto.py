@@ -43,7 +43,7 @@ class Pareto(Strategy):
         corner = view.problem.tensor(worst - MARGIN)
         boxes = FastNondominatedPartitioning(corner, view.problem.tensor(front))
         model = ModelList(*(belief.posterior.as_botorch() for belief in beliefs))
-        gain = ExpectedHypervolumeImprovement(model, corner.tolist(), boxes)
+        gain = ExpectedHypervolumeImprovement(model, corner.tolist(), boxes)  # pyright: ignore[reportArgumentType]
         block = 1 + TERMS // (boxes.get_hypercell_bounds().numel() * 2 ** len(beliefs))
         with torch.no_grad():
             gains = [gain(x[:, None]) for x in view.belief.inputs[where].split(block)]

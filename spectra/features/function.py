@@ -1,7 +1,7 @@
 """The user's own feature."""
 
 import pkgutil
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import field_validator
@@ -38,7 +38,8 @@ class Function(RangeFeature):
             values = self.spectrum(signal)
             self.readable(axis, values)
             try:
-                return float(function(axis[inside], fill_gaps(values)[inside]))
+                result: Any = function(axis[inside], fill_gaps(values)[inside])
+                return float(result)
             except Exception as error:
                 raise ValueError(f"{self.function} gave no number: {error!r}") from error
 

@@ -38,10 +38,10 @@ def read_sheet(path: Path) -> Sheet:
             delimiter = find_delimiter(lines)
             rows = [split(line, delimiter) for line in lines]
             start = find_start(rows)
-            cells = [cell for row in rows[start:] for cell in row]
+            sample = [cell for row in rows[start:] for cell in row]
             # Spreadsheets turn to semicolons where the comma is the decimal mark.
-            commas = delimiter == ";" and any("," in cell for cell in cells)
-            decimal = decimal_mark(cells) or ("," if commas else None)
+            commas = delimiter == ";" and any("," in cell for cell in sample)
+            decimal = decimal_mark(sample) or ("," if commas else None)
         except (ValueError, csv.Error) as error:
             raise ValueError(f"{path}: {error}") from error
 
@@ -101,7 +101,7 @@ def _typed(cells: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
             f"line {line} has {words.at[line, column]!r} in column {column + 1}, among numbers; "
             "correct it, empty the cell or delete the line"
         )
-    return data[keep].dropna(how="all").dropna(axis=1, how="all")
+    return data.loc[keep].dropna(how="all").dropna(axis=1, how="all")
 
 
 def _notes(data: pd.DataFrame, words: pd.DataFrame, misfit: pd.Series) -> pd.Series:

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from .sheet import Sheet, read_sheet
@@ -43,7 +42,7 @@ def split_sequences(table: pd.DataFrame, like: pd.DataFrame | None = None) -> pd
     model = table if like is None else like
     columns = {}
     for name, cells in table.items():
-        sites = _sequence_length(model[name]) if name in model else 0
+        sites = _sequence_length(model.loc[:, name]) if name in model else 0
         if not sites:
             columns[name] = cells
             continue
@@ -66,7 +65,7 @@ def _named(sheet: Sheet) -> pd.DataFrame:
     line, header = _header(sheet)
     data = sheet.data.reindex(columns=sorted({*sheet.data.columns, *header}))
     for column in [column for column in data if column not in header]:
-        if column != 0 or data[0].tolist() not in (_count(data, 0), _count(data, 1)):
+        if column != 0 or not _counts_rows(data[0].tolist()):
             raise ValueError(
                 f"column {column + 1} has a value on line {data[column].first_valid_index()} but "
                 f"no name on line {line}; name it, or look for a stray delimiter"
@@ -78,7 +77,7 @@ def _named(sheet: Sheet) -> pd.DataFrame:
     _check_text(pd.Series(names, index=[line] * len(names)))
     for column in data.select_dtypes(exclude="number"):
         data[column] = data[column].map(_unescaped, na_action="ignore")
-        _check_text(data[column].dropna())
+        _check_text(data.loc[:, column].dropna())
     if re.fullmatch(r"(total|sum|mean|average)s?:?", str(data.iloc[-1, 0]), re.IGNORECASE):
         raise ValueError(f"line {data.index[-1]} is a summary ({data.iloc[-1, 0]}); delete it")
     return data.set_axis(names, axis=1).reset_index(drop=True)
@@ -102,16 +101,16 @@ def _header(sheet: Sheet) -> tuple[int, dict[int, str]]:
     return line, {column: " ".join(name.split()) for column, name in enumerate(row) if name}
 
 
-def _count(data: pd.DataFrame, first: int) -> list[int]:
-    return (np.arange(len(data)) + first).tolist()
+def _counts_rows(cells: list) -> bool:
+    return any(cells == list(range(first, first + len(cells))) for first in (0, 1))
 
 
 def _check_text(cells: pd.Series) -> None:
-    for line, cell in cells[cells.str.contains("\ufffd")].head(1).items():
+    for line, cell in cells.loc[cells.str.contains("\ufffd")].head(1).items():
         raise ValueError(f"line {line} is not UTF-8 ({cell!r}); save the file as CSV UTF-8")
     # Short words and formulas are left alone: Co is not CO.
-    words = cells[cells.str.fullmatch(r"[^\W\d]{4,}( \w+)*")].drop_duplicates()
-    for line, word in words[words.str.lower().duplicated()].head(1).items():
+    words = cells.loc[cells.str.fullmatch(r"[^\W\d]{4,}( \w+)*")].drop_duplicates()
+    for line, word in words.loc[words.str.lower().duplicated()].head(1).items():
         raise ValueError(f"line {line} has {word!r}, elsewhere in another case; spell it one way")
 
 

@@ -52,9 +52,10 @@ def _unzipped(path: Path) -> bytes:
 def _workbook(path: Path) -> bytes:
     with zipfile.ZipFile(path) as archive:
         check_size(path, sum(member.file_size for member in archive.infolist()))
-    sheets = pd.read_excel(
-        path, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine="openpyxl"
-    )
+    with pd.ExcelFile(path, engine="openpyxl") as file:
+        for sheet in file.book.worksheets:
+            check_cells(path, (sheet.max_row or 0) * (sheet.max_column or 0))
+        sheets = pd.read_excel(file, None, header=None, dtype=object, keep_default_na=False)
     filled = {name: sheet for name, sheet in sheets.items() if sheet.size}
     tables = {name: sheet for name, sheet in filled.items() if min(sheet.shape) > 1} or filled
     if len(tables) > 1:

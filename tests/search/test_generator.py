@@ -45,13 +45,15 @@ def test_several_objectives_give_a_front_and_earlier_data_count():
 
 @pytest.mark.parametrize("x", [[0, 1], {0.1, 0.5, 0.7, 0.9}], ids=["mixed", "discrete"])
 def test_discrete_variables_keep_their_values(x):
-    def measure(inputs):
-        return {"f": bowl(inputs)["f"] + {"Ar": 0, "N2": 1}[inputs["gas"]]}
-
     variables = {"x": x, "y": {-4, 0, 1}, "gas": {"N2", "Ar"}}
-    data = in_xopt({"variables": variables, "objectives": {"f": "MINIMIZE"}}, measure, 20).data
-    best = data.loc[data.f.idxmin()]
-    assert (best.x, best.y, best.gas) == (pytest.approx(0.7, abs=0.15), 0, "Ar")
+    vocs = VOCS(variables=variables, objectives={"f": "MINIMIZE"})
+    generator, results = SearchGenerator(vocs, strategy="ei"), []
+    for _ in range(20):
+        (point,) = generator.suggest()
+        results.append(point | {"f": bowl(point)["f"] + {"Ar": 0, "N2": 1}[point["gas"]]})
+        generator.ingest(results[-1:])
+    best = min(results, key=lambda result: result["f"])
+    assert (best["x"], best["y"], best["gas"]) == (pytest.approx(0.7, abs=0.15), 0, "Ar")
 
 
 def test_a_copy_goes_on_as_the_original():

@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from labscout.campaign.file import read_settings
 from labscout.spectra import FEATURES, Extractor, SpectralMap
 
 AXIS = np.linspace(400, 900, 501)
@@ -41,23 +43,28 @@ def saved(path, *columns):
     return path
 
 
-def recorded_values(shared_data, name, **options):
-    recorded = SpectralMap.load(shared_data / "maps" / f"{name}.npz")
-    extract = extractor({"f": RECORDED[name] | options}, recorded.axis)
+def recorded_values(shared_data, folder, name, **options):
+    """The values that a campaign file's feature gives on a whole map, and the right ones."""
+    path = shared_data / "maps" / f"{name}.npz"
+    campaign = {"name": name, "store": "map.zarr", "instrument": {"replay": str(path)}}
+    campaign |= {"features": {"f": RECORDED[name] | options}, "maximize": "f", "budget": 20}
+    (folder / "campaign.yaml").write_text(json.dumps(campaign))
+    recorded = SpectralMap.load(path)
+    extract = Extractor(read_settings(folder / "campaign.yaml").features, recorded.axis)
     values = np.array([extract(spectrum).values["f"] for spectrum in recorded.spectra])
     return values, np.load(shared_data / "features" / f"{name}.npy").ravel()
 
 
 @pytest.mark.parametrize("name", RECORDED)
-def test_recorded_maps_give_their_published_values(shared_data, name):
+def test_recorded_maps_give_their_published_values(shared_data, tmp_path, name):
     options = {} if name == "beps_pto" else {"despike": False}
-    values, right = recorded_values(shared_data, name, **options)
+    values, right = recorded_values(shared_data, tmp_path, name, **options)
     np.testing.assert_allclose(values, right, rtol=1e-9, atol=1e-15)
 
 
 @pytest.mark.parametrize("name", RECORDED)
-def test_cosmic_ray_removal_leaves_recorded_maps_alone(shared_data, name):
-    values, right = recorded_values(shared_data, name)
+def test_cosmic_ray_removal_leaves_recorded_maps_alone(shared_data, tmp_path, name):
+    values, right = recorded_values(shared_data, tmp_path, name)
     changed = ~np.isclose(values, right, rtol=1e-9, atol=1e-15)
     assert changed.mean() < 0.005
     assert not changed[right > np.quantile(right, 0.9)].any()

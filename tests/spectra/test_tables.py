@@ -2,6 +2,7 @@ import csv
 import gzip
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -124,6 +125,11 @@ def test_files_past_the_limits_are_refused(tmp_path):
         read_table(tmp_path / "huge.csv")
     with pytest.raises(ValueError, match="limit is 100,000,000"):
         read(tmp_path, "x,y\n" + "1,2\n" * 20_000 + "," * 20_000)
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1000000"] = 1
+    book.save(tmp_path / "sparse.xlsx")
+    with pytest.raises(ValueError, match="limit is 100,000,000"):
+        read_table(tmp_path / "sparse.xlsx")
 
 
 @given(st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=1))
