@@ -46,6 +46,7 @@ def read_beliefs(follower: Follower) -> dict[str, Any]:
         "marks": [
             {"name": name, "points": points, "steps": [nearest(point) for point in points]}
             for name, points in (search.marks() if informed else {}).items()
+            if name != "outline"  # drawn as the contour at `level`
         ],
     }
 

@@ -16,6 +16,7 @@ from ..campaign.record import SIDE, Record
 from ..campaign.state import read_state
 from .beliefs import read_beliefs
 from .facts import read_facts, read_rows, settled
+from .packing import pack_spectra
 
 logger = logging.getLogger(__name__)
 
@@ -29,37 +30,40 @@ class Feed:
     """The newest content of a store's page. Any thread may call it."""
 
     def __init__(self, store: Path) -> None:
-        self.record = Record(store)
+        self._record = Record(store)
         self._facts_lock, self._model_lock = threading.Lock(), threading.Lock()
         self._facts: dict[str, Any] = {}
         self._rows: list[dict[str, Any]] = []
-        self._edition = self._stamp = self._modelled = ""
+        self._edition = self._stamp = ""
+        self._known = self._modelled = ""
+        """The rows and events that the facts hold, and those that the beliefs were made from."""
         self._follower: Follower | None = None
         self._beliefs: dict[str, Any] = {"version": "none"}
         self._rest_until = 0.0
 
     def _changed(self, *names: str) -> str:
         """When each of these files or folders of the store last changed."""
-        paths = (self.record.path / name for name in names)
+        paths = (self._record.path / name for name in names)
         return "-".join(str(path.exists() and path.stat().st_mtime_ns) for path in paths)
 
-    def _read_edition(self) -> str:
-        """Changes when old rows may have: a campaign resumed with other features, say."""
-        return self._changed("zarr.json", f"{SIDE}/plan.npz")
-
     def facts(self, edition: str, start: int) -> dict[str, Any]:
-        """The facts, and the rows lacking from a page that has `start` of this edition."""
+        """The facts, and the rows lacking from a page that has `start` of this edition.
+
+        The edition changes when old rows may have: a campaign resumed with other features, say.
+        """
         with self._facts_lock:
-            current = self._read_edition()
+            current = self._changed("zarr.json", f"{SIDE}/plan.npz")
             activity = self._changed("status", SIDE, f"{SIDE}/events", f"{SIDE}/inbox")
-            phase = read_state(self.record.path).phase
+            phase = read_state(self._record.path).phase
             stamp = f"{current} {activity} {phase} {time.monotonic() // LONGEST_TRUSTED}"
             if stamp != self._stamp:
-                self.record = self.record.reopened()
+                self._record = self._record.reopened()
                 kept = self._rows[: settled(self._rows)] if current == self._edition else []
-                self._rows = kept + read_rows(self.record, len(kept))
-                self._facts = read_facts(self.record)
+                self._rows = kept + read_rows(self._record, len(kept))
+                self._facts = read_facts(self._record)
                 self._edition, self._stamp = current, stamp
+                taken = sum(not event["waiting"] for event in self._facts["events"])
+                self._known = f"{current} {settled(self._rows)} {taken}"
             start = start if edition == current else 0
             return {
                 "edition": current,
@@ -69,6 +73,13 @@ class Feed:
                 "settled": settled(self._rows),
             }
 
+    def spectra(self, steps: list[int]) -> dict[str, Any]:
+        """The spectra of those of the steps that have one."""
+        record = self._record
+        if max(steps, default=0) >= record.count:  # the beliefs can be newer than the facts
+            record = record.reopened()
+        return pack_spectra(record, [step for step in steps if 0 <= step < record.count])
+
     @contextmanager
     def follower(self) -> Iterator[Follower]:
         """The store's search, up to date, for the caller's use alone."""
@@ -77,12 +88,12 @@ class Feed:
             follower, self._follower = self._follower, None
             if follower:
                 follower.refresh()
-            self._follower = follower or Follower(self.record.path)
+            self._follower = follower or Follower(self._record.path)
             yield self._follower
 
     def beliefs(self) -> dict[str, Any]:
         """The model's maps and regions. If they fail, the last good ones with the `error`."""
-        stamp = self._read_edition() + self._changed("status", f"{SIDE}/events")
+        stamp = self._known
         if stamp == self._modelled or time.monotonic() < self._rest_until:
             return self._beliefs
         began, self._rest_until = time.thread_time(), float("inf")

@@ -20,7 +20,7 @@ from ..campaign import events
 from ..campaign.follow import Follower
 from .feed import Feed
 from .origins import SameOrigin
-from .packing import encode, pack_spectra
+from .packing import encode
 from .page import live_document
 
 HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "X-Frame-Options": "DENY"}
@@ -94,9 +94,7 @@ class LivePage:
         return _json(None if beliefs["version"] == request.query_params.get("version") else beliefs)
 
     def _spectra(self, request: Request) -> Response:
-        record = self._feed.record
-        steps = {int(step) for step in request.query_params.getlist("step")}
-        return _json(pack_spectra(record, [step for step in steps if 0 <= step < record.count]))
+        return _json(self._feed.spectra(list(map(int, request.query_params.getlist("step")))))
 
     async def _post(self, request: Request) -> Response:
         event = events.EVENT.validate_json(await request.body())

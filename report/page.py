@@ -13,7 +13,7 @@ from .beliefs import read_beliefs
 from .facts import read_facts, read_rows
 from .packing import encode, pack_spectra
 
-WEB = files(__package__) / "web"
+WEB = Path(__file__).with_name("web")
 SCRIPTS = ["common.js", "maps.js", "charts.js", "inspector.js", "tables.js", "page.js"]
 LIVE_SCRIPTS = ["live.js", "steer.js", "sheet.js"]
 SPECTRUM_POINTS = 1_500_000

@@ -10,6 +10,7 @@ const page = {
   chosen: null, // the step that the person picked, if any
   pair: null, // which inputs the maps show
   tool: null, // what a gesture on the map does, if not inspect and zoom: {dragmode, hint, click, select}
+  draft: null, // an event that the person is about to confirm
   revision: 0, // counts changes to the rows and the events
 };
 const INK = "#1c2733", FAINT = "#5d6b7a", BLUE = "#1f5fa8", AMBER = "#f5a623";
@@ -158,18 +159,22 @@ function outdated(id, key) {
   return before !== now;
 }
 
+/** A plot's size. A map drawn to scale takes no more than it fills, so that its colour bar matches it. */
+function fitted({ clientWidth: width, clientHeight: height }, { l, r, t, b }, aspect) {
+  if (!aspect) return { width, height };
+  const slack = 12, across = Math.min(width - l - r - slack, (height - t - b) / aspect);
+  return { width: across + l + r + slack, height: across * aspect + t + b };
+}
+
 /** Draw a plot, keeping the person's zoom; with no figure, hide it and the panel it fills. */
 function plot(id, figure) {
   const element = byId(id), first = !element.on;
   (element.closest(".panels article") ?? element).hidden = !figure;
-  element.figure = figure;
   if (!figure) return;
   const { aspect, ...layout } = { margin: { l: 50, r: 10, t: 14, b: 44 }, ...figure.layout };
-  // A map drawn to scale gets just the height it needs, so that its colour bar matches it.
-  const [width, room] = [element.clientWidth, element.clientHeight];
-  const needed = (width - layout.margin.l - layout.margin.r - 12) * aspect + layout.margin.t + layout.margin.b;
+  element.fit = () => fitted(element, layout.margin, aspect);
   Plotly.react(element, figure.traces, {
-    width, height: aspect ? Math.min(room, needed) : room,
+    ...element.fit(),
     font: { family: "Helvetica Neue, Arial, sans-serif", size: 12, color: INK },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", tracegroupgap: 0, bgcolor: "rgba(0, 0, 0, 0)" },
     showlegend: false, hovermode: "closest", hoverdistance: 12, uirevision: "kept",
@@ -180,7 +185,9 @@ function plot(id, figure) {
     toImageButtonOptions: { format: "svg", filename: id, width: null, height: null },
   });
   if (!first) return;
-  new ResizeObserver(() => element.clientWidth !== element.layout.width && plot(id, element.figure)).observe(element);
+  new ResizeObserver(() => {
+    if (element.clientWidth && element.fit().width !== element.layout.width) Plotly.relayout(element, element.fit());
+  }).observe(element);
   element.on("plotly_click", ({ points: [{ customdata }] }) => customdata == null || choose(customdata));
   element.on("plotly_selected", (area) => area?.range && page.tool?.select?.(area.range));
 }

@@ -16,6 +16,7 @@ function currentMap() {
   return maps.find((map) => String(map.axes) === page.pair) ?? maps[0];
 }
 
+const eventsOf = (kind) => [...page.facts.events, page.draft].filter((event) => event?.kind === kind);
 const isCurve = (map) => map.axes.length === 1;
 const placeOn = (map, point, value) => [point[map.axes[0]], isCurve(map) ? value : point[map.axes[1]]];
 
@@ -45,7 +46,9 @@ const colorbar = (title) => ({
 function layerTrace(map, name, look) {
   const [x, y] = map.ticks, values = map.layers[name];
   if (isCurve(map)) return { x, y: values, mode: "lines", line: { color: BLUE }, hoverinfo: "x+y", showlegend: false };
-  return { type: "heatmap", x, y, z: values, hoverinfo: "x+y+z", hoverongaps: false, zhoverformat: ".4~g", ...look };
+  const [across, up] = map.axes.map((axis) => plain(page.facts.inputs[axis].name));
+  const hovertemplate = `%{z:.4~g} at ${across} = %{x}, ${up} = %{y}<extra></extra>`;
+  return { type: "heatmap", x, y, z: values, hovertemplate, hoverongaps: false, ...look };
 }
 
 function predictionTraces(map) {
@@ -87,19 +90,16 @@ function markTraces(map, place) {
     marker: { symbol: `${symbol}-open`, size: places.length > 40 ? 6 : 15, color: PINK, line: { width: 2 } },
   });
   const traces = (page.beliefs?.marks ?? []).map(({ name, points, steps }, i) =>
-    mark(name, points.map((point, j) => placeOn(map, point, page.rows[steps[j]] && place(page.rows[steps[j]])[1])), MARKS[i % MARKS.length]));
-  const asked = page.facts.events.filter((event) => event.kind === "request" && event.from >= page.rows.length);
-  traces.push(mark("asked for", asked.map(({ point }) => placeOn(map, point, floor())), "hexagram"));
+    mark(name, points.map((point, j) => place({ ...page.rows[steps[j]], point })), MARKS[i % MARKS.length]));
+  const asked = eventsOf("request").filter(({ from = Infinity }) => from >= page.rows.length);
+  traces.push(mark("asked for", asked.map(place), "hexagram"));
   return traces.filter(({ x }) => x.length);
 }
 
-/** Where on a curve to draw what has no value. */
-const floor = () => extremes(page.rows.map(objective().of))[0];
-
 function exclusions(map) {
   const names = map.axes.map((axis) => page.facts.inputs[axis].name);
-  const visible = ({ kind, area }) => kind === "exclude" && Object.keys(area).every((name) => names.includes(name));
-  return page.facts.events.filter(visible).map(({ area }, i) => {
+  const visible = ({ area }) => Object.keys(area).every((name) => names.includes(name));
+  return eventsOf("exclude").filter(visible).map(({ area }, i) => {
     const [[x0, x1], y] = names.map((name, which) => (Object.hasOwn(area, name) ? area[name] : extremes(map.ticks[which])));
     return {
       type: "rect", x0, x1, ...(y ? { y0: y[0], y1: y[1] } : { yref: "paper", y0: 0, y1: 1 }),
@@ -111,28 +111,37 @@ function exclusions(map) {
 function regionLabels(map) {
   return (page.beliefs?.regions ?? []).map(({ peak, value }, i) => {
     const [x, y] = placeOn(map, peak, value);
+    const [right, high] = map.ticks.map((ticks, which) => [x, y][which] > 0.1 * ticks[0] + 0.9 * ticks.at(-1));
     return {
-      x, y, text: `<b>${i + 1}</b>`, ax: 18, ay: -20, bgcolor: AMBER, borderpad: 2, width: 14,
+      x, y, text: `<b>${i + 1}</b>`, ax: right ? -20 : 20, ay: high ? 22 : -22, bgcolor: AMBER, borderpad: 2, width: 14,
       arrowcolor: AMBER, arrowwidth: 1.5, arrowhead: 0, standoff: 3,
     };
   });
 }
 
+/** Where a step lies on the map. On a curve, one with no value lies at the bottom. */
+function stepPlacer(map) {
+  const goal = objective(), [lowest] = extremes(page.rows.map(goal.of));
+  return (row) => placeOn(map, row.point, (row.values && goal.of(row)) ?? lowest);
+}
+
+/** The ring around the step on show. As a shape, it moves without the points being drawn again. */
+function ring(map) {
+  const row = page.rows[shownStep()], [xanchor, yanchor] = row ? stepPlacer(map)(row) : [];
+  return [["white", 5], [INK, 2]].map(([color, width]) => ({
+    type: "circle", xsizemode: "pixel", ysizemode: "pixel", xanchor, yanchor, x0: -9, x1: 9, y0: -9, y1: 9,
+    line: { color, width }, visible: !!row,
+  }));
+}
+
 function mainMap() {
-  const map = currentMap(), goal = objective(), lowest = floor();
-  const place = (row) => placeOn(map, row.point, goal.of(row) ?? lowest);
-  const chosen = page.rows[shownStep()];
-  const layout = mapLayout(map, goal.name);
+  const map = currentMap(), goal = objective(), place = stepPlacer(map), layout = mapLayout(map, goal.name);
   const [cmin, cmax] = extremes(map.layers.mean?.flat() ?? page.rows.map(goal.of));
-  const ring = (color, width) => stepTrace([chosen], place, {
-    hoverinfo: "skip", showlegend: false, marker: { symbol: "circle-open", size: 19, color, line: { width } },
-  });
   return {
     traces: [
       ...(map.layers.mean ? predictionTraces(map) : []),
       ...pointTraces(map, place),
       ...markTraces(map, place),
-      ...(chosen ? [ring("white", 5), ring(INK, 2)] : []),
       { x: [null], y: [null], mode: "markers", showlegend: false }, // lets an empty map be drawn on
     ],
     layout: {
@@ -140,12 +149,12 @@ function mainMap() {
       coloraxis: { colorscale: "Viridis", reversescale: goal.sign < 0, cmin, cmax, colorbar: colorbar(goal.name) },
       margin: { ...layout.margin, t: 34 },
       showlegend: true,
-      shapes: exclusions(map),
+      shapes: [...ring(map), ...exclusions(map)],
       annotations: regionLabels(map),
       dragmode: page.tool?.dragmode ?? "zoom",
       selectdirection: isCurve(map) ? "h" : "d",
       selections: [],
-      selectionrevision: Math.random(),
+      selectionrevision: Math.random(), // a drawn area is shown as the draft, and Plotly's own is dropped
     },
   };
 }
@@ -156,7 +165,7 @@ function pathTraces(map) {
     const places = rows.map((row) => placeOn(map, row.point, row.step / page.rows.length));
     return { x: places.map(([x]) => x), y: places.map(([, y]) => y), mode: "lines", line, hoverinfo: "skip", ...more };
   };
-  const faint = Math.min(0.4, 3 / Math.sqrt(page.rows.length + 1));
+  const faint = Math.min(0.35, 40 / page.rows.length + 0.02);
   return [
     path(page.rows, { color: `rgba(93, 107, 122, ${faint})`, width: 0.7 }),
     path(page.rows.slice(-6), { color: INK, width: 1.5 }, { mode: "lines+markers", marker: { size: 4 } }),
@@ -187,7 +196,9 @@ function drawMaps() {
     byId("pair").replaceChildren(...pairs.map((axes) => new Option(names(axes), axes, false, String(axes) === page.pair)));
     byId("pair").hidden = maps.length < 2;
   }
-  if (outdated("map", [version, page.revision, page.pair, shownStep(), page.tool?.hint])) plot("map", mainMap());
+  const moved = outdated("ring", shownStep());
+  if (outdated("map", [version, page.revision, page.pair, page.tool?.hint, page.draft])) plot("map", mainMap());
+  else if (moved) Plotly.relayout("map", Object.fromEntries(ring(map).map((shape, i) => [`shapes[${i}]`, shape])));
   for (const name of Object.keys(LAYERS)) {
     if (outdated(name, [version, page.pair, name === "interest" && page.rows.length])) plot(name, smallMap(name));
   }

@@ -9,7 +9,7 @@ function duration(seconds) {
 function drawHeader() {
   const { name, sample, strategy, objectives, state, detail, measured, failed, budget, seconds_left } = page.facts;
   const goals = objectives.map(([feature, sign]) => `${sign > 0 ? "maximise" : "minimise"} ${feature}`).join(", ");
-  document.title = `${measured}/${budget} ${state} · ${name}`;
+  document.title = `${name} · labscout`;
   say("name", name);
   say("goal", [sample && `sample ${sample}`, goals, `strategy ${strategy}`].filter(Boolean).join(" · "));
   say("state", state);

@@ -15,6 +15,11 @@ async function send(event, complaint = "refusal") {
   return true;
 }
 
+function showDraft(event) {
+  page.draft = event;
+  render();
+}
+
 /** Ask before an act that cannot be taken back. `event` builds it once the person agrees. */
 function confirmAct({ title, text, verb, fields = [], event }) {
   say("confirm-title", title);
@@ -29,7 +34,9 @@ function confirmAct({ title, text, verb, fields = [], event }) {
     if (await send({ ...event(), note: byId("confirm-note").value }, "confirm-error")) byId("confirm").close();
     byId("confirm-send").disabled = false;
   };
+  byId("confirm-fields").oninput = () => showDraft(event());
   byId("confirm").showModal();
+  page.draft = event();
   useTool(null);
 }
 
@@ -122,6 +129,7 @@ byId("stop").onclick = () => confirmAct({
   verb: "Stop",
   event: () => ({ kind: "stop" }),
 });
+byId("confirm").onclose = () => showDraft(null);
 byId("confirm-cancel").onclick = () => byId("confirm").close();
 byId("good").onclick = () => vote(true);
 byId("bad").onclick = () => vote(false);
