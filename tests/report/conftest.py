@@ -1,0 +1,117 @@
+"""A real browser, and small stores of every shape."""
+
+import json
+import os
+import shutil
+import time
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from labscout.campaign.campaign import open_campaign
+from labscout.campaign.file import read_settings
+from labscout.instruments import Reading, SpectralAxis
+from labscout.spectra import Extracted
+
+QUIET = ["background-networking", "component-update", "sync", "quic"]
+SHIFT = SpectralAxis(np.linspace(0, 100, 201), "shift", "cm-1")
+PLANE = {"axes": {name: {"range": [0, 20], "step": 1, "units": "um"} for name in "xy"}}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET)]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page. The test fails if its script does, or if it asks another place for anything."""
+    context, trouble = browser.new_context(viewport={"width": 1400, "height": 1000}), []
+
+    def open_page(url):
+        page, home = context.new_page(), url.partition("?")[0]
+
+        def vet(route):
+            if route.request.url.startswith(home):
+                route.continue_()
+            else:
+                trouble.append(route.request.url)
+                route.abort()
+
+        page.route("**/*", vet)
+        page.on("pageerror", lambda error: trouble.append(error.stack))
+        page.on(
+            "console", lambda line: "Security Policy" in line.text and trouble.append(line.text)
+        )
+        page.goto(url)
+        return page
+
+    yield open_page
+    context.close()
+    assert not trouble
+
+
+@pytest.fixture
+def pixel():
+    """Where on the screen a place on the main map is."""
+
+    def locate(page, x, y):
+        box = page.locator("#map .nsewdrag").bounding_box()
+        (left, right), (bottom, top) = page.evaluate(
+            "['xaxis', 'yaxis'].map(axis => byId('map').layout[axis].range)"
+        )
+        return (
+            box["x"] + box["width"] * (x - left) / (right - left),
+            box["y"] + box["height"] * (top - y) / (top - bottom),
+        )
+
+    return locate
+
+
+def hill(point):
+    return float(np.exp(-np.sum((point[:2] - [14, 6]) ** 2) / 40))
+
+
+def peak_spectrum(point):
+    return 10 + 100 * hill(point) * np.exp(-(((SHIFT.values - 50) / 3) ** 2))
+
+
+@pytest.fixture
+def measure(tmp_path):
+    """Add steps to a store, by default of a plane with one hill at (14, 6), and return its path.
+
+    `result` gives a point's spectrum, or its values by name, or the reason why it fails.
+    """
+
+    def add_steps(steps, result=peak_spectrum, **changes):
+        features = {"band": {"kind": "band", "range": [45, 55]}}
+        block = {"name": "hill", "store": "hill.zarr", "instrument": PLANE, "features": features}
+        block |= {"maximize": "band", "strategy": "ei", "budget": 100, "initial": 8} | changes
+        file = tmp_path / "hill.yaml"
+        file.write_text(json.dumps({key: value for key, value in block.items() if value}))
+        with open_campaign(read_settings(file)) as campaign:
+            for _ in range(steps):
+                search = campaign.search
+                interest = search.filter() if search.filter_due else None
+                pick = search.ask()
+                campaign.aim(pick.point, pick.reason, interest)
+                found = result(pick.point)
+                if isinstance(found, str):
+                    campaign.fail(pick.point, found)
+                elif isinstance(found, dict):
+                    campaign.conclude(pick.point, Extracted(found))
+                else:
+                    now, clipped = time.time(), np.zeros(len(found), dtype=bool)
+                    reading = Reading(pick.point, found, SHIFT.values, clipped, now, now)
+                    campaign.record(reading, SHIFT)
+                    campaign.conclude(pick.point, campaign.extract(reading), reading)
+            return campaign.path
+
+    return add_steps
