@@ -6,9 +6,9 @@ from .design import gaps
 from .strategies import Strategy
 from .view import View
 
-SOUND, ALLOWED = 0.9, 0.05
-"""Candidates with less than these shares of the best chance of a sound measurement, and of meeting
-the constraints, are passed over."""
+GATED, SOUND, ALLOWED = 0.9, 0.5, 0.05
+"""Candidates are passed over if they have less than these shares of the best chance on offer: of a
+sound result where the gate rejects some, or where some only fail; and of meeting the constraints."""
 
 
 class Exhausted(Exception):
@@ -23,7 +23,8 @@ def hopeful(view: View, among: np.ndarray, points: np.ndarray | None = None) -> 
     side = view.side(points)
     if side is not None and view.problem.gate.hard and (among & (side > 0)).any():
         among = among & (side > 0)
-    for chance, share in ((view.sound(points), SOUND), (view.allowed(points), ALLOWED)):
+    strict = GATED if view.rejected.any() else SOUND
+    for chance, share in ((view.sound(points), strict), (view.allowed(points), ALLOWED)):
         if chance is not None:
             among = among & (chance >= share * chance.max(where=among, initial=0))
     return among

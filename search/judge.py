@@ -15,6 +15,9 @@ from .descriptors import describe, shapes
 FAULTS = 3
 NO_RULE = 0.2
 """The prior chance that the votes follow no rule."""
+SUSPECT = 0.25
+"""The chance of a fault at which a spectrum is rejected. Low, since a bad one that is kept often
+becomes the optimum, while a good one that is lost costs one measurement."""
 FEW_GOOD, STAND_INS = 3, 30
 """With fewer good votes than this, at least so many unvoted spectra stand in, less trusted."""
 # Beta priors on the share of bad votes past a rule's level, and short of it.
@@ -94,6 +97,6 @@ class Judge:
             faulty = False
             if self._faults and spectrum is not None and len(spectrum) == self._channels:
                 table, _ = self._describe(spectrum[None].astype(float))
-                faulty = any(fault.chance(table)[0] > 0.5 for fault in self._faults)
+                faulty = any(fault.chance(table)[0] > SUSPECT for fault in self._faults)
             self._verdicts.append(faulty)
         return np.array(self._verdicts[: len(spectra)], dtype=bool)

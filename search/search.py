@@ -64,6 +64,8 @@ class Search(Ledger):
         travel: Travel | Options | None = None,
         survey: Survey | None = None,
     ) -> None:
+        if not isinstance(space, Space):
+            raise ValueError("A search needs a Grid, Box or Pool. For a table, use Pool(points).")
         if seed < 0 or budget < 1 or (initial or 0) < 0:
             raise ValueError("`budget` must be at least 1, and `seed` and `initial` at least 0.")
         check_measurements(budget)

@@ -72,6 +72,7 @@ def test_categories_have_no_order():
         (lambda: Pool([[0, 1], [2, np.nan]], ["a", "b"]), "Candidate 1 .* 'b'"),
         (lambda: Pool([[0, 1]], ["a", "a"]), "own name"),
         (lambda: Pool([]), "not empty"),
+        (lambda: Search(np.eye(3)), "use Pool"),
         (lambda: Grid({"x": []}), "'x'"),
         (lambda: Box({"x": (1, 0)}), "'x' needs a range"),
         (lambda: Box({"x": (0, 1)}, {"y": 1}), "'y'"),
