@@ -1,17 +1,24 @@
-"""Regions: the prominent peaks of the posterior, and how sure each one is."""
+"""Regions: the prominent peaks of the posterior, and how sure each one is.
+
+The probabilities come from networks trained on simulated samples, rough and smooth. Draws from
+the posterior itself would be too sure wherever the sample is not quite a Gaussian process.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
-from .candidates import Candidates
-from .hills import Hills
+from .network import network
+from .scoring import CAP, HEIGHT, cap
+from .terrain import Terrain
 from .view import View
 
-HEIGHT, PROMINENCE, CAP = 0.30, 0.15, 0.10
-"""In units of the range from the median to the maximum: how high a region's summit is at least,
-how far any path from it to higher ground descends, and how far below it its cap reaches."""
-DRAWS, NODES, SURFACE = 64, 1_600, 65_536
+PEAKS = 200
+"""The most peaks that are weighed, highest first."""
+LIKELY = 0.6
+"""The least probability of a reported region. The best one is reported whatever its own."""
 
 
 @dataclass(frozen=True)
@@ -23,80 +30,96 @@ class Region:
     interval: tuple[float, float]
     """The 95% interval of the value at the peak."""
     probability: float
-    """The chance that a region truly peaks here."""
+    """The chance that a distinct region truly peaks here, to within two pixels of its cap."""
     extent: np.ndarray
     """(inputs, 2): the lowest and highest coordinates of the area near the summit's value."""
+    lower_bound: bool = False
+    """Whether a measurement in it saturated, so that the true value may be higher."""
 
 
-def summits(
-    values: np.ndarray, neighbours: np.ndarray, floor: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The regions' peaks, best first, and for each point the peak whose cap holds it, or -1."""
-    reach = values.max() - floor
-    if not reach > 0:
-        return np.empty(0, dtype=int), np.full(len(values), -1)
-    hills = Hills(values, neighbours)
-    high = values[hills.peaks] >= floor + HEIGHT * reach
-    peaks = hills.peaks[high & (hills.prominence >= PROMINENCE * reach)]
-    owner = hills.summits(PROMINENCE * reach)
-    return peaks, np.where(
-        np.isin(owner, peaks) & (values >= values[owner] - CAP * reach), owner, -1
-    )
+class Peaks:
+    """The hills of a terrain that might be regions, by their highest posterior mean."""
+
+    def __init__(self, terrain: Terrain) -> None:
+        self.terrain, hills = terrain, terrain.hills
+        mean = np.where(terrain.view.viable, terrain.view.belief.mean, -np.inf)
+        best = np.full(len(hills.peaks), -np.inf)
+        np.maximum.at(best, hills.hill, mean)
+        tops = np.empty(len(best), dtype=int)
+        at = np.flatnonzero(mean == best[hills.hill])
+        tops[hills.hill[at]] = at
+        order = np.argsort(-best, kind="stable")
+        high = (terrain.linear(terrain.height[hills.peaks]) >= HEIGHT / 2) & np.isfinite(best)
+        high[order[0]] = True
+        self.hills = order[high[order]][:PEAKS]
+        self.tops = tops[self.hills]
+        """The candidate with the best posterior mean on each of these hills, best first."""
+        self.doubt = terrain.span * (terrain.sd[self.tops] + terrain.noise / 2)
+        """The scale of the error of the posterior mean at each top."""
+
+    @cached_property
+    def clues(self) -> np.ndarray:
+        """(peaks, clues): the terrain's, and how each hill stands among the others."""
+        terrain, hills = self.terrain, self.terrain.hills
+        summits, unit = hills.peaks[self.hills], terrain.view.candidates.unit
+        height, drop = terrain.height[summits], hills.prominence[self.hills].clip(max=1.5)
+        apart = np.linalg.norm(unit[summits, None] - unit[summits], axis=2)
+        higher = apart.min(axis=1, where=height > height[:, None], initial=1)
+        length, pixel = terrain.scales
+        near_top = terrain.height >= terrain.height[hills.peaks][hills.hill] - CAP
+        own = [
+            10 * drop,
+            10 * (terrain.linear(height) - terrain.linear(height - drop)),
+            drop / (terrain.sd[summits] + terrain.noise / 2),
+            higher / length,
+            higher / pixel,
+            np.arange(len(summits)),
+            np.bincount(hills.hill, near_top)[self.hills],
+            np.bincount(hills.hill[terrain.measured], minlength=len(hills.peaks))[self.hills],
+            np.linalg.norm(unit[summits] - unit[self.tops], axis=1) / pixel,
+        ]
+        return np.hstack([terrain.clues(self.tops), np.arcsinh(own).T], dtype=np.float32)
+
+    @cached_property
+    def room(self) -> np.ndarray:
+        """Clues to how much room is left for a region that has given no sign of itself."""
+        terrain = self.terrain
+        upper = terrain.linear(terrain.height + 2 * terrain.sd)
+        sizes = [np.mean((upper > HEIGHT) & (terrain.sd > 0.1)), np.mean(upper > HEIGHT)]
+        sizes += [np.mean(upper > 1), np.median(terrain.sd), terrain.sd.max()]
+        sizes += [len(terrain.measured) / len(upper)]
+        return np.append(terrain.overall, np.log(np.array(sizes) + 1e-3))
+
+
+def outlook(room: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Clues to whether any region is unfound, from each peak's chance to be real, and unfound."""
+    real, unfound = chances.T
+    sums = np.array([real.sum(), real @ (1 - real), unfound.sum(), unfound.max()])
+    return np.append(room, np.log(sums + 1e-3)).astype(np.float32)
 
 
 def survey_regions(view: View) -> tuple[list[Region], float]:
     """The regions, best first, and the chance that one has no measurement in its cap yet."""
-    belief, rng = view.belief, view.rng("regions")
+    belief = view.belief
     if not view.viable.any() or np.ptp(belief.values) == 0:
         return [], 1.0
-    where = np.arange(len(view.candidates))
-    surface = view.candidates
-    if len(where) > SURFACE or (surface.lattice is None and len(where) > 4 * NODES):
-        where = _thin(belief.mean, where[:0], 4 * NODES, rng)
-        surface = Candidates(surface.space, surface.points[where])
-    viable, inverse = view.viable[where], belief.warp.inverse
-    values = inverse(belief.mean[where])
-    floor = float(np.median(values[viable] if viable.any() else values))
-    floor = min(floor, float(np.median(values)))
-    peaks, caps = summits(np.where(viable, values, values.min()), surface.neighbours, floor)
-
-    kept = _thin(values, peaks, NODES // belief.posterior.samples**0.5, rng)
-    nodes = (
-        surface if len(kept) == len(surface) else Candidates(surface.space, surface.points[kept])
-    )
-    measured = nodes.nearest(view.evidence.points[belief.rows])
-    near = [nodes.neighbours[caps[kept] == peak].ravel() for peak in peaks]
-    hits, missed = np.zeros(len(peaks)), 0
-    for draw in inverse(belief.draw(where[kept], DRAWS, rng)):
-        draw = np.where(viable[kept], draw, draw.min())
-        tops, drawn = summits(draw, nodes.neighbours, floor)
-        hits += [(drawn[around] >= 0).any() for around in near]
-        missed += not np.isin(tops, drawn[measured]).all()
-
-    sign, regions = next(iter(view.problem.objectives.values())), []
-    hill, confirmed = Hills(values, surface.neighbours).hill, view.confirmed[where]
-    for summit, hit in zip(peaks, hits, strict=True):
-        # Where spectra are being rejected, only a measured point is known to be a sound one.
-        known = np.flatnonzero(confirmed & (hill == hill[summit]))
-        if view.rejected.any() and not len(known):
+    peaks, inverse = Peaks(Terrain.of(view)), belief.warp.inverse
+    chances = expit(network("real")(peaks.clues))
+    values, regions = inverse(belief.mean), []
+    depth = CAP * (values[peaks.tops[0]] - inverse(np.array(peaks.terrain.floor)))
+    sign = next(iter(view.problem.objectives.values()))
+    saturated = peaks.terrain.measured[: len(belief.rows)][view.evidence.lower_bound[belief.rows]]
+    errors = network("interval")(peaks.clues) * peaks.doubt[:, None]
+    for top, chance, error in zip(peaks.tops, chances[:, 0].tolist(), errors, strict=True):
+        if regions and chance < LIKELY:
             continue
-        peak = known[values[known].argmax()] if view.rejected.any() else summit
-        mean, sd, cap = (
-            belief.mean[where[peak]],
-            belief.sd[where[peak]],
-            surface.points[caps == summit],
-        )
-        low, value, high = (sign * inverse(mean + 1.96 * sd * np.array([-sign, 0, sign]))).tolist()
-        extent = np.column_stack([cap.min(axis=0), cap.max(axis=0)])
-        chance = float(hit + 0.5) / (DRAWS + 1)
-        regions.append(Region(surface.points[peak].copy(), value, (low, high), chance, extent))
-    return regions, (missed + 0.5) / (DRAWS + 1)
-
-
-def _thin(
-    values: np.ndarray, keep: np.ndarray, count: float, rng: np.random.Generator
-) -> np.ndarray:
-    """About `count` positions: `keep`, the highest, and a random share of the others."""
-    order = rng.random(len(values))
-    order[np.argsort(-values)[: int(count) // 4]] = order[keep] = -1
-    return np.sort(np.argsort(order, kind="stable")[: max(int(count), int((order < 0).sum()))])
+        high = view.viable & (np.abs(values - values[top]) <= depth)
+        area = cap(high, view.candidates.neighbours, top)
+        points = view.candidates.points[area]
+        least = belief.sd[top] / 2
+        levels = belief.mean[top] + np.array([min(error[0], -least), 0, max(error[1], least)])
+        low, value, upper = np.sort(sign * inverse(levels)).tolist()
+        extent = np.column_stack([points.min(axis=0), points.max(axis=0)])
+        bound = bool(np.isin(saturated, np.append(area, view.candidates.neighbours[top])).any())
+        regions.append(Region(points[0], value, (low, upper), chance, extent, bound))
+    return regions, float(expit(network("unfound")(outlook(peaks.room, chances)[None])).item())

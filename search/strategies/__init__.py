@@ -2,6 +2,7 @@
 
 from .ballet import Ballet
 from .base import Strategy
+from .discover import Discover
 from .ei import Ei
 from .map import WholeMap
 from .pareto import Pareto
@@ -12,6 +13,7 @@ from .threshold import Threshold
 from .ucb import Ucb
 
 STRATEGIES: dict[str, type[Strategy]] = {
+    "discover": Discover,
     "ei": Ei,
     "ucb": Ucb,
     "sobol": Sobol,
@@ -22,6 +24,6 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "threshold": Threshold,
     "pareto": Pareto,
 }
-DEFAULT_STRATEGY = "ei"
+DEFAULT_STRATEGY = "discover"
 
 __all__ = ["DEFAULT_STRATEGY", "STRATEGIES", "Strategy"]

@@ -1,0 +1,128 @@
+"""The maps that discovery is scored on: recorded ones, and synthetic ones drawn from a seed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from labscout.search.scoring import Truth
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a search sees at each point, and the truth it is scored against."""
+
+    points: np.ndarray
+    values: np.ndarray
+    truth: Truth
+    spectra: np.ndarray | None = None
+    exact: np.ndarray | None = None
+    """What endless repeats would average to at each point, where that is known."""
+
+    @property
+    def unit(self) -> np.ndarray:
+        """The points, scaled to the unit cube."""
+        return (self.points - self.points.min(axis=0)) / np.ptp(self.points, axis=0)
+
+
+@cache
+def recorded(name: str, band: tuple[float, float] | None = None, sign: int = 1) -> Problem:
+    """A recorded map with its suggested feature, or with the mean over `band`."""
+    with np.load(DATA / "maps" / f"{name}.npz") as file:
+        points, spectra, axis = file["positions"].astype(float), file["spectra"], file["axis"]
+    if band is None:
+        values = np.load(DATA / "features" / f"{name}.npy").ravel()
+    else:
+        values = np.nanmean(spectra[:, (axis >= band[0]) & (axis <= band[1])], axis=1)
+    values = sign * values.astype(float)
+    return Problem(points, values, Truth.of(points, values), spectra)
+
+
+Surface = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+
+def synthetic(surface: Surface, noise: float, shape: tuple[int, ...], seed: int) -> Problem:
+    """`surface` on a grid over the unit cube, seen through Gaussian noise."""
+    rng = np.random.default_rng([seed, 1])
+    axes = np.meshgrid(*(np.linspace(0, 1, size) for size in shape), indexing="ij")
+    points = np.column_stack([axis.ravel() for axis in reversed(axes)])
+    exact = surface(points, rng)
+    values = exact + noise * rng.standard_normal(len(points))
+    return Problem(points, values, Truth.of(points, exact, smooth=False))
+
+
+def _centres(rng: np.random.Generator, count: int, inputs: int, apart: float) -> np.ndarray:
+    centres: list[np.ndarray] = []
+    while len(centres) < count:
+        centre = rng.uniform(0.05, 0.95, inputs)
+        if all(np.linalg.norm(centre - other) >= apart for other in centres):
+            centres.append(centre)
+    return np.array(centres)
+
+
+def bumps(
+    x: np.ndarray, rng: np.random.Generator, count: int = 7, scale: float = 1.0
+) -> np.ndarray:
+    """Gaussians at least 0.2 apart, 0.5-1 high, with sd 0.04-0.08 (lengths times `scale`)."""
+    squared = np.square(x[:, None] - _centres(rng, count, x.shape[1], 0.2 * scale)).sum(axis=2)
+    sd = scale * rng.uniform(0.04, 0.08, count)
+    return np.exp(-0.5 * squared / sd**2) @ rng.uniform(0.5, 1, count)
+
+
+def himmelblau(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Himmelblau's function h on [-5, 5]², as -log(1 + h / 10)."""
+    a, b = (10 * x - 5).T
+    return -np.log1p(((a**2 + b - 11) ** 2 + (a + b**2 - 7) ** 2) / 10)
+
+
+def terraces(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Five pyramids on twelve flat grains of different heights: kinks and steps."""
+    grain = np.linalg.norm(x[:, None] - rng.random((12, 2)), axis=2).argmin(axis=1)
+    distance = np.abs(x[:, None] - _centres(rng, 5, 2, 0.25)).sum(axis=2)
+    pyramids = np.maximum(0, 1 - distance / rng.uniform(0.15, 0.3, 5)) * rng.uniform(0.6, 1, 5)
+    return rng.uniform(0, 0.3, 12)[grain] + pyramids.max(axis=1)
+
+
+def needles(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Five thin ridges at random angles, six times as long as they are wide."""
+    offset = x[:, None] - _centres(rng, 5, 2, 0.25)
+    turned = (offset[..., 0] + 1j * offset[..., 1]) * np.exp(1j * rng.uniform(0, np.pi, 5))
+    ridges = np.exp(-0.5 * ((turned.real / 0.12) ** 2 + (turned.imag / 0.02) ** 2))
+    return (ridges * rng.uniform(0.5, 1, 5)).max(axis=1)
+
+
+def _fixed(name: str, band: tuple[float, float] | None = None, sign: int = 1) -> "Maker":
+    return lambda seed: recorded(name, band, sign)
+
+
+Maker = Callable[[int], Problem]
+
+GROUPS: dict[str, dict[str, Maker]] = {
+    "real": {
+        name: _fixed(name)
+        for name in ("beps_pto", "cafm_iv_bfo", "sts_grid", "raman_cartilage", "pl_labram")
+    },
+    "synthetic": {
+        "bumps": partial(synthetic, bumps, 0.02, (50, 50)),
+        "noisy_bumps": partial(synthetic, bumps, 0.1, (50, 50)),
+        "himmelblau": partial(synthetic, himmelblau, 0.02, (50, 50)),
+    },
+    "held-out real": {
+        "raman_1000": _fixed("raman_cartilage", (995, 1010)),
+        "raman_1450": _fixed("raman_cartilage", (1430, 1470)),
+        "sts_negative_bias": _fixed("sts_grid", (-0.22, -0.15)),
+        "cafm_high_field": _fixed("cafm_iv_bfo", (10900, 11200)),
+        "pl_red_tail": _fixed("pl_labram", (535, 550)),
+        "xrd_fegapd": _fixed("xrd_fegapd"),
+    },
+    "other synthetic": {
+        "terraces": partial(synthetic, terraces, 0.03, (50, 50)),
+        "needles": partial(synthetic, needles, 0.03, (50, 50)),
+        "bumps_3d": partial(synthetic, partial(bumps, count=4, scale=2), 0.03, (15, 15, 15)),
+    },
+}
+PROBLEMS = {name: maker for group in GROUPS.values() for name, maker in group.items()}
