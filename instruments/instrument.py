@@ -1,7 +1,7 @@
 """One instrument, whatever its drivers: the rules that make a reading worth storing."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -149,10 +149,9 @@ class Instrument:
         try:
             with self.stage.standing_at(self._place(point)) as place:
                 started = time.time()
-                frames = [self.detector.expose(verify) for _ in range(self._options.repeats)]
+                spectrum, saturated = self._expose(verify)
                 ended = time.time()
             monitor, logged = self.beamline.read()
-            spectrum, saturated = self._combined(frames)
         except Fault as fault:  # Without beam a detector may well fail, by no fault of its own.
             self.claims.refuse_if_held()
             verify(fresh=not isinstance(fault, Unreachable))
@@ -203,13 +202,16 @@ class Instrument:
                 )
         return place
 
-    def _combined(self, frames: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The mean spectrum of frames, and the channels in which any pixel saturated."""
-        if len({frame.shape for frame in frames}) > 1:
-            raise Fault("the detector's frames changed size between repeats")
-        stack = np.array(frames, dtype=float)
-        spectrum = stack.sum(axis=1).mean(axis=0)
-        if not np.isfinite(spectrum).any():
-            raise Fault("the detector gave an empty spectrum: no channel holds a number")
+    def _expose(self, meanwhile: Callable[[], None]) -> tuple[np.ndarray, np.ndarray]:
+        """The mean spectrum of the repeats, and the channels in which any pixel saturated."""
         level = (self._options.saturation or np.inf) * (1 - 1e-6)  # It may come as a float32.
-        return spectrum, np.asarray((np.abs(stack) >= level).any(axis=(0, 1)))
+        spectra, saturated = [], []
+        for _ in range(self._options.repeats):
+            frame = self.detector.expose(meanwhile)
+            spectra.append(frame.sum(axis=0, dtype=float))
+            saturated.append((np.abs(frame) >= level).any(axis=0))
+            if not np.isfinite(spectra[-1]).any():
+                raise Fault("the detector gave an empty spectrum: no channel holds a number")
+            if len(spectra[-1]) != len(spectra[0]):
+                raise Fault("the detector's frames changed size between repeats")
+        return np.mean(spectra, axis=0), np.logical_or.reduce(saturated)

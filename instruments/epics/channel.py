@@ -21,6 +21,9 @@ NORMAL, DISCONNECTED = 1, 192
 NUMBERS, TEXT, LIMITS = dbr.TIME_DOUBLE, dbr.TIME_STRING, dbr.CTRL_DOUBLE
 BITS = {dbr.CHAR: 8, dbr.INT: 16, dbr.ENUM: 16, dbr.LONG: 32}
 
+RENEW_AFTER = 3.0
+"""Seconds after which an unconnected channel is made anew: libca's own searches slow down."""
+
 Listener = Callable[[Value | None], None]
 
 
@@ -40,7 +43,6 @@ def _answered(args: Any) -> None:
     value = _decode(args) if args.status == NORMAL and args.raw_dbr else None
     for listener in request.listeners:
         listener(value)
-    request.listeners = request.listeners if isinstance(request, _Standing) else ()
     request.status, request.value = args.status, value
     request.done.set()
 
@@ -59,10 +61,6 @@ def _decode(args: Any) -> Value:
 
 
 _ANSWERED = dbr.make_callback(_answered, dbr.event_handler_args)
-
-
-class _Standing(Request):
-    """A subscription that lasts as long as its channel."""
 
 
 @dataclass(frozen=True)
@@ -86,12 +84,17 @@ class Channel:
 
     def __init__(self, name: str) -> None:
         self.connected = threading.Event()
-        self.born = time.monotonic()
+        self._born = time.monotonic()
         self.losses = 0
         self.watchers: list[Watcher] = []
         self.last_put: Request | None = None
         self._requests: list[Request] = []  # libca holds bare pointers to these.
         self._id: Any = ca.create_channel(name, callback=self._connection_changed)
+
+    @property
+    def given_up(self) -> bool:
+        """Whether it is better made anew than waited for."""
+        return not self.connected.is_set() and time.monotonic() > self._born + RENEW_AFTER
 
     @property
     def capacity(self) -> int:
@@ -111,7 +114,7 @@ class Channel:
     def watch(self, watcher: Watcher) -> None:
         """Subscribe, for as long as the channel lasts."""
         self.watchers.append(watcher)
-        self._subscribe(_Standing(watcher.listener), watcher.form)
+        self._subscribe(Request(watcher.listener), watcher.form)
 
     def get(self, form: int, count: int = 0) -> Request:
         """Ask for a fresh value.
@@ -183,7 +186,7 @@ class Channel:
             self.connected.set()
             return
         self.connected.clear()
-        self.born = -np.inf
+        self._born = -np.inf
         self.losses += 1
         for watcher in self.watchers:
             watcher.listener(None)

@@ -20,9 +20,6 @@ from .channel import (
 from .context import Context
 from .values import Value
 
-RENEW_AFTER = 3.0
-"""Seconds after which an unconnected channel is made anew: libca's own retries slow down."""
-
 NO_WRITE_ACCESS = 376
 
 
@@ -114,7 +111,7 @@ class Client:
         with self._context.attached():
             earlier = self._channel(pv).last_put
             if earlier and not earlier.done.is_set():
-                self._renew(pv)  # An IOC stalls a client that has two puts open on one channel.
+                self._renew([pv])  # An IOC stalls a client that has two puts open on one channel.
         self.reach([pv])
         with self._context.attached():
             return self._channels[pv].put(value, completion=True)
@@ -143,17 +140,19 @@ class Client:
         self, pvs: Iterable[str], form: int, *, count: int = 0, timeout: float | None = None
     ) -> dict[str, Request]:
         deadline = time.monotonic() + (self.timeout if timeout is None else timeout)
-        with self._context.attached():
-            found = {pv: c for pv in pvs if (c := self._channel(pv)).connected.is_set()}
-            requests = {pv: channel.get(form, count) for pv, channel in found.items()}
+        asked: dict[str, tuple[Channel, Request]] = {}
         try:
-            for request in reversed(requests.values()):
+            with self._context.attached():
+                for pv in dict.fromkeys(pvs):
+                    if (channel := self._channel(pv)).connected.is_set():
+                        asked[pv] = channel, channel.get(form, count)
+            for _, request in reversed(asked.values()):
                 wait_for(request.done, deadline - time.monotonic())
         finally:
             with self._context.attached():
-                for pv, request in requests.items():
-                    found[pv].forget(request)
-        return requests
+                for channel, request in asked.values():
+                    channel.forget(request)
+        return {pv: request for pv, (_, request) in asked.items()}
 
     def _complete(self, pvs: Iterable[str], answers: dict[str, Request]) -> dict[str, Value]:
         values = {pv: answer.value for pv, answer in answers.items() if answer.value}
@@ -165,20 +164,21 @@ class Client:
         return values
 
     def _channel(self, pv: str) -> Channel:
-        channel = self._channels.get(pv)
-        if channel and (
-            channel.connected.is_set() or time.monotonic() < channel.born + RENEW_AFTER
-        ):
-            return channel
-        return self._renew(pv)
+        if pv not in self._channels:
+            self._renew([pv])
+        elif self._channels[pv].given_up:
+            # All at once, so that libca drops their old circuit, which may be in any state.
+            self._renew([name for name, channel in self._channels.items() if channel.given_up])
+        return self._channels[pv]
 
-    def _renew(self, pv: str) -> Channel:
-        if old := self._channels.pop(pv, None):
-            old.close()
-        channel = self._channels[pv] = self._context.channel(pv)
-        for watcher in old.watchers if old else ():
-            channel.watch(watcher)
-        return channel
+    def _renew(self, pvs: list[str]) -> None:
+        old = {pv: self._channels.pop(pv) for pv in pvs if pv in self._channels}
+        for channel in old.values():
+            channel.close()
+        for pv in pvs:
+            self._channels[pv] = self._context.channel(pv)
+            for watcher in old[pv].watchers if pv in old else ():
+                self._channels[pv].watch(watcher)
 
 
 def unreachable(pvs: Iterable[str]) -> Unreachable:

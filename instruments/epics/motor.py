@@ -16,11 +16,11 @@ from .values import Value
 if TYPE_CHECKING:
     from .client import Client
 
-PLACE = ("RBV", "DMOV")
+PLACE = ("RBV", "DMOV", "MSTA")
 STATE = ("VAL", "RRBV", "SET", "SPMG", "DISP", "DISA", "DISV", "OFF")
 SETUP = (
     *("HLM", "LLM", "DHLM", "DLLM", "BDST", "DIR", "RDBD", "MRES"),
-    *("EGU", "VELO", "ACCL", "BVEL", "BACC", "DLY", "RTRY", "MOVN", "MSTA", "HLS", "LLS", "LVIO"),
+    *("EGU", "VELO", "ACCL", "BVEL", "BACC", "DLY", "RTRY", "MOVN", "HLS", "LLS", "LVIO"),
 )
 GO = 3
 TROUBLE = {6: "a stall", 9: "a problem", 12: "a communication error"}
@@ -83,6 +83,11 @@ class Motor(Positioner):
             return "has been set to Stop, Pause or Move: set its SPMG to Go"
         return None
 
+    def trouble(self, values: Values) -> str | None:
+        status = int(self._fields(values)["MSTA"])
+        found = [words for bit, words in TROUBLE.items() if status >> bit & 1]
+        return f"the controller of {self} reports {' and '.join(found)}" if found else None
+
     def time_allowed(self, values: Values, target: float) -> float:
         f = self._fields(values)
         distance = abs(target - f["RBV"]) + abs(f["BDST"])
@@ -105,10 +110,10 @@ class Motor(Positioner):
             raise held
         if f["OFF"] != self._offset or f["SET"]:
             raise self.taken_over("was recalibrated during a move: check its offset and limits")
-        if trouble := [words for bit, words in TROUBLE.items() if int(f["MSTA"]) >> bit & 1]:
+        if trouble := self.trouble(values):
             if not move.completed:  # The bit may be left from before, until the controller moves.
                 return False
-            raise Fault(f"the controller of {self} reports {' and '.join(trouble)}")
+            raise Fault(trouble)
         now, switch = self.sighting(values), f["HLS"] or f["LLS"]
         redirected = not now.near(now.demand, target)
         if not move.completed or now.busy:

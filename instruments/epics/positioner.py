@@ -91,10 +91,14 @@ class Positioner(ABC):
         """How a person has switched the axis off, if one has."""
         return None
 
+    def trouble(self, values: Values) -> str | None:
+        """Why the read-back may be untrue, if the controller gives a reason."""
+        return None
+
     def is_at(self, values: Values, target: float) -> bool:
         """Whether it was sent to this very target and is there, so that it need not move."""
         now = self.sighting(values)
-        return now.demand == target and now.near(now.position, target)
+        return now.demand == target and now.near(now.position, target) and not self.trouble(values)
 
     def watch(self) -> None:
         """Start listening for what would go unseen between gets."""

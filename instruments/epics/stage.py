@@ -60,8 +60,8 @@ class EpicsStage:
 
     def move(self, target: Mapping[str, float]) -> None:
         with self._noting_losses():
-            values = self._prepare(target)
-            for group in self._groups:
+            for group in filter(None, self._groups):
+                values = self._prepare(target)  # Much may change while an earlier group moves.
                 goals = {self.axes[name]: target[name] for name in group if name in target}
                 self._travel({a: g for a, g in goals.items() if not a.is_at(values, g)}, values)
 
@@ -173,6 +173,8 @@ class EpicsStage:
             now = axis.sighting(values)
             if not now.near(now.position, target[name]):
                 raise Fault(f"{axis} is at {now.position:g}, not at {target[name]:g}")
+            if trouble := axis.trouble(values):
+                raise Fault(trouble)
             if now.busy or axis.strayed > since:
                 raise Fault(f"{axis} moved during the exposure")
         return {name: axis.position(values) for name, axis in self.axes.items()}

@@ -16,9 +16,10 @@ from ..layout import Axis
 from ..protocols import SpectralAxis
 from ..replay import RecordedSample
 from ..synthetic import synthetic_sample
-from .axes import MotorRecord, PlainAxis
 from .detectors import Camera, McaRecord, Spectrometer
+from .motor import MotorRecord
 from .server import Server
+from .setpoint import PlainAxis
 from .world import OFFSET, TRUE, ZERO, Carriage, Sample, World
 
 

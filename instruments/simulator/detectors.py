@@ -28,7 +28,7 @@ class Spectrometer(Record):
         )
         self._world = world
         self._stopped = asyncio.Event()
-        self.add("Axis", axis, units=units if len(units) < 8 and units.isascii() else "")
+        self.add("Axis", axis, units=units)
         self.add("Go", 0, self._triggered)
 
     async def _triggered(self, _: Any) -> None:
@@ -76,7 +76,7 @@ class McaRecord(Record):
         await self.set(ACQG=1, ERST=0, STRT=0)
         preset = min((self[name] for name in ("PRTM", "PLTM") if self[name] > 0), default=0)
         data, taken, _ = await self._world.expose("mca", preset, self._stopped)
-        if self._world.faults["unpolled"]:
+        if await self._world.faults.strikes("unpolled"):
             self._polled.clear()
             await self._polled.wait()
         if data is not None:

@@ -37,6 +37,5 @@ FAULTS = {
     "drift": "the stage creeps away, by less than the monitor deadband",
     "beam_dip": "the beam drops for an instant",
     "beam_invalid": "the beam current is INVALID for an instant",
-    # For as long as it is sticky.
     "unpolled": "nothing polls the mca record, which learns that it has finished only from READ",
 }

@@ -89,7 +89,9 @@ class Record:
             kind, value, options = _Choice, value[0], {"enum_strings": value}
         else:
             kind = {int: _Integer, str: _Text}.get(type(value), _Number)
-        field = kind(value=value, alarm=self._alarm, **options)
+        if len(options.get("units", "").encode()) > 7:  # Channel Access would cut them short.
+            del options["units"]
+        field = kind(value=value, alarm=self._alarm, string_encoding="utf-8", **options)
         field.record, field.action = self, action
         self.fields[name] = self.database[self.prefix + name] = field
         return field

@@ -2,9 +2,10 @@
 
 import asyncio
 import socket
+from itertools import chain
 from typing import Any
 
-from caproto import EventCancelRequest, WriteNotifyRequest
+from caproto import ClearChannelRequest, EventCancelRequest, WriteNotifyRequest
 from caproto.asyncio.server import Context, VirtualCircuit
 
 from .records import UNPOSTED, WITH_COMPLETION, Field
@@ -16,12 +17,20 @@ class Commands(asyncio.Queue[Any]):
     def __init__(self, circuit: VirtualCircuit) -> None:
         super().__init__()
         self._circuit = circuit
+        self._postponed: ClearChannelRequest | None = None
 
     async def get(self) -> Any:
-        command = await super().get()
-        WITH_COMPLETION.set(isinstance(command, WriteNotifyRequest))
+        command = self._postponed or await super().get()
+        self._postponed = None
+        if isinstance(command, ClearChannelRequest):  # caproto would go on posting to it, and fail.
+            for sub in chain.from_iterable(self._circuit.subscriptions.values()):
+                if sub.channel.sid == command.sid:
+                    self._postponed = command
+                    command = EventCancelRequest(sub.data_type, command.sid, sub.subscriptionid)
+                    break
         if isinstance(command, EventCancelRequest):  # caproto would keep its updates for ever.
             self._circuit.unexpired_updates.pop(command.subscriptionid, None)
+        WITH_COMPLETION.set(isinstance(command, WriteNotifyRequest))
         return command
 
 

@@ -63,7 +63,7 @@ def is_true(recorded):
 
 @pytest.fixture(scope="session")
 def shared_simulator(recorded):
-    with Simulator(recorded, speed=100, exposure=0.03) as simulator:
+    with Simulator(recorded, speed=200, exposure=0.03) as simulator:
         yield simulator
 
 
@@ -73,7 +73,7 @@ def sim(shared_simulator):
     yield shared_simulator
     normal = {f"fault:{name}": 0 for name in FAULTS}
     for motor in ("m1", "m2"):
-        fields = {"DISP": 0, "DISA": 0, "SET": 0, "STOP": 1, "SPMG": 3, "VELO": 100}
+        fields = {"DISP": 0, "DISA": 0, "SET": 0, "STOP": 1, "SPMG": 3, "VELO": 200}
         normal |= {f"{motor}.{field}": value for field, value in fields.items()}
     normal |= {"home": 1, "beam": 200, "shutter": 0, "I0": 1, "lock": ""}
     shared_simulator.client.reach([f"SIM:{pv}" for pv in normal])
@@ -85,7 +85,7 @@ def sim(shared_simulator):
 @pytest.fixture
 def own_sim(recorded):
     """A simulator to kill or freeze."""
-    with Simulator(recorded, speed=100, exposure=0.03) as simulator:
+    with Simulator(recorded, speed=200, exposure=0.03) as simulator:
         yield simulator
 
 
@@ -190,7 +190,7 @@ def soft_ioc():
             time.sleep(0.2)
             axis = {"setpoint": "C:x:SP", "readback": "C:x:RBV", "tolerance": 0.01, "units": "mm"}
             block = {
-                "axes": {"x": axis | {"range": [1, 9], "step": 0.5}},
+                "axes": {"x": axis | {"range": [1, 9], "step": 0.5, "dwell": 0.1}},
                 "detector": {"trigger": "C:Go", "data": "C:Counts", "axis": "C:Axis"}
                 | {"exposure_pv": "C:Frame.ODLY", "exposure": 0.1, "timeout": 1},
                 "guards": [{"pv": "C:Beam", "above": 50, "settle": 0.05}],

@@ -121,7 +121,18 @@ def test_axes_move_in_the_order_given(sim, settings_of, take):
     with pytest.raises(Fault, match=r"y \(SIM:m2\) ended"):
         instrument.move((9, 9))
     assert sim.get("m1.RBV") == 2
-    assert (instrument.together, instrument.speeds) == (False, (100, 100))
+    assert (instrument.together, instrument.speeds) == (False, (200, 200))
+
+
+def test_a_later_axis_is_checked_again_when_its_turn_comes(sim, settings_of, take, once):
+    instrument = take(settings_of(sim, order=["y"]))
+    instrument.move(HERE)
+    sim.put("m2.VELO", 8)
+    once(lambda: not sim.get("m2.DMOV"), lambda: sim.put("m1.SET", 1))
+    offset = sim.get("m1.OFF")
+    with pytest.raises(Refusal, match="Set mode"):
+        instrument.move((9, 11))
+    assert sim.get("m1.OFF") == offset
 
 
 def test_rows_calibration_and_saturation(sim, settings_of, take, measure, recorded):
@@ -173,7 +184,7 @@ class TestAgainstTheCIoc:
     @pytest.fixture
     def ioc(self, soft_ioc):
         yield soft_ioc[1]
-        normal = {"C:Beam": 200, "C:Counts.DISA": 0, "C:x:RBV.C": 4, "C:x:SP.DISP": 0}
+        normal = {"C:Beam": 200, "C:Counts.DISA": 0, "C:x:RBV.C": 5, "C:x:SP.DISP": 0}
         for pv, value in (normal | {"C:x:SP.DRVH": 10}).items():
             soft_ioc[1].put(pv, value)
 

@@ -89,6 +89,16 @@ def test_fault(sim, settings_of, take, measure, is_true, fault, kind, error, wor
     assert is_true(measure(instrument, THERE), THERE)
 
 
+def test_a_stalled_motor_is_not_believed_even_at_its_target(sim, settings_of, take):
+    instrument = take(settings_of(sim))
+    instrument.move(HERE)
+    sim.put("m1.MSTA", 1 << 6)
+    with pytest.raises(Fault, match="stall"):
+        instrument.acquire(HERE)
+    instrument.move(HERE)
+    assert sim.get("m1.MSTA") == 2
+
+
 def test_a_sticky_fault_stays(sim, settings_of, take, measure):
     instrument = take(settings_of(sim))
     sim.fault("nan_frame", STICKY)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import psutil
@@ -35,7 +36,9 @@ def serves_exactly(settings, recorded, rows):
 def test_real_maps_come_back_exactly(shared_data, name, kind):
     recorded = SpectralMap.load(shared_data / "maps" / f"{name}.npz")
     with_gaps = np.isnan(recorded.spectra).any(axis=1).argmax()
-    simulate = InstrumentSettings(simulate="map.npz", detector={"kind": kind, "repeats": 3})
+    simulate = InstrumentSettings(
+        simulate="map.npz", detector={"kind": kind, "repeats": 3, "exposure": 0.01}
+    )
     serves_exactly(simulate, recorded, [-1, with_gaps])
     serves_exactly(InstrumentSettings(replay="map.npz"), recorded, range(len(recorded.spectra)))
 
@@ -45,6 +48,12 @@ def test_a_single_row_and_unlike_scales(make_map, positions):
     for stand_in in ("simulate", "replay"):
         settings = InstrumentSettings(**{stand_in: "map.npz"})
         serves_exactly(settings, make_map(positions), range(len(positions)))
+
+
+def test_one_channel_and_units_beyond_ascii(recorded):
+    changes = {"spectra": recorded.spectra[:, :1], "axis": recorded.axis[:1], "axis_units": "cm⁻¹"}
+    odd = replace(recorded, position_units=("μm", "Å"), **changes)
+    serves_exactly(InstrumentSettings(simulate="map.npz"), odd, [3])
 
 
 @given(low=st.floats(-100, 100), step=st.floats(0.1, 10), count=st.integers(2, 40))
