@@ -91,7 +91,7 @@ def seconds(loop: Loop, measured: int, steps: int, seed: int) -> float:
 def main() -> None:
     """Print a row for each number of threads and of points measured."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rival-steps", type=int, nargs=3, default=(10, 5, 2), metavar="N")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -8,7 +8,7 @@ from .view import View
 
 GATED, SOUND, ALLOWED = 0.9, 0.5, 0.05
 """Candidates are passed over if they have less than these shares of the best chance on offer: of a
-sound result where the gate rejects some, or where some only fail; and of meeting the constraints."""
+sound result (once the gate rejects some; while some only fail), and of meeting the constraints."""
 
 
 class Exhausted(Exception):
@@ -23,8 +23,9 @@ def hopeful(view: View, among: np.ndarray, points: np.ndarray | None = None) -> 
     side = view.side(points)
     if side is not None and view.problem.gate.hard and (among & (side > 0)).any():
         among = among & (side > 0)
+    allowed = view.allowed(points) if view.problem.limits else None
     strict = GATED if view.rejected.any() else SOUND
-    for chance, share in ((view.sound(points), strict), (view.allowed(points), ALLOWED)):
+    for chance, share in ((view.sound(points), strict), (allowed, ALLOWED)):
         if chance is not None:
             among = among & (chance >= share * chance.max(where=among, initial=0))
     return among

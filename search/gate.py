@@ -9,6 +9,10 @@ from scipy.spatial.distance import cdist
 from .record import Evidence
 from .settings import Settings
 
+REJECTED, TRUSTED = 0.25, 0.05
+"""Levels of the chance that a spectrum is bad. They are low: a bad one that is kept often becomes
+the optimum, while a good one that is lost costs one measurement."""
+
 
 class GateSettings(Settings):
     """How good and bad votes steer a search. It does nothing until there are votes."""
@@ -26,7 +30,14 @@ class GateSettings(Settings):
 
     def rejected(self, evidence: Evidence) -> np.ndarray:
         """Which results are kept out of the objective's model."""
-        return evidence.bad if self.by == "spectrum" else np.zeros(len(evidence), dtype=bool)
+        return self._doubt(evidence) > REJECTED
+
+    def trusted(self, evidence: Evidence) -> np.ndarray:
+        """Which results are so clearly sound that a region may be reported at them."""
+        return self._doubt(evidence) < TRUSTED
+
+    def _doubt(self, evidence: Evidence) -> np.ndarray:
+        return evidence.doubt if self.by == "spectrum" else np.zeros(len(evidence))
 
     def sides(self, evidence: Evidence, unit: np.ndarray) -> np.ndarray | None:
         """The gate by position: mean distance to the bad votes, less that to the good ones.

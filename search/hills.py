@@ -11,11 +11,11 @@ class Hills:
     def __init__(self, values: np.ndarray, neighbours: np.ndarray) -> None:
         self.values, self.neighbours = values, neighbours
         own = np.arange(len(values))
-        up = neighbours[own, values[neighbours].argmax(axis=1)]
-        rise = values[up] - values
+        up = neighbours.take(own * neighbours.shape[1] + values.take(neighbours).argmax(axis=1))
+        rise = values.take(up) - values
         up = np.where((rise > 0) | ((rise == 0) & (up < own)), up, own)
         peaks = np.flatnonzero(up == own)
-        while not np.array_equal(higher := up[up], up):
+        while not np.array_equal(higher := up.take(up), up):
             up = higher
         self.peaks = peaks[np.argsort(-values[peaks], kind="stable")]
         """Positions of the local maxima, highest first."""

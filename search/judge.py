@@ -15,9 +15,6 @@ from .descriptors import describe, shapes
 FAULTS = 3
 NO_RULE = 0.2
 """The prior chance that the votes follow no rule."""
-SUSPECT = 0.25
-"""The chance of a fault at which a spectrum is rejected. Low, since a bad one that is kept often
-becomes the optimum, while a good one that is lost costs one measurement."""
 FEW_GOOD, STAND_INS = 3, 30
 """With fewer good votes than this, at least so many unvoted spectra stand in, less trusted."""
 # Beta priors on the share of bad votes past a rule's level, and short of it.
@@ -66,7 +63,7 @@ class Judge:
 
     def __init__(self, spectra: Spectra, votes: np.ndarray) -> None:
         self._faults: list[Fault] = []
-        self._verdicts: list[bool] = []
+        self._chances: list[float] = []
         sizes = np.array([0 if s is None else len(s) for s in spectra[: len(votes)]])
         self._channels = sizes[votes < 0].max(initial=0)
         stand_ins = (votes > 0).sum() < FEW_GOOD
@@ -91,12 +88,12 @@ class Judge:
         prior = [np.full(table.shape[1], 1 / len(tables) / table.shape[1]) for table in tables]
         return np.hstack(tables), np.concatenate(prior)
 
-    def bad(self, spectra: Spectra) -> np.ndarray:
-        """Which spectra show a fault. One that is missing, or of another length, does not."""
-        for spectrum in spectra[len(self._verdicts) :]:
-            faulty = False
+    def chances(self, spectra: Spectra) -> np.ndarray:
+        """The chance that each spectrum shows a fault; 0 if it is missing or of another length."""
+        for spectrum in spectra[len(self._chances) :]:
+            chance = 0.0
             if self._faults and spectrum is not None and len(spectrum) == self._channels:
                 table, _ = self._describe(spectrum[None].astype(float))
-                faulty = any(fault.chance(table)[0] > SUSPECT for fault in self._faults)
-            self._verdicts.append(faulty)
-        return np.array(self._verdicts[: len(spectra)], dtype=bool)
+                chance = max(float(fault.chance(table)[0]) for fault in self._faults)
+            self._chances.append(chance)
+        return np.array(self._chances[: len(spectra)])

@@ -53,6 +53,8 @@ def cholesky(matrix: Tensor) -> Tensor:
 
 def mix(means: Tensor, variances: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and variance of an equal mixture of the S samples."""
+    if len(means) == 1:
+        return means[0], variances[0]
     mean = means.mean(0)
     return mean, (variances + (means - mean).square()).mean(0).clamp_min(1e-12)
 

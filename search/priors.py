@@ -14,8 +14,9 @@ NOISE_FLOOR = 1e-6
 
 def distance(a: Tensor, b: Tensor) -> Tensor:
     """Euclidean distances between (..., m, e) and (..., k, e), differentiable at zero too."""
-    squares = (a @ b.mT).mul_(-2).add_(a.square().sum(-1, keepdim=True))
-    return squares.add_(b.square().sum(-1).unsqueeze(-2)).clamp_min(1e-30).sqrt()
+    ones = a.new_ones(a.shape[-1])  # A product sums short rows far faster than `sum` does.
+    squares = (-2 * a @ b.mT).add_((a.square() @ ones).unsqueeze(-1))
+    return squares.add_((b.square() @ ones).unsqueeze(-2)).clamp_min_(1e-30).sqrt_()
 
 
 def rbf(r: Tensor) -> Tensor:
@@ -26,7 +27,7 @@ def rbf(r: Tensor) -> Tensor:
 def matern52(r: Tensor) -> Tensor:
     """The Matérn-5/2 correlation."""
     s = r * -math.sqrt(5)
-    return torch.addcmul(1 - s, s, s, value=1 / 3) * torch.exp(s)
+    return (1 - s).addcmul_(s, s, value=1 / 3).mul_(torch.exp(s))
 
 
 def matern32(r: Tensor) -> Tensor:

@@ -35,11 +35,11 @@ class Evidence:
         return len(self.points)
 
     @cached_property
-    def bad(self) -> np.ndarray:
-        """Which results were voted bad, or have no vote and a spectrum like those that were."""
+    def doubt(self) -> np.ndarray:
+        """The chance that each result is bad: by its vote, or else by its spectrum."""
         if not (self.votes < 0).any():
-            return self.votes < 0
-        alike = self.judge(examples(self.votes)).bad(self.spectra)
+            return np.zeros(len(self))
+        alike = self.judge(examples(self.votes)).chances(self.spectra)
         return np.where(self.votes == 0, alike, self.votes < 0)
 
     def excluded(self, points: np.ndarray) -> np.ndarray:

@@ -108,6 +108,7 @@ class View:
     def confirmed(self) -> np.ndarray:
         """Which candidates were measured, and gave a sound result that met the constraints."""
         rows = self.feasible & ~self.spoiled & ~self.evidence.struck
+        rows &= self.problem.gate.trusted(self.evidence)
         return self.candidates.among(self.evidence.points[rows])
 
     def sound(self, points: np.ndarray | None = None) -> np.ndarray | None:
@@ -140,5 +141,6 @@ class View:
     @cached_property
     def viable(self) -> np.ndarray:
         """Which candidates are likelier than not to be sound, allowed and inside the gate."""
-        viable = (self.chance >= 0.5) | self.confirmed
+        viable = self.chance >= 0.5
+        viable = viable if viable.all() else viable | self.confirmed
         return viable if (side := self.side()) is None else viable & (side > 0)

@@ -7,7 +7,7 @@ ENORMOUS = 1000.0
 
 def tame(values: np.ndarray) -> np.ndarray:
     """Pull in the odd value that lies a thousand times further out than all the rest."""
-    centre = np.median(values)
+    centre = np.sort(values)[len(values) // 2]
     distances = np.sort(np.abs(values - centre))
     rest = distances[-2 - len(values) // 50] if len(values) >= 5 else 0.0
     if rest == 0 or distances[-1] < ENORMOUS * rest:

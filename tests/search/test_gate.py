@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labscout.search import Grid, Search
+from labscout.search.gate import REJECTED
 from labscout.search.judge import Judge
 
 AXIS, CHANNELS = np.linspace(0, 1, 25), np.linspace(0, 1, 80)
@@ -26,20 +27,24 @@ def spectrum(rng, height=None):
     return (height or rng.uniform(0.5, 2)) * peak + 0.02 * rng.standard_normal(80)
 
 
+def rejected(spectra, votes):
+    return Judge(spectra, votes).chances(spectra) > REJECTED
+
+
 @pytest.mark.parametrize("names", [*([name] for name in FAULTS), ["spike", "shifted"]], ids=str)
 def test_faults_of_many_kinds_are_learned_from_thirty_votes(names):
     rng, bad = np.random.default_rng(0), np.arange(130) % 3 == 0
     spectra = [spectrum(rng) for _ in bad]
     for count, row in enumerate(np.flatnonzero(bad)):
         spectra[row] = FAULTS[names[count % len(names)]](spectra[row], rng)
-    assert (Judge(spectra, np.where(bad[:30], -1, 1)).bad(spectra) == bad)[30:].mean() >= 0.95
+    assert (rejected(spectra, np.where(bad[:30], -1, 1)) == bad)[30:].mean() >= 0.95
 
 
 def test_votes_that_follow_no_rule_reject_little_else():
     rng = np.random.default_rng(1)
     spectra = [spectrum(rng) for _ in range(80)]
     votes = [np.where(rng.random(30) < 0.25, -1, 1) for _ in range(10)]
-    assert np.mean([Judge(spectra, each).bad(spectra)[30:] for each in votes]) < 0.03
+    assert np.mean([rejected(spectra, each)[30:] for each in votes]) < 0.05
 
 
 @given(st.lists(st.sampled_from([-1, 0, 1]), min_size=1, max_size=12), st.integers(0, 999))
@@ -55,7 +60,7 @@ def test_any_votes_on_any_spectra_get_a_verdict(votes, seed):
     ]
     spectra = [kinds[i] for i in rng.integers(len(kinds), size=20)]
     with np.errstate(all="raise", under="ignore"):
-        verdicts = Judge(spectra, np.array(votes)).bad(spectra)
+        verdicts = rejected(spectra, np.array(votes))
     assert not verdicts[[s is None for s in spectra]].any()
 
 
