@@ -1,5 +1,6 @@
 """Ways to get hyperparameter samples, by kind."""
 
+from .auto import Auto
 from .base import Arrays, Fitter
 from .deep import Deep
 from .map import Map
@@ -9,6 +10,7 @@ FITTERS: dict[str, type[Fitter]] = {
     "map": Map,
     "mcmc": Mcmc,
     "deep": Deep,
+    "auto": Auto,
 }
 
-__all__ = ["FITTERS", "Arrays", "Deep", "Fitter", "Map", "Mcmc"]
+__all__ = ["FITTERS", "Arrays", "Auto", "Deep", "Fitter", "Map", "Mcmc"]

@@ -5,6 +5,7 @@ from .base import Strategy
 from .discover import Discover
 from .ei import Ei
 from .map import WholeMap
+from .optimize import Optimize
 from .pareto import Pareto
 from .raster import Raster
 from .sane import Sane
@@ -23,6 +24,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "map": WholeMap,
     "threshold": Threshold,
     "pareto": Pareto,
+    "optimize": Optimize,
 }
 DEFAULT_STRATEGY = "discover"
 
