@@ -94,10 +94,6 @@ class Belief:
         )
         return ndtr((high - mean) / sd) - ndtr((low - mean) / sd)
 
-    def draw(self, where: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Joint draws at some candidates (a few thousand at most), (count, len(where))."""
-        return self.posterior.draw(self.inputs[where], count, rng).cpu().numpy()
-
 
 def _arrays(means: Tensor, variances: Tensor) -> tuple[np.ndarray, np.ndarray]:
     mean, variance = mix(means, variances)

@@ -25,8 +25,8 @@ class Hills:
         """For each point, the number (in `peaks`) of the summit that it climbs to."""
 
     @cached_property
-    def _merges(self) -> tuple[np.ndarray, np.ndarray]:
-        """Flood downwards: for each hill, the level and the hill at which it joins a higher one."""
+    def prominence(self) -> np.ndarray:
+        """For each peak, the least descent on a path to higher ground; infinite for the top."""
         count = len(self.peaks)
         start, column = np.nonzero(self.hill[self.neighbours] != self.hill[:, None])
         end = self.neighbours[start, column]
@@ -36,7 +36,7 @@ class Hills:
         passes = np.sort(
             np.unique(np.minimum(a, b) * count + np.maximum(a, b), return_index=True)[1]
         )
-        saddle, parent = np.full(count, -np.inf), np.arange(count)
+        saddle = np.full(count, -np.inf)
         group = list(range(count))
 
         def top(hill: int) -> int:
@@ -48,21 +48,7 @@ class Hills:
         for i, j, level in zip(
             a[passes].tolist(), b[passes].tolist(), levels[order[passes]], strict=True
         ):
-            high, low = top(i), top(j)
-            if high > low:
-                high, low, i = low, high, j
+            high, low = sorted((top(i), top(j)))
             if high != low:
-                group[low], saddle[low], parent[low] = high, level, i
-        return saddle, parent
-
-    @property
-    def prominence(self) -> np.ndarray:
-        """For each peak, the least descent on a path to higher ground; infinite for the top."""
-        return self.values[self.peaks] - self._merges[0]
-
-    def summits(self, prominence: float) -> np.ndarray:
-        """For each point, the position of its summit, lesser hills joining their neighbours."""
-        owner = np.where(self.prominence >= prominence, np.arange(len(self.peaks)), self._merges[1])
-        for _ in range(len(self.peaks).bit_length()):
-            owner = owner[owner]
-        return self.peaks[owner[self.hill]]
+                group[low], saddle[low] = high, level
+        return self.values[self.peaks] - saddle

@@ -129,7 +129,6 @@ def test_prominence_agrees_with_scipy(seed):
     hills = Hills(values, Grid([np.arange(42)]).candidates.neighbours)
     assert hills.prominence[0] == np.inf
     np.testing.assert_allclose(hills.prominence[1:], peak_prominences(values, hills.peaks[1:])[0])
-    assert set(hills.summits(0.5)) == set(hills.peaks[hills.prominence >= 0.5])
 
 
 def test_a_grid_too_large_to_weigh_whole_still_yields_its_best_cell():
