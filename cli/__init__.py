@@ -3,8 +3,10 @@
 Heavy libraries are imported inside the subcommands that need them, so that the rest start at once.
 """
 
+import logging
 import os
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -47,11 +49,23 @@ QUIET = {
 }
 
 
-def main() -> None:
-    """Prefect reads its settings when it is imported, so they are given here first."""
-    os.environ.update({**QUIET, **os.environ, **PRIVATE})
+def execute(arguments: list[str]) -> int:
+    """Run one command, and give its exit status."""
+    os.environ.update({**QUIET, **os.environ, **PRIVATE})  # Prefect reads these on import.
     try:
-        app()
+        app(arguments, prog_name="labscout")
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
     except (ValueError, OSError) as error:
         errors.print(str(error), style="red")
-        sys.exit(1)
+        return 1
+    return 0
+
+
+def main() -> None:
+    """Leaves without Python's exit handlers, in which Prefect waits minutes for a lost server."""
+    logging.raiseExceptions = False
+    status = execute(sys.argv[1:])
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)

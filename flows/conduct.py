@@ -1,7 +1,7 @@
 """One run of one sample: all that comes before and after the experiment, however it ends."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..campaign.campaign import Campaign, open_campaign
@@ -17,6 +17,7 @@ from ..spectra import SpectralMap
 from ..tasks.lab import Lab, say
 from ..tasks.measure import shut_down
 from ..tasks.orders import Ending, Orders
+from ..tasks.rules import retrying
 from .campaign import experiment
 from .companion import companion
 from .signals import shielded
@@ -62,7 +63,12 @@ def _ending_recorded(campaign: Campaign) -> Iterator[None]:
 
 
 def _measure(campaign: Campaign, orders: Orders) -> tuple[Phase, str]:
-    with _connected(campaign.settings, campaign.recorded) as instrument:
+    with ExitStack() as stack:
+
+        def take_instrument() -> Instrument:
+            return stack.enter_context(_connected(campaign.settings, campaign.recorded))
+
+        instrument = retrying(take_instrument) if orders.unattended else take_instrument()
         lab = Lab(campaign, instrument, orders)
         lab.tally(None)
         if campaign.abandoned is not None:

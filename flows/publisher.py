@@ -35,6 +35,7 @@ class Artifacts:
         self._run, self._shown = run, {}
 
     def show(self, key: str, kind: str, data: Any, description: str) -> None:
+        """The run's page shows only the description, so that holds the gist."""
         if self._shown.get(key) == (data, description):
             return
         with get_client(sync_client=True) as client:
@@ -67,20 +68,19 @@ def progress_note(status: Status, link: str | None) -> str:
     lines = [
         f"**{status.state.capitalize()}**: {status.measured} of {status.budget} measured, "
         f"{status.failed} failed{left}.",
-        as_text(status.detail),
-        f"[Live page]({link})" if link else as_text(f"labscout watch {status.store}"),
+        as_text(status.detail[:1].upper() + status.detail[1:]),
+        f"[Live page]({link})" if link else as_text(f"To see it: labscout watch {status.store}"),
     ]
     return "\n\n".join(filter(None, lines))
 
 
-def regions_table(follower: Follower) -> str:
-    rows = [
-        f"| {as_text(describe(follower.plan.inputs, one.peak))} | {one.value:.4g} "
-        f"| {one.interval[0]:.4g} to {one.interval[1]:.4g} | {one.probability:.0%} |"
-        for one in follower.search.regions()[:10]
+def regions_list(follower: Follower) -> str:
+    lines = [
+        f"**{rank}.** {as_text(describe(follower.plan.inputs, one.peak))}: {one.value:.4g} "
+        f"({one.interval[0]:.4g} to {one.interval[1]:.4g}), {one.probability:.0%} sure"
+        for rank, one in enumerate(follower.search.regions()[:10], 1)
     ]
-    header = ["| peak | value | interval | probability |", "|---|---|---|---|"]
-    return "\n".join(header + rows) if rows else "No region yet."
+    return "\n\n".join(lines) or "No region yet."
 
 
 def main(store: Path, run: UUID) -> None:
@@ -100,10 +100,10 @@ def main(store: Path, run: UUID) -> None:
                 if status.measured != drawn and (last or time.monotonic() > draw_after):
                     began = time.process_time()
                     with page.follower() as follower:
-                        table, picture = regions_table(follower), map_png(follower)
+                        regions, picture = regions_list(follower), map_png(follower)
                     image = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
-                    artifacts.show("regions", "markdown", table, "The best regions so far")
-                    artifacts.show("map", "image", image, "The predicted map")
+                    artifacts.show("regions", "markdown", regions, regions)
+                    artifacts.show("map", "image", image, f"![The predicted map]({image})")
                     drawn = status.measured
                     draw_after = time.monotonic() + (time.process_time() - began) / DUTY
             ended.wait(2)

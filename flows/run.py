@@ -11,7 +11,7 @@ from ..campaign.schema import Settings
 from ..tasks.orders import Ending, Orders
 from .notices import Notices
 from .queue import as_flow_run, run_queue, samples
-from .server import prefect_server
+from .server import is_answering, prefect_server
 from .signals import exiting_cleanly
 
 FLUSH = 15
@@ -39,7 +39,7 @@ def run(settings: Settings, orders: Orders, *, with_server: bool = True) -> list
 
         def body() -> list[Ending]:
             if (context := FlowRunContext.get()) and context.flow_run:
-                link = f"{server.ui}/runs/flow-run/{context.flow_run.id}"
+                link = f"{server.ui}/runs/flow-run/{context.flow_run.id}?tab=Artifacts"
                 orders.say(f"Prefect UI: {link}\n{server.login}".strip())
             return run_queue(queue, replace(orders, notify=notices.send))
 
@@ -47,6 +47,6 @@ def run(settings: Settings, orders: Orders, *, with_server: bool = True) -> list
 
 
 def _flush_records() -> None:
-    for worker in (EventsWorker, APILogWorker):
+    for worker in (EventsWorker, APILogWorker) if is_answering() else ():
         with suppress(Exception):
             worker.drain_all(timeout=FLUSH)

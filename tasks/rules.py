@@ -3,7 +3,6 @@
 import functools
 import time
 from collections.abc import Callable
-from itertools import count
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from prefect import task
@@ -26,6 +25,19 @@ def deserves_retry(error: object, attempts: int) -> bool:
     """Only a fault can pass, and only a lost connection is waited out for long."""
     allowed = len(BACKOFF) if isinstance(error, Unreachable) else QUICK_RETRIES
     return isinstance(error, Fault) and attempts <= allowed
+
+
+def retrying(attempt: Callable[[], Result]) -> Result:
+    """The same rule, without Prefect."""
+    attempts = 0
+    while True:
+        attempts += 1
+        try:
+            return attempt()
+        except Fault as fault:
+            if not deserves_retry(fault, attempts):
+                raise
+            time.sleep(BACKOFF[attempts - 1])
 
 
 def _prefect_retry_rule(_: Any, run: Any, state: Any) -> bool:
@@ -58,13 +70,6 @@ def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
     def run(lab: Lab, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         if FlowRunContext.get():
             return as_task(lab, *args, **kwargs)
-        for attempts in count(1):
-            try:
-                return attempt(lab, *args, **kwargs)
-            except Fault as fault:
-                if not deserves_retry(fault, attempts):
-                    raise
-                time.sleep(BACKOFF[attempts - 1])
-        raise AssertionError("unreachable")
+        return retrying(lambda: attempt(lab, *args, **kwargs))
 
     return run

@@ -51,7 +51,7 @@ def _signals(path: Path) -> list[dict[str, Any]]:
         from rsciio import IO_PLUGINS
     except ImportError as error:
         raise ValueError(
-            f"reading {path.suffix} files needs RosettaSciIO: pip install 'labscout[vendor]'"
+            f"reading {path.suffix} files needs RosettaSciIO: pip install '.[vendor]'"
         ) from error
     failures = []
     for plugin in IO_PLUGINS:

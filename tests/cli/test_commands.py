@@ -97,7 +97,7 @@ def test_threshold_measures_along_the_outline_and_map_everywhere(tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {"strategy": "sane", "gate": {"kind": "position"}},
+        {"strategy": "sane", "gate": {"by": "position"}},
         {"strategy": "ballet"},
         {"strategy": "optimize"},
         {"strategy": "ucb", "model": {"kernel": "rbf"}, "noise": "b"},

@@ -111,7 +111,7 @@ def test_an_exported_spectrum_is_stored_raw_and_must_fit_the_store(tmp_path):
 
 
 def test_earlier_results_in_a_workbook_warm_a_campaign(tmp_path):
-    earlier = RECIPES[RECIPES.hours < 3].assign(Yield=lambda t: t.solvent.map(SOLVENTS) + t.hours)
+    earlier = RECIPES[:24].query("hours < 3").eval("Yield = hours + 3 * (solvent == 'ethanol')")
     earlier.to_excel(tmp_path / "earlier.xlsx", index=False)
     output = labscout("suggest", recipes(tmp_path, warm_start="earlier.xlsx"))
     assert output.splitlines()[1].split()[1:4:2] == ["ethanol", "3"]

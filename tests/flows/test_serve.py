@@ -81,6 +81,7 @@ def test_the_form_cancel_and_retry(tmp_path, store, simulator, spawn, api, hook)
     api.wait_for(run, "CANCELLED")
     until(lambda: simulator.get("shutter") == 1)
     until(lambda: not read_state(store).process.is_alive())
+    time.sleep(3)  # The runner has the last word on a cancel, a moment after the process ends.
 
     simulator.put("m1.VELO", 300)
     simulator.put("m2.VELO", 300)

@@ -23,7 +23,7 @@ from rig import (
 
 
 def run_id(command):
-    return until(lambda: re.search(r"/runs/flow-run/(\S+)", command.output))[1]
+    return until(lambda: re.search(r"/runs/flow-run/([\w-]+)", command.output))[1]
 
 
 def test_a_run_shows_in_a_private_ui(tmp_path, simulator, spawn, api):

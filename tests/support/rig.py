@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -20,7 +21,7 @@ from ruamel.yaml import YAML
 
 from labscout.campaign.record import Record
 from labscout.campaign.state import read_state
-from labscout.cli import main
+from labscout.cli import execute
 from labscout.spectra import SpectralMap
 
 FEATURES = {"a": {"kind": "band", "range": [25, 35]}, "b": {"kind": "band", "range": [65, 75]}}
@@ -77,17 +78,13 @@ def assert_true_to(recorded, data):
 
 def labscout(*arguments, expect=0):
     """Run a command in this process, as the shell would."""
-    output, code = io.StringIO(), 0
+    output = io.StringIO()
     with (
-        mock.patch.object(sys, "argv", ["labscout", *map(str, arguments)]),
         mock.patch.dict(os.environ),
         contextlib.redirect_stdout(output),
         contextlib.redirect_stderr(output),
     ):
-        try:
-            main()
-        except SystemExit as exit:
-            code = exit.code or 0
+        code = execute([str(argument) for argument in arguments])
     assert code == expect, output.getvalue()
     assert "Traceback" not in output.getvalue()
     return output.getvalue()
@@ -137,6 +134,7 @@ class Spawned:
                 stdin=subprocess.DEVNULL,
                 env=os.environ | (env or {}),
                 cwd=cwd,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as at a terminal
             )
 
     @property
