@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..campaign.record import FAILED, OK, Input, Record
+from ..campaign.record import FAILED, OK, Record
 from .facts import label, spectral_label
 
 if TYPE_CHECKING:
@@ -43,14 +44,12 @@ def map_png(follower: "Follower") -> bytes:
         mesh = axes.pcolormesh(*chart["ticks"], mean, cmap="viridis" if sign > 0 else "viridis_r")
         figure.colorbar(mesh, label=f"predicted {_plain(name)}")
         axes.set_aspect("equal" if chart["aspect"] else "auto")
-    axes.update_datalim(
-        np.column_stack([[axis.low, axis.high] for axis in shown * 2])[:, :2],
-        updatey=len(shown) > 1,
-    )
     for axis, scale in zip(shown, (axes.xaxis, axes.yaxis), strict=False):
-        scale.set_label_text(_title(axis))
+        scale.set_label_text(_plain(label(axis.name, axis.units)))
+        scale.set_data_interval(axis.low, axis.high)
         if axis.categories:
-            scale.set_ticks(range(len(axis.categories)), map(_plain, axis.categories))
+            codes = range(0, len(axis.categories), len(axis.categories) // 25 + 1)
+            scale.set_ticks(codes, [_plain(axis.categories[code]) for code in codes])
     size = np.clip(2500 / max(1, record.count), 1, 14)
     axes.scatter(*places[record.status == OK].T, s=size, c="white", ec="black", lw=size / 30)
     axes.scatter(*places[record.status == FAILED].T, s=2 * size, c=ALARM, marker="x")
@@ -106,7 +105,7 @@ def spectrum_figure(
 
 def _draw(
     axes: Axes, axis: np.ndarray, spectrum: np.ndarray, spans: Mapping[str, Sequence[float]]
-) -> dict:
+) -> dict[str, Artist]:
     """Draw a spectrum, and return the band drawn for each feature."""
     axes.plot(axis, spectrum, color=INK, lw=0.9)
     axes.spines[["top", "right"]].set_visible(False)
@@ -114,10 +113,6 @@ def _draw(
         name: axes.axvspan(span[0], span[1], color=f"C{number + 1}", alpha=0.25, lw=0)
         for number, (name, span) in enumerate(spans.items())
     }
-
-
-def _title(axis: Input) -> str:
-    return _plain(label(axis.name, axis.units))
 
 
 def _plain(text: str) -> str:

@@ -16,6 +16,7 @@ from ..search import Grid, Pool, Space
 CELLS_ALONG = {1: 400, 2: 100}
 """The most cells along an axis, for a space of one input and of two."""
 CELLS_ALONG_PROJECTION = 20
+MOST_CATEGORIES = 100
 PROJECTED_POINTS = 4096
 PROJECTED_INPUTS = 6
 """Of more inputs than this, only those that matter most get maps."""
@@ -91,7 +92,7 @@ def _explained(values: np.ndarray, groups: np.ndarray) -> float:
 def _ticks(axis: Input, most: int, values: np.ndarray | None = None) -> np.ndarray:
     """Cell centres: the values that an input takes if they are few, or else even steps."""
     if axis.categories:
-        return np.arange(len(axis.categories), dtype=float)
+        return np.arange(0.0, len(axis.categories), -(-len(axis.categories) // MOST_CATEGORIES))
     if values is not None and len(taken := np.unique(values)) <= most:
         return taken
     if axis.step and values is None:

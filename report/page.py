@@ -14,8 +14,18 @@ from .facts import read_facts, read_rows
 from .packing import encode, pack_spectra
 
 WEB = Path(__file__).with_name("web")
-SCRIPTS = ["common.js", "maps.js", "charts.js", "inspector.js", "tables.js", "page.js"]
-LIVE_SCRIPTS = ["live.js", "steer.js", "sheet.js"]
+SCRIPTS = [
+    "common",
+    "spectra",
+    "plots",
+    "maps",
+    "main_map",
+    "charts",
+    "inspector",
+    "tables",
+    "page",
+]
+LIVE_SCRIPTS = ["live", "steer", "sheet"]
 SPECTRUM_POINTS = 1_500_000
 """How many points of spectra a report holds; past that they are thinned, except the regions'."""
 
@@ -33,7 +43,7 @@ def write_report(follower: Follower, out: Path) -> None:
             pack_spectra(record, range(record.count), most),
         ],
     }
-    durable.write_bytes(out, _document([*SCRIPTS, "offline.js"], content=content).encode())
+    durable.write_bytes(out, _document([*SCRIPTS, "offline"], content=content).encode())
 
 
 def live_document() -> str:
@@ -43,7 +53,7 @@ def live_document() -> str:
 
 def _document(scripts: list[str], content: Any = None, controls: str = "") -> str:
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
-    ours = "\n".join(_asset(name) for name in scripts)
+    ours = "\n".join(_asset(f"{name}.js") for name in scripts)
     return Template(_asset("page.html")).substitute(
         allowed=" ".join(_fingerprint(script) for script in (plotly, ours)),
         style=_asset("page.css"),

@@ -1,15 +1,32 @@
 // The charts of progress: best so far, the shrinking region of interest, and the Pareto front.
 
-const dots = (more) => ({ marker: { size: dotSize(5), color: "#9aa7b4" }, name: "measured", ...more });
-const stepLine = (x, y) => ({ x, y, mode: "lines", line: { shape: "hv", color: BLUE, width: 2 }, hoverinfo: "skip" });
+const dots = (more) => ({
+  marker: { size: dotSize(5), color: "#9aa7b4" },
+  name: "measured",
+  ...more,
+});
+const stepLine = (x, y) => ({
+  x,
+  y,
+  mode: "lines",
+  line: { shape: "hv", color: BLUE, width: 2 },
+  hoverinfo: "skip",
+});
 
 function bestSoFar() {
-  const rows = page.rows.filter(trusted), { name, sign, of } = objective();
+  const rows = page.rows.filter(trusted),
+    { name, sign, of } = objective();
   if (!rows.length) return null;
   let best = -Infinity;
   const record = rows.map((row) => sign * (best = Math.max(best, sign * of(row))));
   return {
-    traces: [stepTrace(rows, (row) => [row.step, of(row)], dots()), stepLine(rows.map((row) => row.step), record)],
+    traces: [
+      stepTrace(rows, (row) => [row.step, of(row)], dots()),
+      stepLine(
+        rows.map((row) => row.step),
+        record,
+      ),
+    ],
     layout: { xaxis: axisLayout("step"), yaxis: axisLayout(name) },
   };
 }
@@ -17,9 +34,20 @@ function bestSoFar() {
 function shrinking() {
   const rows = page.rows.filter((row) => row.interest != null);
   if (!rows.length) return null;
-  const line = stepLine(rows.map((row) => row.step), rows.map((row) => row.interest));
+  const line = stepLine(
+    rows.map((row) => row.step),
+    rows.map((row) => row.interest),
+  );
   return {
-    traces: [{ ...line, fill: "tozeroy", fillcolor: "#8fd3b666", line: { ...line.line, color: "#1d7f4e", width: 1.5 }, hoverinfo: "x+y" }],
+    traces: [
+      {
+        ...line,
+        fill: "tozeroy",
+        fillcolor: "#8fd3b666",
+        line: { ...line.line, color: "#1d7f4e", width: 1.5 },
+        hoverinfo: "x+y",
+      },
+    ],
     layout: { xaxis: axisLayout("step"), yaxis: axisLayout("candidates", { rangemode: "tozero" }) },
   };
 }
@@ -28,14 +56,20 @@ function shrinking() {
 function paretoFront() {
   const steps = page.beliefs?.marks?.find(({ name }) => name === "front")?.steps;
   if (!steps || page.facts.objectives.length < 2) return null;
-  const goals = [objective(0), objective(1)], place = (row) => goals.map((goal) => goal.of(row));
-  const front = page.rows.filter(({ step }) => steps.includes(step)).sort((a, b) => goals[0].of(a) - goals[0].of(b));
-  const [xaxis, yaxis] = goals.map(({ name, sign }) => axisLayout(`${name} (${sign > 0 ? "higher" : "lower"} is better)`));
+  const goals = [objective(0), objective(1)],
+    place = (row) => goals.map((goal) => goal.of(row));
+  const front = page.rows
+    .filter(({ step }) => steps.includes(step))
+    .sort((a, b) => goals[0].of(a) - goals[0].of(b));
+  const [xaxis, yaxis] = goals.map(({ name, sign }) =>
+    axisLayout(`${name} (${sign > 0 ? "higher" : "lower"} is better)`),
+  );
   return {
     traces: [
       stepTrace(page.rows.filter(trusted), place, dots()),
       stepTrace(front, place, {
-        name: "front", marker: { symbol: "diamond", size: 8, color: PINK },
+        name: "front",
+        marker: { symbol: "diamond", size: 8, color: PINK },
         mode: page.facts.objectives.length === 2 ? "lines+markers" : "markers",
         line: { color: PINK, width: 1, shape: goals[0].sign > 0 ? "vh" : "hv" },
       }),

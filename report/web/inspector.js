@@ -15,21 +15,44 @@ function choose(step) {
 }
 
 function featureText(row, name) {
-  const column = page.facts.features.indexOf(name), value = row.values[column];
-  return value == null ? `${name}: no value` : `${name} ${row.atLeast[column] ? "≥" : "="} ${number(value)}`;
+  const column = page.facts.features.indexOf(name),
+    value = row.values[column];
+  return value == null
+    ? `${name}: no value`
+    : `${name} ${row.atLeast[column] ? "≥" : "="} ${number(value)}`;
 }
 
 function spectrumFigure(row, { x, y, thinned }) {
   const shapes = page.facts.spans.map(([name, [x0, x1]], i) => ({
-    type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, layer: "below", line: { width: 0 },
-    fillcolor: `${BANDS[i % BANDS.length]}4d`, name: plain(featureText(row, name)), showlegend: true,
+    type: "rect",
+    x0,
+    x1,
+    yref: "paper",
+    y0: 0,
+    y1: 1,
+    layer: "below",
+    line: { width: 0 },
+    fillcolor: `${BANDS[i % BANDS.length]}4d`,
+    name: plain(featureText(row, name)),
+    showlegend: true,
   }));
   return {
-    traces: [{ x, y, mode: "lines", line: { color: BLUE, width: 1.2 }, hoverinfo: "x+y", showlegend: false }],
+    traces: [
+      {
+        x,
+        y,
+        mode: "lines",
+        line: { color: BLUE, width: 1.2 },
+        hoverinfo: "x+y",
+        showlegend: false,
+      },
+    ],
     layout: {
       xaxis: axisLayout(page.facts.spectralLabel),
       yaxis: axisLayout(thinned ? "raw signal (thinned)" : "raw signal"),
-      shapes, showlegend: true, margin: { l: 50, r: 10, t: 24, b: 36 },
+      shapes,
+      showlegend: true,
+      margin: { l: 50, r: 10, t: 24, b: 36 },
     },
   };
 }
@@ -42,8 +65,11 @@ async function drawInspector() {
   byId("next").disabled = row.step === page.rows.length - 1;
   if (!outdated("inspector", [row, standing(row)])) return;
   say("step-title", `Step ${row.step}`);
-  const word = standing(row), tone = { "voted good": "good", "voted bad": "bad", "failed": "bad" }[word] ?? "";
-  byId("step-tags").replaceChildren(word === "measured" ? "" : el("span", { className: `tag ${tone}` }, word));
+  const word = standing(row),
+    tone = { "voted good": "good", "voted bad": "bad", failed: "bad" }[word] ?? "";
+  byId("step-tags").replaceChildren(
+    word === "measured" ? "" : el("span", { className: `tag ${tone}` }, word),
+  );
   const saturated = row.atLeast.includes(true) ? " (≥: the detector saturated)" : "";
   const lines = {
     Where: where(row.point, Infinity),
@@ -52,7 +78,10 @@ async function drawInspector() {
     Problem: row.problem,
   };
   byId("step-facts").replaceChildren(
-    ...Object.entries(lines).flatMap(([term, text]) => (text ? [el("dt", {}, term), el("dd", {}, text)] : [])));
+    ...Object.entries(lines).flatMap(([term, text]) =>
+      text ? [el("dt", {}, term), el("dd", {}, text)] : [],
+    ),
+  );
   const [spectrum] = await spectraOf([row.step]).catch(() => [null]);
   if (row.step === shownStep()) plot("spectrum", spectrum && spectrumFigure(row, spectrum));
 }

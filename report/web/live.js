@@ -3,16 +3,25 @@
 const POLL_MS = 400;
 const token = new URLSearchParams(location.search).get("token");
 const SPECTRA_KEPT = 500;
-let edition = "", settled = 0, pressing = false, fetching = Promise.resolve();
+let edition = "",
+  settled = 0,
+  pressing = false,
+  fetching = Promise.resolve();
 
 async function call(path, query = [], options = {}) {
-  const response = await fetch(`${path}?${new URLSearchParams([["token", token], ...query])}`, options);
+  const response = await fetch(
+    `${path}?${new URLSearchParams([["token", token], ...query])}`,
+    options,
+  );
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
 
 async function fetchFacts() {
-  const news = await call("facts", [["edition", edition], ["start", settled]]);
+  const news = await call("facts", [
+    ["edition", edition],
+    ["start", settled],
+  ]);
   if (news.edition !== edition || page.spectra.size > SPECTRA_KEPT) page.spectra.clear();
   page.rows.splice(news.start, Infinity, ...news.rows);
   ({ edition, settled } = news);
@@ -28,29 +37,40 @@ async function updateBeliefs() {
   if (news && news.version !== "none") page.beliefs = news;
 }
 
-/** Repeat an update for as long as the page is open. The time between grows with its cost to draw. */
+/** Repeat an update for as long as the page is open and in sight. */
 async function keep(update, complain) {
   for (;;) {
-    let cost = 0;
     if (!document.hidden) {
       await update().then(() => complain(null), complain);
-      const began = performance.now();
       if (!pressing) render(); // a redraw would cut a drag short
-      cost = performance.now() - began;
     }
-    await new Promise((resolve) => setTimeout(resolve, Math.min(Math.max(POLL_MS, 2 * cost), 2 * POLL_MS)));
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
 }
 
 function showOutage(error) {
-  const cause = error instanceof TypeError ? "its server is gone. `labscout watch STORE` starts a new one." : error?.message;
+  const cause =
+    error instanceof TypeError
+      ? "its server is gone. `labscout watch STORE` starts a new one."
+      : error?.message;
   say("offline", error && `This page is no longer being updated: ${cause}`);
 }
 
 page.live = true;
-page.loadSpectra = async (steps) => [await call("spectra", steps.map((step) => ["step", step]))];
-for (const template of document.querySelectorAll("template")) byId(template.dataset.into).append(template.content);
-addEventListener("pointerdown", ({ target, button }) => (pressing = button === 0 && !!target.closest(".plot")), true);
-for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => (pressing = false));
+page.loadSpectra = async (steps) => [
+  await call(
+    "spectra",
+    steps.map((step) => ["step", step]),
+  ),
+];
+for (const template of document.querySelectorAll("template"))
+  byId(template.dataset.into).append(template.content);
+addEventListener(
+  "pointerdown",
+  ({ target, button }) => (pressing = button === 0 && !!target.closest(".plot")),
+  true,
+);
+for (const type of ["pointerup", "pointercancel", "blur"])
+  addEventListener(type, () => (pressing = false));
 keep(updateFacts, showOutage);
-keep(updateBeliefs, () => {});
+keep(updateBeliefs, () => {}); // an outage is the facts' to report

@@ -1,6 +1,10 @@
 // A report carries its content with it.
 
 const content = JSON.parse(byId("content").textContent);
-Object.assign(page, { rows: content.rows, beliefs: content.beliefs, loadSpectra: async () => content.spectra });
+Object.assign(page, {
+  rows: content.rows,
+  beliefs: content.beliefs,
+  loadSpectra: async () => content.spectra,
+});
 takeFacts(content.facts);
 render();

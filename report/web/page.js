@@ -7,25 +7,58 @@ function duration(seconds) {
 }
 
 function drawHeader() {
-  const { name, sample, strategy, objectives, state, detail, measured, failed, budget, seconds_left } = page.facts;
-  const goals = objectives.map(([feature, sign]) => `${sign > 0 ? "maximise" : "minimise"} ${feature}`).join(", ");
+  const {
+    name,
+    sample,
+    strategy,
+    objectives,
+    state,
+    detail,
+    measured,
+    failed,
+    budget,
+    seconds_left,
+  } = page.facts;
+  const goals = objectives
+    .map(([feature, sign]) => `${sign > 0 ? "maximise" : "minimise"} ${feature}`)
+    .join(", ");
   document.title = `${name} · labscout`;
   say("name", name);
-  say("goal", [sample && `sample ${sample}`, goals, `strategy ${strategy}`].filter(Boolean).join(" · "));
+  say(
+    "goal",
+    [sample && `sample ${sample}`, goals, `strategy ${strategy}`].filter(Boolean).join(" · "),
+  );
   say("state", state);
   byId("state").className = state;
   const left = seconds_left && `about ${duration(seconds_left)} left`;
-  say("count", [`${measured} of ${budget} measurements`, failed && `${failed} failed`, left].filter(Boolean).join(" · "));
+  say(
+    "count",
+    [`${measured} of ${budget} measurements`, failed && `${failed} failed`, left]
+      .filter(Boolean)
+      .join(" · "),
+  );
   Object.assign(byId("progress"), { max: Math.max(budget, 1), value: measured });
   const hold = state === "held" && "This page cannot lift a hold; only `labscout resume` does.";
-  const sentence = detail.charAt(0).toUpperCase() + detail.slice(1), calm = ["running", "complete"].includes(state);
+  const sentence = detail.charAt(0).toUpperCase() + detail.slice(1),
+    calm = ["running", "complete"].includes(state);
   say("outcome", calm && sentence);
   say("detail", !calm && [sentence, hold].filter(Boolean).join(" — "));
   byId("detail").classList.toggle("bad", ["held", "failed", "interrupted"].includes(state));
-  say("model-error", page.beliefs?.error && `The model's maps could not be updated: ${page.beliefs.error}`);
+  say(
+    "model-error",
+    page.beliefs?.error && `The model's maps could not be updated: ${page.beliefs.error}`,
+  );
 }
 
-const parts = [drawHeader, drawMaps, drawInspector, drawRegions, drawCharts, drawFailures, drawSaid];
+const parts = [
+  drawHeader,
+  drawMaps,
+  drawInspector,
+  drawRegions,
+  drawCharts,
+  drawFailures,
+  drawSaid,
+];
 
 /** Redraw what is out of date. A part that fails leaves the others standing. */
 function render() {
@@ -38,7 +71,9 @@ function takeFacts(facts) {
 }
 
 /** Whether a key press is meant for the page, not for a field, a dialog or the browser. */
-const isShortcut = (event) => !event.target.closest("input, select, dialog") && !(event.ctrlKey || event.metaKey || event.altKey);
+const isShortcut = (event) =>
+  !event.target.closest("input, select, dialog") &&
+  !(event.ctrlKey || event.metaKey || event.altKey);
 
 byId("pair").onchange = ({ target }) => ((page.pair = target.value), render());
 byId("previous").onclick = () => choose(shownStep() - 1);

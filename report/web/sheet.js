@@ -1,9 +1,12 @@
 // The sheet of initial spectra. Its votes go as one event, since a waiting campaign goes on at the first.
 
 const draft = new Map(); // votes by step that have not been sent
-const sheetSteps = () => page.rows.slice(0, awaitsVotes() ? Infinity : page.beliefs?.initial ?? 0)
-  .filter((row) => row.status === "ok").map(({ step }) => step);
-const verdict = (step) => (draft.has(step) ? draft.get(step) : page.facts.votes[step] ?? null);
+const sheetSteps = () =>
+  page.rows
+    .slice(0, awaitsVotes() ? Infinity : (page.beliefs?.initial ?? 0))
+    .filter((row) => row.status === "ok")
+    .map(({ step }) => step);
+const verdict = (step) => (draft.has(step) ? draft.get(step) : (page.facts.votes[step] ?? null));
 const cards = () => [...byId("cards").children];
 
 function mark(step, good) {
@@ -16,8 +19,8 @@ function showVerdicts() {
   const verdicts = cards().map((card) => {
     const good = verdict(card.step);
     card.className = `card ${{ true: "good", false: "bad", null: "" }[good]}`;
-    card.querySelector("button.good").ariaPressed = good === true;
-    card.querySelector("button.bad").ariaPressed = good === false;
+    press(card.querySelector("button.good"), good === true);
+    press(card.querySelector("button.bad"), good === false);
     return good;
   });
   const count = (wanted) => verdicts.filter((good) => good === wanted).length;
@@ -26,19 +29,35 @@ function showVerdicts() {
 }
 
 function card(step, spectrum) {
-  const button = (name, good) => el("button", {
-    className: name.toLowerCase(), tabIndex: -1, onclick: () => mark(step, verdict(step) === good ? null : good),
-  }, name);
+  const button = (name, good) =>
+    el(
+      "button",
+      {
+        className: name.toLowerCase(),
+        tabIndex: -1,
+        onclick: () => mark(step, verdict(step) === good ? null : good),
+      },
+      name,
+    );
   const picture = sketch(spectrum);
   picture.onclick = () => mark(step, { null: true, true: false, false: null }[verdict(step)]);
   const buttons = el("div", { className: "buttons" }, button("Good", true), button("Bad", false));
   const heading = el("div", { className: "heading" }, el("b", {}, step), buttons);
-  return el("div", { tabIndex: 0, step }, heading, picture, aside(featureText(page.rows[step], objective().name)));
+  return el(
+    "div",
+    { tabIndex: 0, step },
+    heading,
+    picture,
+    aside(featureText(page.rows[step], objective().name)),
+  );
 }
 
 async function openSheet() {
-  const steps = sheetSteps(), spectra = await spectraOf(steps);
-  byId("cards").replaceChildren(...steps.flatMap((step, i) => (spectra[i] ? [card(step, spectra[i])] : [])));
+  const steps = sheetSteps(),
+    spectra = await spectraOf(steps);
+  byId("cards").replaceChildren(
+    ...steps.flatMap((step, i) => (spectra[i] ? [card(step, spectra[i])] : [])),
+  );
   showVerdicts();
   byId("sheet").showModal();
   cards()[0]?.focus();
@@ -51,11 +70,22 @@ async function sendSheet() {
 }
 
 function sheetKey(event) {
-  const all = cards(), at = all.indexOf(event.target.closest(".card")), key = event.key.toLowerCase();
+  const all = cards(),
+    at = all.indexOf(event.target.closest(".card")),
+    key = event.key.toLowerCase();
   if (at < 0 || event.ctrlKey || event.metaKey || event.altKey) return;
   const across = all.filter(({ offsetTop }) => offsetTop === all[0].offsetTop).length;
   const votes = { g: true, b: false, u: null };
-  const move = { arrowleft: -1, arrowright: 1, arrowup: -across, arrowdown: across, g: 1, b: 1, u: 1, enter: 0 }[key];
+  const move = {
+    arrowleft: -1,
+    arrowright: 1,
+    arrowup: -across,
+    arrowdown: across,
+    g: 1,
+    b: 1,
+    u: 1,
+    enter: 0,
+  }[key];
   if (move === undefined) return;
   event.preventDefault();
   if (key in votes) mark(all[at].step, votes[key]);
@@ -70,5 +100,6 @@ parts.push(function drawSheetButton() {
 byId("open-sheet").onclick = () => openSheet().catch(showOutage);
 byId("sheet-cancel").onclick = () => byId("sheet").close();
 byId("sheet-send").onclick = sendSheet;
-byId("rest-good").onclick = () => cards().forEach(({ step }) => verdict(step) === null && mark(step, true));
+byId("rest-good").onclick = () =>
+  cards().forEach(({ step }) => verdict(step) === null && mark(step, true));
 byId("cards").onkeydown = sheetKey;

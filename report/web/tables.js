@@ -6,62 +6,120 @@ function fillTable(id, headings, rows) {
   const head = el("tr", {}, ...headings.map((heading) => el("th", {}, heading)));
   byId(id).replaceChildren(el("thead", {}, head), el("tbody", {}, ...rows));
 }
-const tableRow = (properties, ...cells) => el("tr", properties, ...cells.map((cell) => el("td", {}, ...[cell].flat())));
+const tableRow = (properties, ...cells) =>
+  el("tr", properties, ...cells.map((cell) => el("td", {}, ...[cell].flat())));
 const aside = (text) => el("span", { className: "aside" }, text);
 
 function stepLinks(steps) {
-  const link = (step) => el("button", { className: "link", onclick: () => (choose(step), byId("inspector").scrollIntoView({ block: "nearest" })) }, step);
-  return [...steps.slice(-STEPS_LISTED).map(link), steps.length > STEPS_LISTED ? "and earlier ones" : ""];
+  const link = (step) =>
+    el(
+      "button",
+      {
+        className: "link",
+        onclick: () => (choose(step), byId("inspector").scrollIntoView({ block: "nearest" })),
+      },
+      step,
+    );
+  return [
+    ...steps.slice(-STEPS_LISTED).map(link),
+    steps.length > STEPS_LISTED ? "and earlier ones" : "",
+  ];
 }
 
 /** The region's size along each input, if they are few. */
 function extentText(extent) {
-  const sizes = page.facts.inputs.map((input, axis) => [input, ...extent[axis]])
-    .filter(([input, low, high]) => low < high && !input.categories)
-    .map(([input, low, high]) => `${position(input, high - low)}\u00a0in\u00a0${input.name}`);
+  const sizes = page.facts.inputs.flatMap(({ name, categories }, axis) => {
+    const [low, high] = extent[axis];
+    return low < high && !categories ? `${setting(axis, high - low)} in ${name}` : [];
+  });
   return sizes.length && sizes.length <= 3 ? `spans ${sizes.join(", ")}` : "";
 }
 
+/** A value and its interval, with as many digits as tell the interval's ends apart. */
+function estimate(value, [low, high], atLeast) {
+  const digits = Math.max(
+    3,
+    Math.min(10, 2 + Math.ceil(Math.log10(Math.abs(value) / (high - low)) || 0)),
+  );
+  return [
+    `${atLeast ? "≥ " : ""}${number(value, digits)}`,
+    aside(`${number(low, digits)} to ${number(high, digits)}`),
+  ];
+}
+
 async function drawRegions() {
-  const regions = page.beliefs?.regions ?? [], unfound = page.beliefs?.unfound, version = page.beliefs?.version;
+  const regions = page.beliefs?.regions ?? [],
+    unfound = page.beliefs?.unfound,
+    version = page.beliefs?.version;
   if (outdated("regions", [version])) {
     say("unfound", unfound == null ? "" : `Chance that one is still unfound: ${percent(unfound)}`);
     const spectra = await spectraOf(regions.map(({ step }) => step ?? -1));
     if (version !== page.beliefs?.version) return;
-    const rows = regions.map(({ peak, value, interval, probability, extent, lower_bound, step }, i) => {
-      const pick = () => step != null && choose(step);
-      return tableRow(
-        { tabIndex: 0, onclick: pick, onkeydown: ({ key }) => key === "Enter" && pick() },
-        el("span", { className: "badge" }, i + 1),
-        [where(peak), aside(extentText(extent))],
-        [`${lower_bound ? "≥ " : ""}${number(value)}`, aside(interval.map(number).join(" to "))],
-        percent(probability),
-        spectra[i] ? sketch(spectra[i]) : "",
-      );
-    });
-    const headings = ["", "Peak and extent", "Value, 95% interval", "Chance real", spectra.some(Boolean) ? "Nearest spectrum" : ""];
+    const rows = regions.map(
+      ({ peak, value, interval, probability, extent, lower_bound, step }, i) => {
+        const pick = () => step != null && choose(step);
+        return tableRow(
+          { tabIndex: 0, onclick: pick, onkeydown: ({ key }) => key === "Enter" && pick() },
+          el("span", { className: "badge" }, i + 1),
+          [where(peak), aside(extentText(extent))],
+          estimate(value, interval, lower_bound),
+          percent(probability),
+          spectra[i] ? sketch(spectra[i]) : "",
+        );
+      },
+    );
+    const headings = [
+      "",
+      "Peak and extent",
+      "Value, 95% interval",
+      "Chance real",
+      spectra.some(Boolean) ? "Nearest spectrum" : "",
+    ];
     if (rows.length) fillTable("regions", headings, rows);
-    else fillTable("regions", [], [tableRow({}, aside(page.beliefs ? "None found so far." : "Waiting for the model."))]);
+    else
+      fillTable(
+        "regions",
+        [],
+        [tableRow({}, aside(page.beliefs ? "None found so far." : "Waiting for the model."))],
+      );
   }
-  [...byId("regions").tBodies[0]?.rows ?? []].forEach((row, i) => row.classList.toggle("chosen", regions[i]?.step === shownStep()));
+  [...(byId("regions").tBodies[0]?.rows ?? [])].forEach((row, i) =>
+    row.classList.toggle("chosen", regions[i]?.step === shownStep()),
+  );
 }
 
 function drawFailures() {
   const failed = page.rows.filter((row) => standing(row) === "failed");
   byId("failures").closest("article").hidden = !failed.length;
   if (!outdated("failures", [failed.length, failed.at(-1)])) return;
-  const groups = [...Map.groupBy(failed, (row) => row.problem || row.status)].sort((a, b) => b[1].length - a[1].length);
-  const rows = groups.map(([problem, alike]) => tableRow({}, problem, alike.length, stepLinks(alike.map(({ step }) => step))));
+  const groups = [...groupBy(failed, (row) => row.problem || row.status)].sort(
+    (a, b) => b[1].length - a[1].length,
+  );
+  const rows = groups.map(([problem, alike]) =>
+    tableRow({}, problem, alike.length, stepLinks(alike.map(({ step }) => step))),
+  );
   fillTable("failures", ["Reason", "Times", "Steps"], rows);
 }
 
 const WORDING = {
-  vote: ({ votes }) => [...Map.groupBy(Object.keys(votes), (step) => votes[step])]
-    .map(([good, steps]) => `${{ true: "Good", false: "Bad", null: "No vote" }[good]}: ${steps.join(", ")}.`).join(" "),
+  vote: ({ votes }) =>
+    [...groupBy(Object.keys(votes), (step) => votes[step])]
+      .map(
+        ([good, steps]) =>
+          `${{ true: "Good", false: "Bad", null: "No vote" }[good]}: ${steps.join(", ")}.`,
+      )
+      .join(" "),
   strike: ({ step, struck }) => `${struck ? "Strike out" : "Restore"} step ${step}`,
   request: ({ point }) => `Measure ${where(point)}`,
   suggestion: ({ point }) => `Handed out ${where(point)}`,
-  exclude: ({ area }) => `Exclude ${Object.entries(area).map(([name, [a, b]]) => `${name} from ${a} to ${b}`).join(", ")}`,
+  exclude: ({ area }) =>
+    `Exclude ${page.facts.inputs
+      .flatMap(({ name }, axis) =>
+        Object.hasOwn(area, name)
+          ? `${name} from ${area[name].map((end) => setting(axis, end)).join(" to ")}`
+          : [],
+      )
+      .join(", ")}`,
   pause: () => "Pause",
   resume: () => "Resume",
   stop: () => "Stop",
@@ -71,8 +129,18 @@ function drawSaid() {
   const { events } = page.facts;
   byId("said").closest("article").hidden = !events.length;
   if (!outdated("said", events)) return;
-  const when = (time) => new Date(1000 * time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const rows = events.toReversed().map((event) =>
-    tableRow({}, when(event.time), WORDING[event.kind](event), event.note, event.waiting ? "after this step" : `step ${event.from}`));
+  const when = (time) =>
+    new Date(1000 * time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const rows = [...events]
+    .reverse()
+    .map((event) =>
+      tableRow(
+        {},
+        when(event.time),
+        WORDING[event.kind](event),
+        event.note,
+        event.waiting ? "after this step" : `step ${event.from}`,
+      ),
+    );
   fillTable("said", ["When", "What", "Note", "In effect from"], rows);
 }

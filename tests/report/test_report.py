@@ -53,7 +53,7 @@ def test_it_shows_the_map_the_regions_and_any_step(measure, report, pixel):
     page.mouse.click(*pixel(page, *record.column("target")[5]))
     expect(page.locator("#step-title")).to_have_text("Step 5")
     expect(page.locator("#step-facts")).to_contain_text(record.column("reason")[5])
-    expect(page.locator("#spectrum .legend")).to_contain_text(f"{record.column('band')[5]:.4g}")
+    expect(page.locator("#spectrum .legend")).to_contain_text(f"{record.column('band')[5]:.6g}")
     assert traces(page, "spectrum")[0]["y"] == pytest.approx(record.column("spectrum")[5], abs=0.01)
     assert page.evaluate("byId('spectrum').layout.shapes.map(s => [s.x0, s.x1])") == [[45, 55]]
 

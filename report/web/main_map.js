@@ -1,0 +1,211 @@
+// The large map: the prediction, with the steps, the regions and what people drew on it.
+
+const MARKS = ["diamond", "star", "square"];
+const eventsOf = (kind) =>
+  [...page.facts.events, page.draft].filter((event) => event?.kind === kind);
+
+function predictionTraces(map) {
+  const { mean, sd } = map.layers,
+    [x, y] = map.ticks,
+    { level } = page.beliefs;
+  const traces = [layerTrace(map, "mean", { coloraxis: "coloraxis" })];
+  const outline = {
+    name: `level ${number(level)}`,
+    showlegend: true,
+    hoverinfo: "skip",
+    line: { color: PINK, width: 2 },
+  };
+  if (isCurve(map)) {
+    const edge = (sign) => ({
+      x,
+      y: mean.map((value, i) => (value == null ? null : value + sign * 1.96 * sd[i])),
+      mode: "lines",
+      line: { width: 0 },
+      hoverinfo: "skip",
+      showlegend: false,
+      connectgaps: true,
+    });
+    traces.unshift(edge(-1), {
+      ...edge(1),
+      fill: "tonexty",
+      fillcolor: "#1f5fa826",
+      name: "95% interval",
+      showlegend: true,
+    });
+    if (level != null)
+      traces.push({ ...outline, mode: "lines", x: [x[0], x.at(-1)], y: [level, level] });
+  } else if (level != null) {
+    const contours = { start: level, end: level, size: 1, coloring: "none" };
+    traces.push({
+      ...outline,
+      type: "contour",
+      x,
+      y,
+      z: mean,
+      contours,
+      autocontour: false,
+      showscale: false,
+    });
+  }
+  return traces;
+}
+
+/** Measured points are filled with their own value's colour, so a wrong prediction stands out. */
+function pointTraces(map, place) {
+  const goal = objective(),
+    size = dotSize(8),
+    groups = groupBy(page.rows, standing);
+  return Object.entries(MARKERS)
+    .filter(([name]) => groups.has(name))
+    .flatMap(([name, marker]) => {
+      const rows = groups.get(name),
+        entry = { name, legendgroup: name, uid: name.replaceAll(" ", "-"), marker };
+      if (name !== "measured" || isCurve(map)) return stepTrace(rows, place, entry);
+      const filled = {
+        size,
+        color: rows.map(goal.of),
+        coloraxis: "coloraxis",
+        line: { color: "white", width: size / 8 },
+      };
+      return [
+        { ...entry, uid: "legend", x: [null], y: [null], mode: "markers" },
+        stepTrace(rows, place, { ...entry, marker: filled, showlegend: false }),
+      ];
+    });
+}
+
+/** What the strategy marks, and the requests that still wait. */
+function markTraces(map, place) {
+  const mark = (name, places, symbol) => ({
+    name: plain(name),
+    mode: "markers",
+    hoverinfo: "skip",
+    x: places.map(([x]) => x),
+    y: places.map(([, y]) => y),
+    marker: {
+      symbol: `${symbol}-open`,
+      size: places.length > 40 ? 6 : 15,
+      color: PINK,
+      line: { width: 2 },
+    },
+  });
+  const traces = (page.beliefs?.marks ?? []).map(({ name, points, steps }, i) =>
+    mark(
+      name,
+      points.map((point, j) => place({ ...page.rows[steps[j]], point })),
+      MARKS[i % MARKS.length],
+    ),
+  );
+  const asked = eventsOf("request").filter(({ from = Infinity }) => from >= page.rows.length);
+  traces.push(mark("asked for", asked.map(place), "hexagram"));
+  return traces.filter(({ x }) => x.length);
+}
+
+function exclusions(map) {
+  const names = map.axes.map((axis) => page.facts.inputs[axis].name);
+  const visible = ({ area }) => Object.keys(area).every((name) => names.includes(name));
+  return eventsOf("exclude")
+    .filter(visible)
+    .map(({ area }, i) => {
+      const [[x0, x1], y] = names.map((name, which) =>
+        Object.hasOwn(area, name) ? area[name] : extremes(map.ticks[which]),
+      );
+      return {
+        type: "rect",
+        x0,
+        x1,
+        ...(y ? { y0: y[0], y1: y[1] } : { yref: "paper", y0: 0, y1: 1 }),
+        fillcolor: "#ffffff66",
+        line: { color: RED, width: 2, dash: "dash" },
+        name: "excluded",
+        legendgroup: "excluded",
+        showlegend: i === 0,
+      };
+    });
+}
+
+function regionLabels(map) {
+  return (page.beliefs?.regions ?? []).map(({ peak, value }, i) => {
+    const [x, y] = placeOn(map, peak, value);
+    const [right, high] = map.ticks.map(
+      (ticks, which) => [x, y][which] > 0.1 * ticks[0] + 0.9 * ticks.at(-1),
+    );
+    return {
+      x,
+      y,
+      text: `<b>${i + 1}</b>`,
+      ax: right ? -20 : 20,
+      ay: high ? 22 : -22,
+      bgcolor: AMBER,
+      borderpad: 2,
+      width: 14,
+      arrowcolor: AMBER,
+      arrowwidth: 1.5,
+      arrowhead: 0,
+      standoff: 3,
+    };
+  });
+}
+
+/** Where a step lies on the map. On a curve, one with no value lies at the bottom. */
+function stepPlacer(map) {
+  const goal = objective(),
+    [lowest] = extremes(page.rows.map(goal.of));
+  return (row) => placeOn(map, row.point, (row.values && goal.of(row)) ?? lowest);
+}
+
+/** The ring around the step on show. As a shape, it moves without the points being drawn again. */
+function ring(map) {
+  const row = page.rows[shownStep()],
+    [xanchor, yanchor] = row ? stepPlacer(map)(row) : [];
+  return [
+    ["white", 5],
+    [INK, 2],
+  ].map(([color, width]) => ({
+    type: "circle",
+    xsizemode: "pixel",
+    ysizemode: "pixel",
+    xanchor,
+    yanchor,
+    x0: -9,
+    x1: 9,
+    y0: -9,
+    y1: 9,
+    line: { color, width },
+    visible: !!row,
+  }));
+}
+
+function mainMap() {
+  const map = currentMap(),
+    goal = objective(),
+    place = stepPlacer(map),
+    layout = mapLayout(map, goal.name, 30);
+  const [cmin, cmax] = extremes(map.layers.mean?.flat() ?? page.rows.map(goal.of));
+  return {
+    traces: [
+      ...(map.layers.mean ? predictionTraces(map) : []),
+      ...pointTraces(map, place),
+      ...markTraces(map, place),
+      { x: [null], y: [null], mode: "markers", showlegend: false }, // lets an empty map be drawn on
+    ],
+    layout: {
+      ...layout,
+      coloraxis: {
+        colorscale: "Viridis",
+        reversescale: goal.sign < 0,
+        cmin,
+        cmax,
+        colorbar: colorbar(goal.name),
+      },
+      margin: { ...layout.margin, t: 34 },
+      showlegend: true,
+      shapes: [...ring(map), ...exclusions(map)],
+      annotations: regionLabels(map).reverse(), // the best on top
+      dragmode: page.tool?.dragmode ?? "zoom",
+      selectdirection: isCurve(map) ? "h" : "d",
+      selections: [],
+      selectionrevision: Math.random(), // drops Plotly's outline; the draft shows the area
+    },
+  };
+}

@@ -1,0 +1,125 @@
+// What all plots share: their look, and how they are drawn.
+
+const INK = "#1c2733",
+  FAINT = "#5d6b7a",
+  BLUE = "#1f5fa8",
+  AMBER = "#f5a623";
+const RED = "#e5283c",
+  GREEN = "#1fae66",
+  PINK = "#e0359c";
+
+const MARKERS = {
+  measured: { symbol: "circle", color: "white", line: { color: INK, width: 1 } },
+  "outside the limits": {
+    symbol: "square",
+    size: 6,
+    color: "#cfd5dc",
+    line: { color: INK, width: 0.5 },
+  },
+  "rejected by the gate": {
+    symbol: "triangle-down",
+    size: 9,
+    color: "white",
+    line: { color: RED, width: 1.2 },
+  },
+  "voted good": {
+    symbol: "triangle-up",
+    size: 11,
+    color: GREEN,
+    line: { color: "white", width: 1 },
+  },
+  "voted bad": {
+    symbol: "triangle-down",
+    size: 11,
+    color: RED,
+    line: { color: "white", width: 1 },
+  },
+  "struck out": { symbol: "circle-x", size: 10, color: "#cfd5dc", line: { color: INK, width: 1 } },
+  failed: { symbol: "x", size: 10, color: RED, line: { color: "white", width: 1 } },
+};
+const dotSize = (largest) =>
+  Math.max(3, Math.min(largest, (13 * largest) / Math.sqrt(page.rows.length + 1)));
+
+/** Steps as markers that can be hovered over and clicked. `place` gives a row's [x, y]. */
+function stepTrace(rows, place, look) {
+  const places = rows.map(place),
+    goal = objective();
+  return {
+    mode: "markers",
+    x: places.map(([x]) => x),
+    y: places.map(([, y]) => y),
+    customdata: rows.map((row) => row.step),
+    text: rows.map((row) => plain(`step ${row.step}: ${goal.name} = ${number(goal.of(row))}`)),
+    hoverinfo: "text",
+    ...look,
+  };
+}
+
+const axisLayout = (title, more) => ({
+  type: "linear",
+  title: { text: plain(title), standoff: 6 },
+  automargin: true,
+  exponentformat: "power",
+  showgrid: false,
+  zeroline: false,
+  showline: true,
+  linecolor: FAINT,
+  ticks: "outside",
+  ticklen: 4,
+  ...more,
+});
+
+/** A plot's size. A map to scale takes only what it fills, so that its colour bar matches. */
+function fitted({ clientWidth: width, clientHeight: height }, { l, r, t, b }, aspect) {
+  if (!aspect) return { width, height };
+  const slack = 12,
+    across = Math.min(width - l - r - slack, (height - t - b) / aspect);
+  return { width: across + l + r + slack, height: across * aspect + t + b };
+}
+
+/** Draw a plot, keeping the person's zoom; with no figure, hide it and the panel it fills. */
+function plot(id, figure) {
+  const element = byId(id),
+    first = !element.on;
+  (element.closest(".panels article") ?? element).hidden = !figure;
+  if (!figure) return;
+  const { aspect, ...layout } = { margin: { l: 50, r: 10, t: 14, b: 44 }, ...figure.layout };
+  element.fit = () => fitted(element, layout.margin, aspect);
+  Plotly.react(
+    element,
+    figure.traces,
+    {
+      ...element.fit(),
+      font: { family: "Helvetica Neue, Arial, sans-serif", size: 12, color: INK },
+      legend: {
+        orientation: "h",
+        x: 0,
+        y: 1,
+        yanchor: "bottom",
+        tracegroupgap: 0,
+        bgcolor: "rgba(0, 0, 0, 0)",
+      },
+      showlegend: false,
+      hovermode: "closest",
+      hoverdistance: 12,
+      uirevision: "kept",
+      ...layout,
+    },
+    {
+      displaylogo: false,
+      showTips: false,
+      modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+      toImageButtonOptions: { format: "svg", filename: id, width: null, height: null },
+    },
+  );
+  if (!first) return;
+  new ResizeObserver(() => {
+    if (element.clientWidth && element.fit().width !== element.layout.width)
+      Plotly.relayout(element, element.fit());
+  }).observe(element);
+  element.on(
+    "plotly_click",
+    ({ points: [{ customdata }] }) => customdata == null || choose(customdata),
+  );
+  element.on("plotly_selected", (area) => area?.range && page.tool?.select?.(area.range));
+}

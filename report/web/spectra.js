@@ -1,0 +1,60 @@
+// Spectra: unpacked when first needed, and sketched.
+
+/** The spectra of some steps, each {x, y, thinned}, or null where there is none. */
+async function spectraOf(steps) {
+  const lacking = steps.filter((step) => !page.spectra.has(step));
+  if (lacking.length) {
+    const bundles = await page.loadSpectra(lacking);
+    for (const step of lacking) {
+      const bundle = bundles.find(({ rows }) => step in rows);
+      page.spectra.set(step, bundle ? unpack(bundle, step) : null);
+    }
+  }
+  return steps.map((step) => page.spectra.get(step));
+}
+
+function unpack({ axis, thinned, rows }, step) {
+  const [low, unit, text] = rows[step];
+  const levels = new Uint16Array(Uint8Array.from(atob(text), (byte) => byte.charCodeAt(0)).buffer);
+  return {
+    x: axis,
+    y: Array.from(levels, (level) => (level === 0xffff ? null : low + unit * level)),
+    thinned,
+  };
+}
+
+/** A small picture of a spectrum, with the features' ranges; far lighter than a plot. */
+function sketch({ x, y }) {
+  const shape = (tag, attributes) => {
+    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+    return element;
+  };
+  const scale =
+    ([low, high]) =>
+    (value) =>
+      (1000 * (value - low)) / (high - low || 1);
+  const across = scale(extremes(x)),
+    up = scale(extremes(y));
+  const line = y.map((value, i) =>
+    value == null
+      ? ""
+      : `${y[i - 1] == null ? "M" : "L"}${across(x[i]).toFixed(1)} ${(1000 - up(value)).toFixed()}`,
+  );
+  const picture = shape("svg", {
+    class: "sketch",
+    viewBox: "0 -30 1000 1060",
+    preserveAspectRatio: "none",
+  });
+  for (const [, [from, to]] of page.facts.spans) {
+    picture.append(
+      shape("rect", {
+        x: across(Math.min(from, to)),
+        width: Math.abs(across(to) - across(from)),
+        height: 1000,
+      }),
+    );
+  }
+  picture.append(shape("path", { d: line.join("") }));
+  return picture;
+}
