@@ -95,6 +95,20 @@ def needles(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (ridges * rng.uniform(0.5, 1, 5)).max(axis=1)
 
 
+def rings(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Two thin rings, like dried drops, each with three bright arcs."""
+    offset = (x[:, None] - rng.uniform(0.3, 0.7, (2, 2))) @ [1, 1j]
+    rim = np.exp(-0.5 * ((np.abs(offset) - rng.uniform(0.15, 0.3, 2)) / 0.03) ** 2)
+    return (rim * (0.7 + 0.3 * np.cos(3 * np.angle(offset) + rng.uniform(0, 6, 2)))).max(axis=1)
+
+
+def lattice(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A turned square lattice of peaks that fades away from a random place."""
+    turned = x @ [1, 1j] * np.exp(1j * rng.uniform(0, np.pi)) * rng.uniform(18, 26)
+    envelope = np.exp(-2 * np.square(x - rng.random(2)).sum(axis=1))
+    return envelope * (np.cos(turned.real) + np.cos(turned.imag)) / 2
+
+
 def _fixed(name: str, band: tuple[float, float] | None = None, sign: int = 1) -> "Maker":
     return lambda seed: recorded(name, band, sign)
 
@@ -122,6 +136,8 @@ GROUPS: dict[str, dict[str, Maker]] = {
     "other synthetic": {
         "terraces": partial(synthetic, terraces, 0.03, (50, 50)),
         "needles": partial(synthetic, needles, 0.03, (50, 50)),
+        "rings": partial(synthetic, rings, 0.03, (50, 50)),
+        "lattice": partial(synthetic, lattice, 0.03, (50, 50)),
         "bumps_3d": partial(synthetic, partial(bumps, count=4, scale=2), 0.03, (15, 15, 15)),
     },
 }

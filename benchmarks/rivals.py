@@ -60,10 +60,10 @@ def _greedy(make: Callable[[int], Scorer], problem: Problem, seed: int) -> Itera
         yield picks[-1]
 
 
-def _tuned(inputs: int) -> Scorer:
-    """EI on a Matérn-5/2 GP with a log-normal length-scale prior around 0.15 of the map."""
-    centre = np.log([0.15] * inputs + [1.0, 0.02])
-    spread = np.array([0.5] * inputs + [1.0, 2.0])
+def _tuned(inputs: int, length: float = 0.15, doubt: float = 0.5, noise: float = 0.02) -> Scorer:
+    """EI on a Matérn-5/2 GP with a log-normal length-scale prior around `length` of the map."""
+    centre = np.log([length] * inputs + [1.0, noise])
+    spread = np.array([doubt] * inputs + [1.0, 2.0])
     theta = centre.copy()
 
     def kernel(a: np.ndarray, b: np.ndarray, theta: np.ndarray) -> np.ndarray:
@@ -193,6 +193,7 @@ RIVALS: dict[str, Method] = {
     "raster": raster,
     "sobol": sobol,
     "tuned_ei": partial(_greedy, _tuned),
+    "short_ei": partial(_greedy, partial(_tuned, length=0.1, doubt=0.28, noise=0.002)),
     "botorch": partial(_greedy, _botorch),
     "xopt": partial(_greedy, _xopt),
     "gpcam": partial(_greedy, _gpcam),

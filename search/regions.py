@@ -37,12 +37,17 @@ class Region:
     """Whether a measurement in it saturated, so that the true value may be higher."""
 
 
+def eligible(view: View) -> np.ndarray:
+    """Where a peak may lie. Once the gate has rejected anything, only where it has accepted."""
+    return view.viable & view.confirmed if view.rejected.any() else view.viable
+
+
 class Peaks:
     """The hills of a terrain that might be regions, by their highest posterior mean."""
 
     def __init__(self, terrain: Terrain) -> None:
         self.terrain, hills = terrain, terrain.hills
-        mean = np.where(terrain.view.viable, terrain.view.belief.mean, -np.inf)
+        mean = np.where(eligible(terrain.view), terrain.view.belief.mean, -np.inf)
         best = np.full(len(hills.peaks), -np.inf)
         np.maximum.at(best, hills.hill, mean)
         tops = np.empty(len(best), dtype=int)
@@ -101,7 +106,7 @@ def outlook(room: np.ndarray, chances: np.ndarray) -> np.ndarray:
 def survey_regions(view: View) -> tuple[list[Region], float]:
     """The regions, best first, and the chance that one has no measurement in its cap yet."""
     belief = view.belief
-    if not view.viable.any() or np.ptp(belief.values) == 0:
+    if not eligible(view).any() or np.ptp(belief.values) == 0:
         return [], 1.0
     peaks, inverse = Peaks(Terrain.of(view)), belief.warp.inverse
     chances = expit(network("real")(peaks.clues))
