@@ -4,6 +4,7 @@ The default strategy makes every pick. Nothing is prepared ahead, so refits coun
 """
 
 import argparse
+import gc
 import resource
 import time
 
@@ -38,6 +39,7 @@ def main() -> None:
     print(f"decision, last {len(last)}: mean {np.mean(last):.3f} s, slowest {max(last):.2f} s")
     for saved in (checkpoint, None):
         del search
+        gc.collect()
         start, search = time.perf_counter(), make()
         for point, value in told:
             search.tell(point, value)

@@ -61,6 +61,8 @@ class Engine:
     def view(self, pending: np.ndarray) -> View:
         """The search as it stands, with these points under way."""
         if self._view is None or self._view[0] != self._moment(pending):
+            if self._view is not None:
+                self._view[1].memo.clear()  # Its entries may point back at it, and keep it alive.
             self._view = None
             epoch = self._epoch(self.refits.latest(self.record.steps))
             self._view = (

@@ -1,10 +1,13 @@
 """Requests, exclusions, strike-outs, failures, earlier results, constraints and travel."""
 
+import gc
+
 import numpy as np
 import pytest
 
 from labscout.search import Box, Exhausted, Grid, Search, Travel
 from labscout.search.fitters import Map
+from labscout.search.posterior import Posterior
 
 AXIS = np.linspace(0, 1, 30)
 GRID = Grid({"x": AXIS, "y": AXIS})
@@ -150,6 +153,20 @@ def test_a_warm_fitter_resumes_exactly_from_any_checkpoint_or_none():
         if checkpoint:
             again.restore(*checkpoint)
         assert np.array_equal(again.predict(GRID.points), expected)
+
+
+def test_old_posteriors_are_freed_without_waiting_for_the_garbage_collector():
+    def alive():
+        return sum(type(thing) is Posterior for thing in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before, search = alive(), Search(GRID)
+        run(search, bump, 30)
+        assert alive() - before == 1
+    finally:
+        gc.enable()
 
 
 def test_a_checkpoint_is_used_and_a_prepared_refit_is_not_repeated():
