@@ -15,9 +15,10 @@ import numpy as np
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
-from labscout.campaign.campaign import Campaign, open_campaign
+from labscout.campaign.campaign import Campaign
 from labscout.campaign.file import read_settings
 from labscout.campaign.follow import Follower
+from labscout.campaign.opening import open_campaign
 from labscout.campaign.record import OK
 from labscout.campaign.store import Store
 from labscout.instruments import Reading

@@ -1,54 +1,26 @@
 """An open campaign: its store and its search, kept in step with each other."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from ..instruments import Reading, SpectralAxis, spectral_axis
+from ..instruments import Reading, SpectralAxis
 from ..search import Search
 from ..spectra import Extracted, SpectralMap
 from . import events, follow
-from .derived import derived_columns, outdated_columns, status_of
-from .identity import identity, refuse_changes, refuse_other_axis
-from .maps import recorded_map
+from .derived import derived_columns, status_of
+from .identity import refuse_changes, refuse_other_axis
 from .plan import Plan, save_checkpoint
-from .planning import make_extractor, make_plan
-from .record import MEASURED, OK, Record, bound_column
+from .planning import make_extractor
+from .record import MEASURED, OK, Record
 from .schema import Settings
 from .state import Phase, State, write_state
-from .store import Store, create, locked
-
-PACKAGES = ("labscout", "botorch", "numpy", "prefect", "pyepics", "scipy", "torch", "zarr")
-UNIX_TIME = {"units": "seconds since 1970-01-01"}
-
-
-@contextmanager
-def open_campaign(settings: Settings) -> Iterator["Campaign"]:
-    """Create or resume the campaign's store, as its only writer.
-
-    A mistake in the settings, or a change that the store cannot take, is refused with no write.
-    """
-    recorded = recorded_map(settings)
-    plan = make_plan(settings, recorded)
-    plan.search()
-    axis = None
-    if settings.instrument and settings.instrument.stand_in:
-        axis = spectral_axis(settings.instrument, recorded)
-    if axis is not None:
-        make_extractor(settings, axis)
-    create(settings.store)
-    with locked(settings.store), closing(Store(settings.store)) as store:
-        record = Record(settings.store)
-        refuse_other_axis(record.path, record.spectral_axis(), axis)
-        if record.count and any(axis.categories for axis in plan.inputs):
-            plan = make_plan(settings, recorded, record.inputs)
-        yield Campaign(settings, plan, record, store, recorded)
+from .store import Store
 
 
 class Campaign:
@@ -60,75 +32,18 @@ class Campaign:
         plan: Plan,
         record: Record,
         store: Store,
+        identity: dict[str, Any],
         recorded: SpectralMap | None,
     ) -> None:
-        self.settings, self.plan, self.path, self.count = settings, plan, record.path, record.count
-        self.recorded, facts = recorded, identity(settings, plan.inputs, recorded)
-        self.identity = record.attrs["identity"] if record.count else {}
-        refuse_changes(self.path, self.identity, facts)
-        self.identity |= facts
-        self.axis = record.spectral_axis()
+        self.settings, self.plan, self.identity, self.recorded = settings, plan, identity, recorded
+        self.path, self.count, self.axis = record.path, record.count, record.spectral_axis()
         self.extractor = None if self.axis is None else make_extractor(settings, self.axis)
         self.abandoned = record.abandoned_target()
         """Where a killed run may have left the stage heading."""
-        _refuse_damage(record)
-        self._store = store
-        self._store.recover(record)
-        self._declare()
-        self._recompute()
-        self._saved = -1
+        self.damage = ""
+        """Any spectra that the disk has lost, in words."""
         self.log = events.read_log(self.path)
-
-    def _declare(self) -> None:
-        store, inputs, instrument = self._store, self.plan.inputs, self.settings.instrument
-        store.grow(self.settings.budget)
-        if "axis" not in store.arrays:
-            store.constant("axis", "axis", [axis.name for axis in inputs], str)
-        for name in ("target", "position"):
-            store.declare(name, float, ("axis", len(inputs)), axis_units=self.identity["units"])
-        for name in ("started", "ended"):
-            store.declare(name, float, **UNIX_TIME)
-        for name in ("reason", "problem"):
-            store.declare(name, str)
-        for name in ("interest", "monitor", *(instrument.log if instrument else ())):
-            store.declare(name, float)
-        for name in self.settings.results:
-            store.declare(name, float)
-            store.declare(bound_column(name), bool)
-        store.publish()
-
-    def _recompute(self) -> None:
-        """Bring the derived columns, the plan and the attributes up to date with the settings."""
-        settings, record = self.settings, Record(self.path)
-        outdated = outdated_columns(record, settings, self.extractor) if self.count else {}
-        self.damage = record.damage_report()
-        status = outdated.pop("status", None)
-        self._store.write(slice(0, self.count), outdated, status)
-        with suppress(ValueError):
-            self.plan = replace(self.plan, travel=Plan.load(self.path).travel)
-        self.plan.save(self.path)
-        files = record.attrs.get("campaign_file_history", [])
-        if not files or files[-1]["text"] != settings.text:
-            files.append({"from_step": self.count, "text": settings.text})
-        self._store.publish(
-            name=settings.name,
-            sample=settings.sample,
-            campaign_file=settings.text,
-            campaign_file_history=files,
-            versions={package: version(package) for package in PACKAGES},
-            identity=self.identity,
-            inputs=[asdict(axis) for axis in self.plan.inputs],
-            features=settings.results,
-            feature_settings={n: f.model_dump(mode="json") for n, f in settings.features.items()},
-            spans={name: one.span for name, one in settings.features.items() if one.span},
-            logged=list(settings.instrument.log if settings.instrument else ()),
-            objectives=settings.objectives,
-            limits=[
-                [one.feature, one.above, one.below] for one in settings.constraints if one.feature
-            ],
-            strategy=self.plan.options["strategy"]["kind"],
-            budget=settings.budget,
-        )
+        self._store, self._saved = store, -1
 
     @cached_property
     def search(self) -> Search:
@@ -239,16 +154,3 @@ def _not_blank(columns: Mapping[str, Any]) -> dict[str, Any]:
 def _plain(region: Any) -> dict[str, Any]:
     names = ("peak", "value", "interval", "probability")
     return {name: np.asarray(getattr(region, name)).tolist() for name in names}
-
-
-def _refuse_damage(record: Record) -> None:
-    """A lost spectrum costs one measurement; without the other columns no replay is possible."""
-    for name, array in record.arrays.items():
-        if array.chunks[0] > 1 and name not in ("axis", "spectral_axis"):
-            record.column(name)
-    if record.damage:
-        raise ValueError(
-            f"{record.damage_report()}, so the campaign cannot be resumed. The rest is still "
-            f"readable: restore the file from a backup, or run with --new and "
-            f"`warm_start: {record.path.name}`."
-        )

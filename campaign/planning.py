@@ -1,5 +1,6 @@
 """From a campaign file, and the files it names, to the plan of its search."""
 
+import math
 import sys
 from pathlib import Path
 
@@ -13,11 +14,19 @@ from .record import Input, Record
 from .schema import Settings
 from .tables import Table, parse, same_name, with_labels
 
+TO_VOTE_ON = 30
+MAX_STORED_VALUES = 250_000_000
+"""Budget times channels. The spectra are held in memory, 2 GB of them at this limit."""
 SEARCH_OPTIONS = {"strategy", "seed", "budget", "initial", "constraints", "model", "gate"}
 
 
 def make_extractor(settings: Settings, axis: np.ndarray) -> Extractor:
     """The campaign's features on this spectral axis. Users' code beside the file is importable."""
+    if len(axis) * settings.budget > MAX_STORED_VALUES:
+        raise ValueError(
+            f"{settings.budget:,} spectra of {len(axis):,} channels are more than the limit of "
+            f"{MAX_STORED_VALUES:,} values. Lower `budget`, or have the detector bin its channels."
+        )
     if str(settings.file.parent) not in sys.path:
         sys.path.append(str(settings.file.parent))
     instrument = settings.instrument
@@ -47,6 +56,8 @@ def make_plan(
     for name in ("model", "gate"):  # What the file leaves unsaid is the strategy's to choose.
         if block := getattr(settings, name):
             options[name] = block.model_dump(mode="json", exclude_unset=True)
+    if settings.wait_for_votes and not settings.initial:
+        options["initial"] = min(TO_VOTE_ON, math.ceil(settings.budget / 3))
     options |= {"maximize": settings.maximize, "minimize": settings.minimize}
     return Plan(inputs, options, settings.outcomes, settings.noise, extent, arrays=arrays)
 

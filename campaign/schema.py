@@ -132,7 +132,8 @@ class Settings(Options):
     stop_when: StopWhen = StopWhen()
     """Ways to finish early."""
     wait_for_votes: Duration | None = None
-    """After the initial design, wait up to this long for votes, such as `10m`."""
+    """After the initial design, wait up to this long for votes, such as `10m`. `initial` is then
+    30 by default, or a third of the budget if that is less."""
     failures_in_a_row: PositiveInt = 5
     """This many failed measurements in a row end the run."""
     schedule: Schedule | None = None
@@ -180,6 +181,11 @@ class Settings(Options):
         return list(dict.fromkeys([*self.features, *self.outcomes, *filter(None, [self.noise])]))
 
     @property
+    def logged(self) -> list[str]:
+        """The names under which other PVs are stored."""
+        return list(self.instrument.log) if self.instrument else []
+
+    @property
     def is_manual(self) -> bool:
         """Whether a person does the measuring, with `suggest` and `tell`."""
         return not (self.instrument and (self.instrument.stand_in or self.instrument.detector))
@@ -218,7 +224,7 @@ class Settings(Options):
                     f"{key}: there is no feature {name!r}{nearest(name, self.features)}"
                 )
         taken = {*COLUMNS}
-        others = [*self.instrument.axes, *self.instrument.log] if self.instrument else []
+        others = [*(self.instrument.axes if self.instrument else ()), *self.logged]
         for name in [*others, *self.results]:
             if name in taken or name.endswith("_is_lower_bound"):
                 raise ValueError(f"features: the name {name!r} is taken; choose another")

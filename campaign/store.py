@@ -27,7 +27,7 @@ from zarr.storage import LocalStore
 
 from . import durable
 from .record import FORMAT, ROWS_PER_CHUNK, SIDE, Record, array_name, dimensions, read_attributes
-from .state import read_state
+from .state import ACTIVE, read_state
 
 BLANK = {float: np.nan, str: "", bool: False}
 
@@ -54,9 +54,10 @@ def locked(path: Path, patience: float = 3) -> Iterator[None]:
     try:
         lock.acquire(timeout=patience)
     except filelock.Timeout:
+        state = read_state(path)
+        holder = state.process if state.phase in ACTIVE else "another labscout command"
         raise Busy(
-            f"{path} is in use by {read_state(path).process}. Let it finish, or end it with "
-            f"`labscout stop {path}`."
+            f"{path} is in use by {holder}. Let it finish, or end it with `labscout stop {path}`."
         ) from None
     except OSError as error:
         raise OSError(
@@ -114,13 +115,12 @@ class Store:
         }
 
     def recover(self, record: Record) -> None:
-        """Clear what a killed writer left: temporary files, and the row it had not committed."""
+        """Clear what a killed writer left: partial files, unpublished arrays, half a row."""
         for partial in self.path.rglob("*.partial"):
             if partial.parent.name != "inbox":
                 partial.unlink(missing_ok=True)
-        if not record.count:
-            for name in set(self.arrays) - {"status"}:
-                del self._group[self.arrays.pop(name).basename]
+        for name in set(self.arrays) - set(record.arrays if record.count else ["status"]):
+            del self._group[self.arrays.pop(name).basename]
         self.grow(record.count)
         if record.count < self.capacity:
             self.write(

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _opened(file: Path) -> Iterator["Campaign"]:
-    from ..campaign.campaign import open_campaign
     from ..campaign.file import read_settings
     from ..campaign.names import generation
+    from ..campaign.opening import open_campaign
 
     if file.is_dir():
         raise ValueError(f"{file} is a folder. Name the campaign file, which says what to seek.")

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ..campaign.campaign import Campaign, open_campaign
+from ..campaign.campaign import Campaign
 from ..campaign.follow import Follower
 from ..campaign.maps import recorded_map
 from ..campaign.names import report_path
+from ..campaign.opening import open_campaign
 from ..campaign.record import Record
 from ..campaign.schema import Settings
 from ..campaign.state import Phase

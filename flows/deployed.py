@@ -41,7 +41,7 @@ def campaign(
     assert context and context.flow_run
     run = context.flow_run
     _refuse_another_file(run, file)
-    settings = read_settings(file)
+    settings = _read(run, file)
     ticket = Ticket.load(run.id)
     if ticket is None or ticket.endings is not None:
         if is_missed(run, settings):
@@ -58,6 +58,22 @@ def campaign(
     finally:
         notices.flush()
     return final_state(ticket.endings)
+
+
+def _read(run: FlowRun, file: str) -> Settings:
+    """A file that no longer reads cannot say whom to notify, so that is left to the supervisor."""
+    try:
+        return read_settings(file)
+    except (ValueError, OSError) as error:
+        Ticket(
+            run=run.id,
+            file=Path(file).resolve(),
+            due=datetime.now(UTC),
+            process=Process.of(),
+            endings=[Ending(None, "failed", str(error))],
+            unreported=True,
+        ).save()
+        raise
 
 
 def redeem(ticket: Ticket, settings: Settings, notify: Callable[[str, str], None]) -> list[Ending]:

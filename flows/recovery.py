@@ -93,6 +93,8 @@ class Recovery:
             return self._carry_on(ticket) if ticket.endings is None else ticket.discard()
         assert run.state
         if ticket.endings is not None:
+            if ticket.unreported:
+                self._tell("failed", ticket.endings[0].detail)
             if run.state.type in (StateType.RUNNING, StateType.CRASHED, StateType.CANCELLING):
                 client.set_flow_run_state(run.id, final_state(ticket.endings), force=True)
             if Ticket.load(run.id) == ticket:

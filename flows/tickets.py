@@ -34,6 +34,8 @@ class Ticket(BaseModel):
     """None while it waits to be started again."""
     endings: list[Ending] | None = None
     """Set once it has ended in good order."""
+    unreported: bool = False
+    """It failed before it could send a notice of its own."""
     attempts: int = 0
     """Prefect's count of the run's starts, at the last that got as far as this ticket."""
     crashes: int = 0

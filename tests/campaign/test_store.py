@@ -112,6 +112,19 @@ def test_a_damaged_column_is_named_and_the_rest_is_readable(finished, folder, ch
     np.testing.assert_array_equal(data.spectrum, load(finished / "c.zarr").spectrum)
 
 
+def test_an_array_that_has_lost_its_metadata_is_not_made_anew(folder):
+    (folder / "c.zarr" / "position" / "zarr.json").unlink()
+    before = snapshot(folder)
+    assert "position/zarr.json is damaged" in run(folder / "c.yaml", expect=1)
+    assert snapshot(folder) == before
+
+
+def test_more_spectra_than_memory_should_hold_are_refused(tmp_path):
+    two_bands(side=2, channels=30_000).save(tmp_path / "map.npz")
+    assert "more than the limit" in run(write_campaign(tmp_path, budget=10_000), expect=1)
+    assert not (tmp_path / "c.zarr").exists()
+
+
 def test_status_and_export_agree_with_the_data(finished, tmp_path):
     data, said = load(finished / "c.zarr"), status(finished / "c.yaml")
     assert (said["state"], said["measured"], said["budget"]) == ("complete", 16, 16)

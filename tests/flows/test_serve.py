@@ -141,6 +141,9 @@ def test_a_run_that_keeps_crashing_is_given_up(tmp_path, spawn, api, hook):
     assert failed["run_count"] == 3 and "crashed 3 times" in failed["state"]["message"]
     until(lambda: "crashed 3 times" in "".join(hook[1]))
     assert keeper.process.poll() is None
+    (tmp_path / "c.yaml").write_text("budgte: 3")
+    api.wait_for(api.start(tmp_path.name), "FAILED")
+    until(lambda: "did you mean" in hook[1][-1])
 
 
 @pytest.mark.slow
@@ -201,7 +204,8 @@ def test_a_configured_server_that_goes_for_good(tmp_path, store, simulator, spaw
     assert (load(store).status == "ok").sum() == 100
 
 
-def test_the_example_deployments_run_on_a_real_worker(tmp_path, spawn, api):
+@pytest.mark.parametrize("killed", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_example_deployments_run_on_a_real_worker(tmp_path, spawn, api, killed):
     """Set LABSCOUT_TEST_DATABASE to a database's URL to run this on Postgres."""
     folder = Path(shutil.copytree(Path(__file__).parents[2] / "deployments", tmp_path / "d"))
     database = os.environ.get("LABSCOUT_TEST_DATABASE")
@@ -210,12 +214,29 @@ def test_the_example_deployments_run_on_a_real_worker(tmp_path, spawn, api):
     env |= {"LABSCOUT_CAMPAIGNS": str(folder), "PREFECT_WORKER_QUERY_SECONDS": "1"}
     [deployment, *_] = YAML().load(folder / "prefect.yaml")["deployments"]
     pool = deployment["work_pool"]["name"]
-    api("/work_pools/", {"name": pool, "type": "process"})
     example = folder / Path(deployment["parameters"]["file"]).name
-    write_campaign(folder, example.name, budget=3)
-    spawn("worker", "start", "--pool", pool, "--limit", 1, module="prefect", env=env, cwd=tmp_path)
-    until(lambda: api(f"/work_pools/{pool}", method="GET")["base_job_template"])
+    write_campaign(
+        folder, example.name, budget=3, initial=2, wait_for_votes=600 if killed else None
+    )
+    spawn(
+        "worker",
+        "start",
+        "--pool",
+        pool,
+        "--type",
+        "process",
+        module="prefect",
+        env=env,
+        cwd=tmp_path,
+    )
+    until(lambda: any(one["base_job_template"] for one in api("/work_pools/filter")))
     deploy = spawn("--no-prompt", "deploy", "--all", module="prefect", env=env, cwd=folder)
     assert deploy.wait() == 0
-    api.wait_for(api.start(deployment["name"]), "COMPLETED")
+    run = api.start(deployment["name"])
+    if killed:
+        serving(spawn, example, "--no-runner", env=env)
+        until(lambda: phase(folder / "c.zarr") == "waiting")
+        os.kill(read_state(folder / "c.zarr").process.pid, signal.SIGKILL)
+        labscout("resume", folder / "c.zarr")
+    assert api.wait_for(run, "COMPLETED")["run_count"] == 1 + killed
     assert steps(folder / "c.zarr") == 3

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from labscout.campaign.campaign import open_campaign
 from labscout.campaign.file import read_settings
+from labscout.campaign.opening import open_campaign
 from labscout.instruments import Reading, SpectralAxis
 from labscout.spectra import Extracted
 

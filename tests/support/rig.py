@@ -215,6 +215,8 @@ class Api:
     def __call__(self, path, body=None, method="POST"):
         auth = tuple(self.secret.split(":"))
         response = self.client.request(method, f"{self.url}/api{path}", json=body, auth=auth)
+        if response.status_code == 503:  # Its database is busy; Prefect's clients retry too.
+            return self(path, body, method)
         assert response.is_success, response.text
         return response.json()
 
