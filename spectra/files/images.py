@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from ..maps import SpectralMap
-from .text import check_cells, check_size
+from .limits import check_cells, check_size
 
 
 def read_image(path: str | Path) -> np.ndarray:

@@ -112,6 +112,14 @@ def read_wide(export: Export) -> SpectralMap:
     if not 1 <= inputs <= 3:
         raise ValueError("the wide layout needs an axis line, with 1 to 3 position columns first")
     named = export.names[:inputs] if len(body) == len(export.values) else [""] * inputs
+    if not np.isnan(top[:inputs]).all():
+        column = np.flatnonzero(np.isnan(top))[-1] + 1
+        raise ValueError(f"the axis line has no number above column {column}; correct it")
+    if inputs > 1 and _is_a_channel(named, body):
+        raise ValueError(
+            f"column {inputs} looks like the first channel, but the axis line has no number above "
+            f"it; correct that, or write {'xyz'[inputs - 1]} there if it is a position"
+        )
     labels = [label or name for label, name in zip(named, "xyz", strict=False)]
     return _map(export, body[:, :inputs], labels, body[:, inputs:], axis, "")
 
@@ -171,6 +179,19 @@ def _top_row(export: Export) -> tuple[np.ndarray, np.ndarray]:
         top = [float(cell.replace(",", ".")) if is_number(cell) else np.nan for cell in labels]
         return np.array(top), export.values
     return export.values[0], export.values[1:]
+
+
+def _is_a_channel(named: list[str], body: np.ndarray) -> bool:
+    """Whether the last column before a wide table's axis has merely lost its axis value."""
+    last = len(named) - 1
+    if name_and_units(named[last])[0].lower() in ("x", "y", "z"):
+        return False
+    if any(named) and not named[last][:1].isalpha():
+        return True
+    if pd.DataFrame(body[:, :last]).duplicated().any():  # it is needed to tell the places apart
+        return False
+    steps = pd.DataFrame(np.abs(np.diff(body[:, last : last + 6]))).mean()
+    return bool(steps[0] <= 5 * steps[1:].max())
 
 
 def _scans(export: Export) -> list[str]:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from .limits import check_cells
 from .numbers import MISSING, decimal_mark, to_numbers
 from .sniff import SPACES, find_delimiter, find_start, split
-from .text import check_cells, open_text
+from .text import open_text
 
 SAMPLE_LINES = 1000
 SAMPLE_CHARACTERS = 200_000

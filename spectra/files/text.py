@@ -9,27 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-MAX_BYTES = 1_000_000_000
-MAX_CELLS = 100_000_000
-
-
-def check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise ValueError(f"{path} holds more than {MAX_BYTES / 1e9:g} GB; export a smaller part")
-
-
-def check_cells(path: Path, count: int) -> None:
-    if count > MAX_CELLS:
-        raise ValueError(
-            f"{path} has room for {count:,} values and the limit is {MAX_CELLS:,}; "
-            "export a smaller part"
-        )
+from .limits import MAX_BYTES, check_size
+from .workbook import workbook_as_csv
 
 
 def open_text(path: Path) -> io.TextIOWrapper:
     """The file's lines. A workbook or an array comes as CSV."""
     check_size(path, path.stat().st_size)
-    readers = {".gz": _unzipped, ".xlsx": _workbook, ".xlsm": _workbook, ".npy": _array}
+    readers = {".gz": _unzipped, ".xlsx": workbook_as_csv, ".xlsm": workbook_as_csv, ".npy": _array}
     try:
         data = readers.get(path.suffix.lower(), Path.read_bytes)(path)
     except (EOFError, KeyError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
@@ -47,23 +34,6 @@ def _unzipped(path: Path) -> bytes:
         data = file.read(MAX_BYTES + 1)
     check_size(path, len(data))
     return data
-
-
-def _workbook(path: Path) -> bytes:
-    with zipfile.ZipFile(path) as archive:
-        check_size(path, sum(member.file_size for member in archive.infolist()))
-    with pd.ExcelFile(path, engine="openpyxl") as file:
-        for sheet in file.book.worksheets:
-            check_cells(path, (sheet.max_row or 0) * (sheet.max_column or 0))
-        sheets = pd.read_excel(file, None, header=None, dtype=object, keep_default_na=False)
-    filled = {name: sheet for name, sheet in sheets.items() if sheet.size}
-    tables = {name: sheet for name, sheet in filled.items() if min(sheet.shape) > 1} or filled
-    if len(tables) > 1:
-        raise ValueError(
-            f"{path} has tables on several sheets ({', '.join(tables)}); "
-            "save the one you mean as a file of its own"
-        )
-    return b"".join(sheet.to_csv(header=False, index=False).encode() for sheet in tables.values())
 
 
 def _array(path: Path) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..maps import SpectralMap
-from .text import check_cells, check_size
+from .limits import check_cells, check_size
 
 SUFFIXES = {
     *(".wdf", ".xml", ".tvf", ".sur", ".pro"),  # Raman and luminescence

@@ -164,7 +164,7 @@ def test_vendor_files_that_cannot_be_read_say_why(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=r"cannot read .* as Renishaw"):
         read_map(tmp_path / "map.wdf")
     monkeypatch.setitem(sys.modules, "rsciio", None)
-    with pytest.raises(ValueError, match=r"pip install 'labscout\[vendor\]'"):
+    with pytest.raises(ValueError, match=r"pip install '\.\[vendor\]'"):
         read_map(tmp_path / "map.wdf")
 
 
@@ -203,3 +203,40 @@ def test_images_keep_their_values(tmp_path, name, pixels):
 def test_importing_the_package_loads_no_heavy_library():
     code = "import sys, labscout.spectra; print({'pandas', 'scipy', 'PIL'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def wide_map(tmp_path, heads, positions):
+    """Noisy spectra of 20 channels, under the given first cells of the axis line."""
+    spectra = np.random.default_rng(0).normal(1000, 30, (len(positions), 20)).round(1)
+    values = np.c_[positions, spectra]
+    top = [*heads, *range(420 - values.shape[1] + len(heads), 420)]
+    pd.DataFrame(values).to_csv(tmp_path / "map.csv", header=top, index=False)
+    return tmp_path / "map.csv"
+
+
+@pytest.mark.parametrize("names", [["x", "y"], ["", ""], ["t"], [""]])
+@pytest.mark.parametrize("cell", ["", "4O0", "#VALUE!", "n/a", "oops"])
+def test_a_damaged_first_axis_cell_does_not_become_a_position(tmp_path, names, cell):
+    positions = np.indices([3] * len(names)).reshape(len(names), -1).T
+    with pytest.raises(ValueError, match=f"column {len(names) + 1}"):
+        read_map(wide_map(tmp_path, [*names, cell], positions))
+
+
+def test_a_gap_within_the_axis_line_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="no number above column 4"):
+        read_map(wide_map(tmp_path, ["x", "y", 400, ""], [[0, 0], [0, 1], [1, 0], [1, 1]]))
+
+
+@pytest.mark.parametrize(
+    ("heads", "positions"),
+    [
+        (["", ""], [[0, 0], [1, 1], [2, 2]]),
+        (["", ""], [[0, 1000], [0, 1001], [1, 1000], [1, 1001]]),
+        (["", "", ""], [[0, 0, 5.1], [0, 1, 5.2], [1, 0, 5.4]]),
+        (["", "", "z"], [[0, 0, 1000], [0, 1, 1001], [1, 0, 1002]]),
+    ],
+)
+def test_line_scans_and_heights_are_still_positions(tmp_path, heads, positions):
+    found = read_map(wide_map(tmp_path, heads, positions))
+    assert found.positions.tolist() == positions
+    assert found.axis.tolist() == list(range(400, 420))

@@ -1,5 +1,7 @@
 import csv
 import gzip
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -167,3 +169,43 @@ def test_sequences_become_one_category_a_site():
     assert_same(split_sequences(candidates.head(2), like=candidates), split.head(2))
     with pytest.raises(ValueError, match="'NA' should have 3 letters"):
         split_sequences(pd.DataFrame({"variant": ["NA"]}), like=candidates)
+
+
+def workbook(tmp_path, *rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "table.xlsx")
+    return tmp_path / "table.xlsx"
+
+
+@pytest.mark.parametrize("cell", ["1.200", "1,200"])
+def test_a_doubtful_number_typed_as_text_in_a_workbook_is_refused(tmp_path, cell):
+    path = workbook(tmp_path, ["x", "y"], [25.5, 950], [0.5, cell])
+    with pytest.raises(ValueError, match=f"line 3 has '{cell}' in column 2 as text"):
+        read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("rows", "right"),
+    [
+        ([["25,5", "1.200"], [1.234, 950]], [[25.5, 1200], [1.234, 950]]),
+        ([["25.5", "1.200"], [1.234, "1,200"]], [[25.5, 1.2], [1.234, 1200]]),
+        ([["1,2", 1.234], ["cis", 2], ["trans", 3]], [["1,2", 1.234], ["cis", 2], ["trans", 3]]),
+    ],
+)
+def test_other_text_in_a_workbook_settles_the_mark_and_leaves_true_numbers(tmp_path, rows, right):
+    assert read_table(workbook(tmp_path, ["x", "y"], *rows)).to_numpy().tolist() == right
+
+
+def test_a_formula_is_read_by_its_saved_result_and_refused_without_one(tmp_path):
+    path = workbook(tmp_path, ["x", "y"], [1, 5], [2, "=A3*3"], [3, '=""'])
+    with pytest.raises(ValueError, match="formula in Sheet!B3 has no saved result"):
+        read_table(path)
+
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "saved.xlsx", "w") as new:
+        for name in old.namelist():
+            xml = re.sub(rb"(A3\*3</f>)<v ?(/>|></v>)", rb"\1<v>6</v>", old.read(name))
+            new.writestr(name, xml.replace(b'<c r="B4"', b'<c r="B4" t="str"'))
+    right = pd.DataFrame({"x": [1, 2, 3], "y": [5, 6, np.nan]})
+    assert_same(read_table(tmp_path / "saved.xlsx"), right)
