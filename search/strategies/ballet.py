@@ -20,6 +20,8 @@ from .base import Strategy
 
 FEWEST = 10
 """The local model sees at least this many results: those with the highest upper bounds."""
+KNOWN = 0.1
+"""Candidates less uncertain than this, in standard deviations of the values, count as known."""
 JOINT = 1000
 """A Thompson sample covers at most this many candidates: those with the highest upper bounds."""
 
@@ -91,15 +93,21 @@ class Ballet(Strategy):
     def model(self, space: Space, survey: Survey | None) -> ModelSettings:
         return ModelSettings(kernel="rbf", fit=Deep(latent=1))
 
-    def _level(self, view: View) -> float:
-        """The largest lower bound, or less if that would leave nothing to measure."""
-        mean, reach = view.belief.mean, self.filter * view.belief.sd
-        lower = (mean - reach)[view.viable] if view.viable.any() else mean - reach
-        upper = (mean + reach)[view.open & view.viable]
-        return min(lower.max(), upper.max() if len(upper) else np.inf)
+    def _filter(self, view: View) -> tuple[float, float]:
+        """The half-width of the region's bounds, and the largest lower bound.
+
+        The width doubles while the region holds nothing unknown, and no likely new best.
+        """
+        mean, sd = view.belief.mean, view.belief.sd
+        viable = view.viable | ~view.viable.any()
+        worthy = view.open & viable & ((sd > KNOWN) | (mean > view.best))
+        widths = self.filter * 2.0 ** np.arange(8)
+        bounds = [(width, (mean - width * sd)[viable].max()) for width in widths]
+        return next((b for b in bounds if (mean + b[0] * sd >= b[1])[worthy].any()), bounds[-1])
 
     def interest(self, view: View) -> np.ndarray:
-        return view.belief.mean + self.filter * view.belief.sd >= self._level(view)
+        width, level = self._filter(view)
+        return view.belief.mean + width * view.belief.sd >= level
 
     def width(self, view: View) -> float:
         """The half-width of the scores' intervals in standard deviations: the root of beta."""
@@ -110,10 +118,10 @@ class Ballet(Strategy):
     def score(self, view: View, where: np.ndarray) -> np.ndarray:
         if len(where) == 1:
             return np.ones(1)
-        posterior = view.belief.posterior
+        posterior, (width, level) = view.belief.posterior, self._filter(view)
         mean, variance = mix(*posterior.moments(posterior.data.x))
-        upper = mean + self.filter * variance.sqrt()
-        count = max(FEWEST, int((upper >= self._level(view)).sum()))
+        upper = mean + width * variance.sqrt()
+        count = max(FEWEST, int((upper >= level).sum()))
         inside = posterior.data[upper.argsort(descending=True, stable=True)[:count]]
         scores = VARIANTS[self.variant][0](Bounds(view, where, inside, self.width(view)))
         return scores - min(scores.min(), 0)

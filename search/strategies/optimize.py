@@ -25,7 +25,7 @@ class Optimize(Strategy):
     """Selects this strategy."""
 
     def model(self, space: Space, survey: Survey | None) -> ModelSettings:
-        return ModelSettings(fit=Auto())
+        return ModelSettings(kernel="matern32", fit=Auto())
 
     def initial(self, space: Space, budget: int) -> int:
         return 5
