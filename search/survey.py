@@ -67,7 +67,7 @@ class Survey:
         image = ndimage.gaussian_filter(image, pitch / 2, mode="nearest")
         offsets = np.arange(TAPS) - TAPS // 2
         views = [
-            ndimage.shift(image, pitch * (down, across, 0), order=1, mode="nearest")
+            ndimage.shift(image, np.multiply(pitch, (down, across, 0)), order=1, mode="nearest")
             for down in offsets
             for across in offsets
         ]
@@ -89,4 +89,5 @@ class Survey:
         shares, layers = np.array([down, across]), self._components[:count]
         pixels = shares * np.array(layers.shape[1:])[:, None] - 0.5
         values = [ndimage.map_coordinates(a, pixels, order=1, mode="nearest") for a in layers]
-        return 0.5 + (values * (np.abs(shares - 0.5) <= 0.5 + 1e-9).all(axis=0)).T
+        inside = (np.abs(shares - 0.5) <= 0.5 + 1e-9).all(axis=0)
+        return 0.5 + np.where(inside, values, 0).T
