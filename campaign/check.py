@@ -66,6 +66,20 @@ def check(settings: Settings) -> list[str]:
     return list(dict.fromkeys(findings.problems))
 
 
+def summary(settings: Settings) -> str:
+    """What was understood of a sound file, so that a misreading shows."""
+    plan = make_plan(settings, recorded_map(settings))
+    inputs = (
+        f"{axis.name} ({len(axis.categories)} categories)"
+        if axis.categories
+        else f"{axis.name} ({axis.low:g} to {axis.high:g} {axis.units}".rstrip() + ")"
+        for axis in plan.inputs
+    )
+    listed = plan.arrays.get("candidates")
+    among = "" if listed is None else f" among {len(listed):,} candidates"
+    return f"It makes {settings.budget} measurements{among}, over {', '.join(inputs)}."
+
+
 def _check_store(settings: Settings, recorded: SpectralMap | None, axis: np.ndarray | None) -> None:
     store = generation(settings.store)
     nearest_folder = next(folder for folder in (store, *store.parents) if folder.exists())

@@ -32,6 +32,8 @@ def read_document(file: Path) -> tuple[dict[str, Any], str]:
         problem = str(error.problem).partition(" with value")[0]
         if "'\\t'" in problem:
             problem = "a tab; indent with spaces"
+        if "alias" in f"{error.context} {problem}":
+            problem = "a value that starts with * needs quotes around it"
         begun = error.context_mark
         if begun and "flow" in str(error.context):
             problem += f"; is the bracket opened on line {begun.line + 1} closed?"

@@ -12,6 +12,14 @@ from .names import nearest
 from .schema import Settings
 
 Schema = dict[str, Any]
+FORMS = {
+    "string_type": "this should be text; put it in quotes",
+    "path_type": "this should be a path; put it in quotes",
+    "tuple_type": "this should be a list, such as [765, 800]",
+    "list_type": "this should be a list, each item on a line that starts with -",
+    "model_type": "this should be a block of settings, such as {key: value}",
+}
+"""Plainer words for the commonest of pydantic's complaints."""
 
 
 def read_settings(file: str | Path) -> Settings:
@@ -65,7 +73,7 @@ def _mistakes(document: Any, invalid: ValidationError) -> Iterator[tuple[int, st
         if kind == "extra_forbidden":
             keys = _allowed(schema, document, path[:-1], "properties")
             why = f"there is no such setting{nearest(str(path[-1]), keys)}"
-        elif kind == "missing" and isinstance(node, Mapping):
+        elif kind == "missing" and not isinstance(node, list):
             why = f"`{location[-1]}` is missing"
             path = (*path, None, location[-1])
         elif kind == "union_tag_invalid":
@@ -76,6 +84,8 @@ def _mistakes(document: Any, invalid: ValidationError) -> Iterator[tuple[int, st
             why = "`kind` is missing"
         elif kind == "literal_error" and (words := _allowed(schema, document, path, "enum")):
             why = f"{node!r} is not allowed{nearest(str(node), words)}"
+        elif kind in FORMS and not isinstance(node, Mapping | list):
+            why = "it is empty" if node is None else FORMS[kind]
         elif kind != "value_error" and not isinstance(node, Mapping | list):
             why = f"{why[0].lower()}{why[1:]}, not {'nothing' if node is None else repr(node)}"
         shown = path[: path.index(None)] if None in path else path

@@ -12,6 +12,8 @@ from ..spectra import SpectralMap
 from .record import Input
 from .schema import Settings
 
+READ_OUT = {"kind", "data", "record", "camera", "rows"}
+
 
 def identity(
     settings: Settings, inputs: list[Input], recorded: SpectralMap | None
@@ -32,8 +34,10 @@ def identity(
         "origin": placement.origin if placement else {},
         "monitor": instrument.monitor if instrument else None,
     }
-    if instrument and instrument.detector and instrument.detector.exposure:
-        facts["exposure"] = instrument.detector.exposure
+    if detector := instrument and instrument.detector:
+        facts |= {"exposure": detector.exposure} if detector.exposure else {}
+        what_is_read = detector.model_dump(mode="json", include=READ_OUT)
+        facts |= {f"the detector's {name}": value for name, value in what_is_read.items()}
     return facts
 
 
@@ -80,4 +84,6 @@ def _same(one: Any, other: Any) -> bool:
 
 
 def _show(value: Any) -> str:
-    return (", ".join(value) if isinstance(value, list) else str(value or "")) or "not given"
+    return (
+        ", ".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    ) or "not given"

@@ -31,18 +31,22 @@ class Result:
     """Its axis and its values."""
 
 
-def pending(campaign: Campaign) -> dict[int, events.Suggestion]:
-    """The suggestions that await a result, by their number, which counts from 1."""
-    told = list(enumerate(campaign.stored().column("target").tolist()))
+def _answers(campaign: Campaign) -> dict[int, tuple[events.Suggestion, int | None]]:
+    """Each suggestion by its number, which counts from 1, with the step that answered it."""
+    told = dict(enumerate(campaign.stored().column("target").tolist()))
     suggested = [(step, one) for step, one in campaign.log if isinstance(one, events.Suggestion)]
-    waiting = {}
-    for label, (since, suggestion) in enumerate(suggested, 1):
-        answer = next((row for row in told if row[0] >= since and row[1] == suggestion.point), None)
-        if answer:
-            told.remove(answer)
-        else:
-            waiting[label] = suggestion
-    return waiting
+    answers = {}
+    for label, (since, one) in enumerate(suggested, 1):
+        step = next((n for n, point in told.items() if n >= since and point == one.point), None)
+        answers[label] = one, step
+        if step is not None:
+            del told[step]
+    return answers
+
+
+def pending(campaign: Campaign) -> dict[int, events.Suggestion]:
+    """The suggestions that await a result, by their number."""
+    return {label: one for label, (one, step) in _answers(campaign).items() if step is None}
 
 
 def suggest(campaign: Campaign, count: int) -> dict[int, events.Suggestion]:
@@ -116,27 +120,35 @@ def _pending_point(campaign: Campaign, label: int | None) -> np.ndarray:
 
 
 def tabled_results(campaign: Campaign, path: Path) -> list[Result]:
-    """The filled-in rows of a table such as `suggest --csv` writes; each `id` is told once."""
-    settings, waiting = campaign.settings, pending(campaign)
+    """The filled-in rows of a table such as `suggest --csv` writes, less those told before."""
+    settings, answers, record = campaign.settings, _answers(campaign), campaign.stored()
     table = Table(path, like=settings.candidates)
     points = table.points(campaign.plan.inputs)
     names = [name for name in settings.results if name in settings.outcomes or table.has(name)]
-    columns = {name: table.numbers(name) for name in names}
+    values = np.column_stack([table.numbers(name) for name in names])
+    stored = np.column_stack([record.column(name) for name in names])
     labels = table.numbers("id") if table.has("id") else np.full(len(points), np.nan)
-    results = []
-    for row, (point, label) in enumerate(zip(points, labels, strict=True)):
-        values = {name: float(column[row]) for name, column in columns.items()}
-        if np.isnan(list(values.values())).all() or (label > 0 and label not in waiting):
+    results, seen = [], set()
+    for point, row, label in zip(points, values, labels.tolist(), strict=True):
+        if np.isnan(row).all():
             continue
-        if label in waiting:
-            aimed = waiting[int(label)].point
-            if not np.allclose(point, aimed, rtol=1e-4, atol=0):
+        if not np.isnan(label):
+            suggestion, step = answers.get(label, (None, None))
+            if label in seen or not (suggestion and np.allclose(point, suggestion.point, 1e-4, 0)):
                 raise ValueError(
-                    f"{path}: the inputs of id {label:g} are not those suggested. If you measured "
-                    "elsewhere, clear that row's id."
+                    f"{path}: id {label:g} is there twice, or was not suggested with these inputs. "
+                    "Clear the id of a replicate, or of a point of your own."
                 )
-            point = np.array(aimed)
-        results.append(Result(point, values))
+            seen.add(label)
+            if step is not None and not np.allclose(row, stored[step], 1e-9, 0, equal_nan=True):
+                raise ValueError(
+                    f"{path}: id {label:g} was told before, with another value. To correct it, run "
+                    f"`labscout vote {settings.file} --strike {step}` and clear the row's id."
+                )
+            if step is not None:
+                continue
+            point = np.array(suggestion.point)
+        results.append(Result(point, dict(zip(names, row.tolist(), strict=True))))
     return results
 
 
@@ -147,15 +159,16 @@ def tell(campaign: Campaign, results: list[Result]) -> None:
     for result, reading in zip(results, readings, strict=True):
         reasons = {tuple(one.point): one.reason for one in pending(campaign).values()}
         campaign.aim(result.point, reasons.get(tuple(result.point), "chosen by a person"))
-        found = Extracted(result.values)
+        found = Extracted({})
         if reading:
             campaign.record(reading, SpectralAxis(reading.axis, "spectral axis"))
             found = campaign.extract(reading)
-            found.values.update(result.values)
-        if reading or result.values:
-            campaign.conclude(result.point, found, reading)
-        else:
-            campaign.fail(result.point, "reported as failed")
+        for name in set(campaign.settings.outcomes) - set(found.values) | set(result.values):
+            if np.isfinite(value := result.values.get(name, np.nan)):
+                found.values[name] = value
+            else:
+                found.problems[name] = "reported as failed"
+        campaign.conclude(result.point, found, reading)
     campaign.stored()
     reason = completion(campaign)
     campaign.set_state("complete" if reason else "idle", reason or "", regions=True)
@@ -166,11 +179,12 @@ def _checked(campaign: Campaign, result: Result) -> Reading | None:
     """The result's spectrum, if it has one, once the result is known to fit the campaign."""
     settings = campaign.settings
     for axis, value in zip(campaign.plan.inputs, result.point, strict=True):
-        if not np.isfinite(value) or (
-            settings.instrument and not within(value, axis.low, axis.high)
-        ):
+        # A table's range is only that of its candidates; far outside it is a slip of units.
+        slack = 0 if settings.instrument else 2 * (axis.high - axis.low) or np.inf
+        if not (np.isfinite(value) and within(value, axis.low - slack, axis.high + slack)):
             raise ValueError(
-                f"{describe([axis], [value])} is outside {axis.low:g} to {axis.high:g}."
+                f"{describe([axis], [value])} is outside {axis.low:g} to {axis.high:g}. "
+                "Is it in the same units?"
             )
     computed = set(settings.features if result.spectrum else ())
     if result.spectrum and not computed:

@@ -4,7 +4,12 @@ import difflib
 import glob
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from itertools import count
 from pathlib import Path
+
+STAMP = "%Y-%m-%d-%H%M"
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:
@@ -28,10 +33,26 @@ def relatives(store: Path) -> list[Path]:
 
 def generation(store: Path, ahead: int = 0) -> Path:
     """The newest of `a.zarr`, `a.2.zarr`, `a.3.zarr` and so on, or the one `ahead` of it."""
-    pattern = re.compile(rf"{re.escape(store.stem)}(?:\.(\d+))?{re.escape(store.suffix)}")
-    found = [int(m[1] or 1) for path in relatives(store) if (m := pattern.fullmatch(path.name))]
-    number = max(found, default=0) + ahead
-    return store if number <= 1 else store.with_name(f"{store.stem}.{number}{store.suffix}")
+
+    def numbered(number: int) -> Path:
+        return store if number <= 1 else store.with_name(f"{store.stem}.{number}{store.suffix}")
+
+    newest = next(number for number in count(1) if not numbered(number + 1).exists())
+    return numbered(newest + ahead * numbered(newest).exists())
+
+
+def dated(store: Path, moment: datetime) -> Path:
+    """The store of a run that was due at this moment."""
+    return beside(store, f"{moment:{STAMP}}")
+
+
+def dates(store: Path) -> list[datetime]:
+    """When each of the dated stores beside this one was due."""
+    found = []
+    for path in relatives(store):
+        with suppress(ValueError):
+            found.append(datetime.strptime(path.stem.removeprefix(f"{store.stem}-"), STAMP))
+    return found
 
 
 def report_path(store: Path) -> Path:

@@ -9,8 +9,10 @@ from typing import Any
 from ..instruments import spectral_axis
 from .campaign import Campaign
 from .derived import outdated_columns
+from .events import read_log
 from .identity import identity, refuse_changes, refuse_other_axis
 from .maps import recorded_map
+from .names import nearest
 from .plan import Plan
 from .planning import make_extractor, make_plan
 from .record import Record, bound_column
@@ -37,13 +39,15 @@ def open_campaign(settings: Settings) -> Iterator[Campaign]:
     create(path)
     with locked(path), closing(Store(path)) as store:
         record = Record(path)
-        if record.count and any(one.categories for one in plan.inputs):
+        begun = record.count or any(event.kind == "suggestion" for _, event in read_log(path))
+        if begun and any(one.categories for one in plan.inputs):
             plan = make_plan(settings, recorded, record.inputs)
-        known = record.attrs["identity"] if record.count else {}
+        known = record.attrs["identity"] if begun else {}
         facts = identity(settings, plan.inputs, recorded)
         refuse_other_axis(path, record.spectral_axis(), axis)
         refuse_changes(path, known, facts)
         _refuse_damage(record, store)
+        _refuse_untold(record, settings)
         with suppress(ValueError):  # Until the stage is asked, it is as fast as it was.
             plan = replace(plan, travel=Plan.load(path).travel)
         campaign = Campaign(settings, plan, record, store, known | facts, recorded)
@@ -73,6 +77,15 @@ def _refuse_damage(record: Record, store: Store) -> None:
             f"readable: restore the file from a backup, or run with --new and "
             f"`warm_start: {record.path.name}`."
         )
+
+
+def _refuse_untold(record: Record, settings: Settings) -> None:
+    """A result that people tell cannot be computed for the rows that lack it."""
+    for name in settings.outcomes:
+        if record.count and name not in settings.features and name not in record.arrays:
+            raise ValueError(
+                f"{record.path} was never told {name!r}{nearest(name, record.features)}"
+            )
 
 
 def _declare_columns(store: Store, settings: Settings, plan: Plan) -> None:

@@ -12,7 +12,7 @@ from .events import trusted
 from .plan import Plan
 from .record import Input, Record
 from .schema import Settings
-from .tables import Table, parse, same_name, with_labels
+from .tables import Table, parse, resembles, same_name, with_labels
 
 TO_VOTE_ON = 30
 MAX_STORED_VALUES = 250_000_000
@@ -73,6 +73,13 @@ def _space(
     names = settings.inputs or [
         name for name in table.names if not any(same_name(name, r) for r in settings.results)
     ]
+    for result in [] if settings.inputs else settings.results:
+        alike = [name for name in names if resembles(result, name)]
+        if alike and not table.has(result):
+            raise ValueError(
+                f"{table.path} has no column {result!r}; did you mean {alike[0]!r}? If that is an "
+                "input, list the inputs under `inputs`."
+            )
     if not names:
         raise ValueError(f"{table.path} has no column besides the results.")
     known = {axis.name: axis for axis in before if axis.categories}

@@ -203,11 +203,12 @@ class Record:
 
     def damage_report(self) -> str:
         """The damaged chunks met so far, in words."""
-        return "; ".join(
+        named = [
             f"{self.path / chunk} is damaged "
             + (f"(steps {steps[0]} to {steps[-1]})" if len(steps) > 1 else f"(step {steps[0]})")
             for chunk, steps in self.damage.items()
-        )
+        ]
+        return "; ".join([*named[:5], *[f"so are {len(named) - 5} more"] * (len(named) > 5)])
 
 
 def load(store: str | Path) -> "xarray.Dataset":

@@ -17,9 +17,9 @@ SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _seconds(written: Any) -> Any:
-    if not isinstance(written, str):
+    if not isinstance(written, str | bool):
         return written
-    if match := re.fullmatch(r"([\d.]+) *(s|sec|m|min|h|d)", written.strip().lower()):
+    if match := re.fullmatch(r"([\d.]+) *(s|sec|m|min|h|d)", str(written).strip().lower()):
         return float(match[1]) * SECONDS[match[2][0]]
     raise ValueError(f"{written!r} is not a duration: write seconds, or such as 90s, 10m or 2h")
 

@@ -40,7 +40,7 @@ else:
 Name = Annotated[
     str,
     StringConstraints(min_length=1, max_length=80),
-    BeforeValidator(lambda name: str(name) if isinstance(name, int) else name),
+    BeforeValidator(lambda name: str(name) if type(name) is int else name),
 ]
 Budget = Annotated[int, Field(gt=0, le=MAX_BUDGET)]
 
@@ -232,6 +232,15 @@ class Settings(Options):
         for block in self.notify:
             if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9-]+", block):
                 raise ValueError(f"notify: write {block!r} as type/name, such as slack-webhook/lab")
+        if self.inputs and not self.candidates:
+            raise ValueError("inputs: these are columns of `candidates`; an instrument has `axes`")
+        if (self.initial or 0) > self.budget:
+            raise ValueError("initial: the initial design must fit in the `budget`")
+        for entry in self.queue:
+            if entry.origin and (not self.instrument or self.instrument.stand_in):
+                raise ValueError("queue: a stand-in has one sample, in one place; remove `origin`")
+            for axis in set(entry.origin) - set(self.instrument.axes if self.instrument else ()):
+                raise ValueError(f"queue: the origin of {entry.sample} names no axis {axis!r}")
         if self.queue and self.sample:
             raise ValueError("sample: a `queue` names its own samples; remove this line")
         if len({one.store for one in self.samples()}) < len(self.queue):

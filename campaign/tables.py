@@ -1,5 +1,7 @@
 """Tables of candidates and of results, as points in a campaign's inputs."""
 
+import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +16,13 @@ from .record import Input
 
 def same_name(one: str, other: str) -> bool:
     return one.strip().casefold() == other.strip().casefold()
+
+
+def resembles(typed: str, name: str) -> bool:
+    """Whether `typed` looks like a slip for `name`, or like a part of it."""
+    typed, name = typed.casefold(), name.casefold()
+    is_part = re.search(rf"\b{re.escape(typed)}\b", name.replace("_", " "))
+    return bool(is_part) or difflib.SequenceMatcher(None, typed, name).ratio() >= 0.8
 
 
 def match(name: str, known: Iterable[str], what: str) -> str:

@@ -15,8 +15,8 @@ instrument:
   #   axis: "BL1:spec:Shift"
   # guards:                    # the campaign waits while one is not satisfied
   #   - {pv: "SR:Current", above: 50}
-  # at_start: {"BL1:shutter": 1}
-  # at_end: {"BL1:shutter": 0} # also after a failure or a cancel
+  # at_start: {"BL1:shutter": Open}
+  # at_end: {"BL1:shutter": Closed}   # also after a failure or a cancel
 
 features:                      # kinds: band, peak, ratio, loop_area, similarity, function
   signal: {kind: band, range: [1060, 1112], baseline: linear}

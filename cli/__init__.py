@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 from contextlib import suppress
+from typing import Annotated
 
 import typer
 
@@ -20,6 +21,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
+
+
+@app.callback(invoke_without_command=True)
+def options(
+    show: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if show:
+        from importlib.metadata import version
+
+        print(version("labscout"))
+        raise typer.Exit
+
 
 PANELS = {
     "Prepare": [preparing.init, preparing.check, preparing.import_, preparing.sim],

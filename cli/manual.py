@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .terminal import CampaignFile, console, print_status, print_table
+from .terminal import CampaignFile, New, console, print_status, print_table
 
 if TYPE_CHECKING:
     from ..campaign.campaign import Campaign
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator["Campaign"]:
+def _opened(file: Path, *, new: bool = False) -> Iterator["Campaign"]:
     from ..campaign.file import read_settings
     from ..campaign.names import generation
     from ..campaign.opening import open_campaign
@@ -25,8 +25,9 @@ def _opened(file: Path) -> Iterator["Campaign"]:
     settings = read_settings(file)
     if settings.queue:
         raise ValueError("`suggest` and `tell` serve one sample; remove `queue` from the file.")
-    with open_campaign(settings.model_copy(update={"store": generation(settings.store)})) as one:
-        yield one
+    store = generation(settings.store, ahead=new)
+    with open_campaign(settings.model_copy(update={"store": store})) as campaign:
+        yield campaign
 
 
 def suggest(
@@ -35,11 +36,12 @@ def suggest(
     csv: Annotated[
         Path | None, typer.Option(help="Also write all that are pending, as a table to fill in.")
     ] = None,
+    new: New = False,
 ) -> None:
     """Print the next point to measure, or a batch. With `-n 0`, list those pending."""
     if csv and csv.exists():
         raise ValueError(f"{csv} exists, and may hold results. Name another file.")
-    with _opened(file) as campaign:
+    with _opened(file, new=new) as campaign:
         from ..campaign import manual
         from ..spectra import write_csv
 

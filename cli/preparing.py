@@ -43,7 +43,7 @@ def check(
         for problem in problems:
             errors.print(f"- {problem}")
         raise typer.Exit(1)
-    console.print(f"{file} is ready to run.")
+    console.print(f"{file} is ready. {checks.summary(settings)}")
     if acquire:
         from ..report.figures import spectrum_figure
 
@@ -86,11 +86,17 @@ def import_(
         axis_name=axis_name,
         axis_units=axis_units,
     )
+    if len(found.spectra) < 2:
+        raise ValueError(
+            f"{file} holds one spectrum, not a map. `tell --spectrum` takes it as it is."
+        )
     found.save(out)
     console.print(f"Wrote {out}: {len(found.spectra)} spectra of {len(found.axis)} points")
     ranges = zip(found.position_names, found.position_units, found.positions.T, strict=True)
     for name, unit, values in [*ranges, (found.axis_name, found.axis_units, found.axis)]:
         console.print(f"  {name}: {values.min():g} to {values.max():g} {unit}".rstrip())
+    if not names:
+        console.print("If the positions are named wrongly, import it again with --names.")
 
 
 def sim(

@@ -9,6 +9,14 @@ import typer
 from .terminal import Store, console, errors, print_status
 
 
+def _refuse_to_replace(file: Path, unless_it_starts: str) -> None:
+    """Only an earlier output of the same kind is overwritten."""
+    if file.is_file():
+        with file.open(encoding="utf-8-sig", errors="replace") as old:
+            if old.read(len(unless_it_starts)).lower() not in ("", unless_it_starts):
+                raise ValueError(f"{file} holds something else, and was left. Name another file.")
+
+
 def status(
     store: Store, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
 ) -> None:
@@ -36,7 +44,9 @@ def report(
     from ..campaign.names import report_path
     from ..report.page import write_report
 
-    follower, out = Follower(store), out or report_path(store)
+    out = out or report_path(store)
+    _refuse_to_replace(out, unless_it_starts="<!doctype html>")
+    follower = Follower(store)
     write_report(follower, out)
     if damage := follower.record.damage_report():
         errors.print(f"{damage}. The rest was read.")
@@ -67,6 +77,9 @@ def export(
     from ..spectra import write_csv
 
     record = Record(find_store(store))
+    if csv.suffix.lower() in (".xlsx", ".xls"):
+        raise ValueError(f"The export is CSV, which spreadsheets open: name it {csv.stem}.csv.")
+    _refuse_to_replace(csv, unless_it_starts="step,")
     write_csv(as_table(record), csv)
     if damage := record.damage_report():
         errors.print(f"{damage}. The rest was read.")

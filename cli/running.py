@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from .terminal import CampaignFile, console, print_status, print_table
+from .terminal import CampaignFile, New, console, print_status, print_table
 
 NoServer = Annotated[bool, typer.Option("--no-server", help="Run without Prefect's server and UI.")]
 
 
 def run(
     file: CampaignFile,
-    new: Annotated[bool, typer.Option("--new", help="Start afresh beside the old store.")] = False,
+    new: New = False,
     no_server: NoServer = False,
 ) -> None:
     """Start or resume a campaign. Exits with 0 only when it is complete."""
@@ -105,7 +105,7 @@ def rehearse(
 
     kinds = [kind.strip().lower() for kind in strategies.split(",")] if strategies else None
     result = rehearse(settings, recorded, kinds, seeds, dask)
-    console.print(f"The map has {result.regions} regions among {result.candidates} points.")
+    console.print(f"Regions to find among {result.candidates} points: {result.regions}")
     print_table(*result.table())
     console.print(result.advice(), style="bold")
     out = out or file.with_suffix(".rehearsal.png")

@@ -12,10 +12,10 @@ def _steps_option(meaning: str) -> Any:
     return typer.Option(metavar="STEPS", help=f"{meaning}, such as 1,4,7-9.", show_default=False)
 
 
-def _steps(typed: str, count: int) -> list[int]:
+def _steps(typed: list[str] | None, count: int) -> list[int]:
     """Ranges are cut one past the store's end, which is enough for the error that follows."""
     steps = []
-    for word in filter(None, re.split(r"[,; ]+", typed)):
+    for word in filter(None, re.split(r"[,; ]+", ",".join(typed or []))):
         if not (ends := re.fullmatch(r"(\d+)(?:-(\d+))?", word)):
             raise ValueError(f"{word!r} is not a step number. Write them like 1,4,7-9.")
         first, last = sorted([int(ends[1]), int(ends[2] or ends[1])])
@@ -25,13 +25,14 @@ def _steps(typed: str, count: int) -> list[int]:
 
 def vote(
     store: Store,
-    good: Annotated[str, _steps_option("Spectra that are sound")] = "",
-    bad: Annotated[str, _steps_option("Spectra that are broken")] = "",
-    clear: Annotated[str, _steps_option("Votes to take back")] = "",
+    good: Annotated[list[str] | None, _steps_option("Spectra that are sound")] = None,
+    bad: Annotated[list[str] | None, _steps_option("Spectra that are broken")] = None,
+    clear: Annotated[list[str] | None, _steps_option("Votes to take back")] = None,
+    strike: Annotated[list[str] | None, _steps_option("Mistakes, to keep out of the model")] = None,
 ) -> None:
     """Vote on spectra. With no votes given, draw the numbered sheet to vote from."""
     from ..campaign.document import find_store
-    from ..campaign.events import Vote, post, read_log, votes
+    from ..campaign.events import Strike, Vote, post, read_log, votes
     from ..campaign.record import Record
 
     record = Record(find_store(store))
@@ -40,9 +41,13 @@ def vote(
         for step in _steps(typed, record.count):
             if cast.setdefault(step, verdict) is not verdict:
                 raise ValueError(f"Step {step} is given two different votes.")
-    if cast:
-        post(record.path, Vote(votes=cast))
-        console.print(f"Stored {len(cast)} votes. They count from the next step.")
+    events = [Strike(step=step) for step in _steps(strike, record.count)]
+    if events := [*events, *([Vote(votes=cast)] if cast else [])]:
+        for event in events:
+            event.check(record)
+        for event in events:
+            post(record.path, event)
+        console.print("Stored. It counts from the next step.")
         return
     if "spectrum" not in record.arrays:
         raise ValueError(f"{record.path} holds no spectra to draw.")

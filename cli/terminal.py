@@ -11,10 +11,13 @@ from rich.console import Console
 if TYPE_CHECKING:
     from ..campaign.record import Record
 
+SHOWN = 20
+
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 CampaignFile = Annotated[Path, typer.Argument(metavar="FILE", help="A campaign file.")]
+New = Annotated[bool, typer.Option("--new", help="Start afresh beside the old store.")]
 Store = Annotated[
     Path, typer.Argument(metavar="STORE", help="A store, or the campaign file that names it.")
 ]
@@ -52,7 +55,7 @@ def print_status(record: "Record") -> None:
         console.print(
             f"Best measured {best.feature}: {best.value:.6g} at {where} (step {best.step})"
         )
-    if status.regions:
+    if likely := [region for region in status.regions if region["probability"] >= 0.2]:
         console.print("Regions found:")
         print_table(
             ["", "peak", next(iter(record.objectives)), "interval", "probability"],
@@ -64,6 +67,8 @@ def print_status(record: "Record") -> None:
                     "{:.4g} to {:.4g}".format(*region["interval"]),
                     f"{region['probability']:.0%}",
                 ]
-                for rank, region in enumerate(status.regions, 1)
+                for rank, region in enumerate(likely[:SHOWN], 1)
             ),
         )
+        if len(likely) > SHOWN:
+            console.print(f"  and {len(likely) - SHOWN} more, in the report")

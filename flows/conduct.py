@@ -11,7 +11,7 @@ from ..campaign.names import report_path
 from ..campaign.opening import open_campaign
 from ..campaign.record import Record
 from ..campaign.schema import Settings
-from ..campaign.state import Phase
+from ..campaign.state import Phase, read_state
 from ..campaign.stopping import completion
 from ..instruments import Fault, Instrument, Refusal, connect
 from ..spectra import SpectralMap
@@ -36,6 +36,8 @@ def conduct(settings: Settings, orders: Orders, *, report: bool = True) -> Endin
             say(orders, f"{campaign.damage}. Going on without it.")
         if reason := completion(campaign):
             say(orders, f"{settings.title} is already complete: {reason}.")
+            if read_state(campaign.path).phase == "interrupted":
+                make_safe(settings)
             campaign.set_state("complete", reason, regions=True)
             phase = "complete"
         else:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from prefect import State, flow, get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
+from prefect.exceptions import Pause
 from prefect.logging import get_run_logger
 from prefect.states import Cancelled
 from pydantic import Field
@@ -55,6 +56,9 @@ def campaign(
     try:
         ticket.endings = cancellable(lambda: redeem(ticket, settings, notices.send))
         ticket.save()
+    except Pause:  # From the UI, whose Resume starts it again.
+        ticket.discard()
+        raise
     finally:
         notices.flush()
     return final_state(ticket.endings)

@@ -4,14 +4,17 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from prefect import State, flow
 from prefect.context import FlowRunContext
+from prefect.exceptions import Pause
 from prefect.states import Cancelled, Completed, Failed
 
-from ..campaign.names import beside, generation
+from ..campaign.events import Command, post, read_inbox, read_log
+from ..campaign.names import dated, dates, generation
 from ..campaign.schema import Settings
 from ..campaign.store import Busy, create
 from ..instruments import Fault, Held, Refusal
@@ -21,25 +24,41 @@ from .conduct import conduct
 from .signals import cancellable
 
 
-def samples(settings: Settings, dated: datetime | None = None) -> list[Settings]:
-    """The file's campaigns, each with the store that it is to use now."""
-    stores = (
-        (one, beside(one.store, f"{dated:%Y-%m-%d-%H%M}") if dated else one.store)
-        for one in settings.samples()
-    )
-    return [one.model_copy(update={"store": generation(store)}) for one, store in stores]
+def samples(
+    settings: Settings, due: datetime | None = None, *, new: bool = False
+) -> list[Settings]:
+    """The file's campaigns, each with the store that it is to use: the newest, or a `new` one.
+
+    Where stores are dated, it is that of the run `due` then, or else of the latest run.
+    """
+    queue, schedule = settings.samples(), settings.schedule
+    stores = [one.store for one in queue]
+    if schedule and schedule.store == "dated":
+        earlier = [] if due or new else [date for store in stores for date in dates(store)]
+        moment = max(earlier, default=schedule.local(due or datetime.now(UTC)))
+        stores = [dated(store, moment) for store in stores]
+    return [
+        one.model_copy(update={"store": generation(store, ahead=new)})
+        for one, store in zip(queue, stores, strict=True)
+    ]
 
 
 def start_afresh(settings: Settings) -> None:
     """Make an empty store beside each that is there; later runs resume the newest."""
-    for one in settings.samples():
-        create(generation(one.store, ahead=1))
+    for one in samples(settings, new=True):
+        create(one.store)
 
 
 def run_queue(queue: list[Settings], orders: Orders) -> list[Ending]:
     """A sample that fails does not cancel the rest; a `stop` or the latest end does."""
     endings: list[Ending] = []
-    for settings in queue:
+    for before, settings in zip([None, *queue], queue, strict=False):
+        word = _last_word(before.store, orders.since) if before else None
+        if word == "stop":
+            return [*endings, Ending(None, "stopped", "a person stopped the queue")]
+        if word == "pause":
+            create(settings.store)
+            post(settings.store, Command(kind="pause"))
 
         def run_one(settings: Settings = settings) -> list[Ending]:
             return [_run_sample(settings, orders)]
@@ -49,6 +68,14 @@ def run_queue(queue: list[Settings], orders: Orders) -> list[Ending]:
         if endings[-1].phase in ("stopped", "interrupted"):
             break
     return endings
+
+
+def _last_word(store: Path, since: float) -> str | None:
+    """A `stop` or `pause` that came too late for the sample it was given to binds the next."""
+    with suppress(OSError, ValueError):
+        said = [*(event for _, event in read_log(store)), *read_inbox(store)]
+        words = [one.kind for one in said if isinstance(one, Command) and one.time >= since]
+        return "stop" if "stop" in words else next(reversed(words), None)
 
 
 def _run_sample(settings: Settings, orders: Orders) -> Ending:
@@ -78,12 +105,15 @@ def as_flow_run(kind: str, title: str, body: Callable[[], list[Ending]]) -> list
     def run() -> State[Any]:
         try:
             outcome.set_result(cancellable(body))
+        except Pause:
+            outcome.set_result([Ending(None, "interrupted", "it was paused in Prefect")])
+            raise
         except Exception as error:
             outcome.set_exception(error)
             raise
         return final_state(outcome.result())
 
-    with suppress(Exception):
+    with suppress(Exception, Pause):
         run()
     return outcome.result() if outcome.done() else body()
 

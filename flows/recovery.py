@@ -37,6 +37,7 @@ class Recovery:
         self.settings, self.notices = settings, Notices(settings.notify, say)
         self._say = lambda text: say(f"{settings.name}: {text}")
         self._false_starts = Counter[UUID]()
+        self._announced: set[tuple[UUID, Process | None, int, str]] = set()
         self._seen_until = datetime.now(UTC)
 
     def tickets(self) -> list[Ticket]:
@@ -44,11 +45,28 @@ class Recovery:
 
     def look(self) -> None:
         """Make the instrument safe after each run that died, and decide whether to resume it."""
-        for seen in self.tickets():
+        tickets = self.tickets()
+        self._announce(tickets)
+        for seen in tickets:
             if seen.endings is None and seen.process and not seen.process.is_alive():
                 ticket = Ticket.load(seen.run)  # It may have ended in good order just now.
                 if ticket == seen:
                     self._after_crash(seen)
+
+    def _announce(self, tickets: list[Ticket]) -> None:
+        """Say, once, of each run that it has started and how it ended."""
+        news = set()
+        for ticket in tickets:
+            if ticket.process:
+                stores = ", ".join(str(one.store) for one in ticket.samples(self.settings))
+                news.add((ticket.run, ticket.process, 0, f"started: {stores}"))
+            for number, ending in enumerate(ticket.endings or [], 1):
+                report = f". Report: {ending.report}" if ending.report else ""
+                text = f"{ending.phase}: {ending.detail}{report}"
+                news.add((ticket.run, ticket.process, number, text))
+        for *_, text in sorted(news - self._announced, key=lambda item: item[2]):
+            self._say(text)
+        self._announced = news
 
     def _after_crash(self, ticket: Ticket) -> None:
         self._say(f"its run's {ticket.process} died")
@@ -99,7 +117,7 @@ class Recovery:
                 client.set_flow_run_state(run.id, final_state(ticket.endings), force=True)
             if Ticket.load(run.id) == ticket:
                 ticket.discard()
-        elif run.state.type in (StateType.CANCELLED, StateType.FAILED):
+        elif run.state.type in (StateType.CANCELLED, StateType.FAILED, StateType.PAUSED):
             ticket.discard()
         elif run.state.is_running() and run.run_count <= ticket.attempts:
             client.set_flow_run_state(run.id, states.Crashed(message="It died."), force=True)
@@ -166,7 +184,6 @@ class Recovery:
             for line in lines:
                 if line.startswith(children.NOTICE):
                     subject, body = json.loads(line.removeprefix(children.NOTICE))
-                    self._say(f"{subject}: {body}")
                     self.notices.send(subject, body)
 
 

@@ -44,10 +44,8 @@ class Ticket(BaseModel):
     """Steps in its stores at the last crash."""
 
     def samples(self, settings: Settings) -> list[Settings]:
-        schedule = settings.schedule
-        dated = schedule.local(self.due) if schedule and schedule.store == "dated" else None
         override = {"budget": self.budget} if self.budget else {}
-        return [one.model_copy(update=override) for one in samples(settings, dated)]
+        return [one.model_copy(update=override) for one in samples(settings, self.due)]
 
     def deadline(self, settings: Settings) -> float | None:
         end = self.scheduled and settings.schedule and settings.schedule.end_after(self.since)

@@ -69,6 +69,12 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
         ("tolerance: 1e-3", "tolerance: 0,05", "line 7: "),
         ("seed: 0", "wait_for_votes: soon", "line 16: .*not a duration"),
         ("seed: 0", "schedule: {cron: nightly}", "line 16: schedule.cron: .*not a cron"),
+        ("seed: 0", "wait_for_votes: true", "line 16: .*not a duration"),
+        ("seed: 0", "schedule:\n  cron: * 22 * * *", "line 17: .*needs quotes"),
+        ("seed: 0", "initial: 500", "line 16: initial: .*fit in the `budget`"),
+        ("strategy: ei", "strategy: threshold", "line 14: strategy: `level` is missing"),
+        ("knee-07", "007", "line 2: sample: .*put it in quotes"),
+        ("[765, 800]", "765-800", r"line 12: features.dna.range: .*such as \[765, 800\]"),
         ("dna", "status", "line 11: features: the name 'status' is taken"),
     ],
 )

@@ -1,5 +1,6 @@
 import multiprocessing
 import random
+import shutil
 import time
 from dataclasses import replace
 
@@ -129,9 +130,36 @@ def test_new_starts_beside_the_old_store_and_later_runs_resume_the_new_one(tmp_p
     run(write_campaign(tmp_path, budget=3))
     before = snapshot(tmp_path / "c.zarr")
     run(write_campaign(tmp_path, budget=4, sample="hip"), "--new")
+    shutil.copytree(tmp_path / "c.zarr", tmp_path / "c.20270102.zarr")
     run(write_campaign(tmp_path, budget=6, sample="hip"))
     assert snapshot(tmp_path / "c.zarr") == before
     assert steps(tmp_path / "c.2.zarr") == status(tmp_path / "c.yaml")["measured"] == 6
+
+
+def test_run_resumes_the_latest_dated_store(tmp_path):
+    for name in ("c-2026-12-30-2200.zarr", "c-2026-12-31-2200.zarr"):
+        run(write_campaign(tmp_path, store=name, budget=2))
+    run(write_campaign(tmp_path, schedule={"cron": "0 22 * * *", "store": "dated"}, budget=3))
+    assert [steps(store) for store in sorted(tmp_path.glob("*.zarr"))] == [2, 3]
+
+
+def test_other_rows_of_a_camera_are_refused(tmp_path):
+    def campaign(rows):
+        detector = {"kind": "area_detector", "rows": rows}
+        return write_campaign(tmp_path, instrument={"replay": "map.npz", "detector": detector})
+
+    run(campaign([0, 0]))
+    assert "rows was 0, 0 and is now 0, 3" in run(campaign([0, 3]), expect=1)
+
+
+def test_a_stop_during_a_sample_s_last_step_ends_its_queue(tmp_path):
+    stop = f"labscout('stop', {str(tmp_path / 'c.yaml')!r})"
+    (tmp_path / "late.py").write_text(f"from rig import labscout\nf = lambda x, y: len({stop})")
+    features = {"a": {"kind": "function", "function": "late:f"}}
+    queue = [{"sample": "first"}, {"sample": "second"}]
+    output = run(write_campaign(tmp_path, features=features, queue=queue, budget=1), expect=1)
+    assert "stopped the queue" in output
+    assert [store.name for store in tmp_path.glob("*.zarr")] == ["c-first.zarr"]
 
 
 def test_a_finished_store_stands_in_for_its_sample_and_warms_another_campaign(tmp_path):
@@ -161,7 +189,7 @@ def test_votes_are_stored_changed_and_checked(tmp_path):
     run(file)
     labscout("vote", file)
     assert (tmp_path / "c.votes.png").read_bytes().startswith(b"\x89PNG")
-    labscout("vote", file, "--good", "1,4-6", "--bad", "2")
+    labscout("vote", file, "--good", "1", "--good", "4-6", "--bad", "2")
     labscout("vote", file, "--bad", "4", "--clear", "5")
     assert "no step 16" in labscout("vote", file, "--good", "0-999999999999", expect=1)
     assert "two different" in labscout("vote", file, "--good", "1", "--bad", "1", expect=1)

@@ -125,3 +125,52 @@ def test_fractions_that_must_sum_to_one(tmp_path):
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "next.csv")[["Fe", "Ga", "Pd"]].sum(axis=1), 1
     )
+
+
+def test_a_pending_suggestion_keeps_its_meaning_when_the_table_is_sorted(tmp_path):
+    file = recipes(tmp_path)
+    suggested = labscout("suggest", file).splitlines()[1].split()[1]
+    pd.concat([RECIPES.assign(solvent="acetone"), RECIPES]).to_csv(
+        tmp_path / "recipes.csv", index=False
+    )
+    labscout("tell", file, 1)
+    assert exported(file).solvent[0].lstrip("'") == suggested
+
+
+def test_a_misspelt_result_does_not_become_an_input(tmp_path):
+    file = recipes(tmp_path)
+    RECIPES.assign(**{"Yield (%)": 1.0}).to_csv(tmp_path / "recipes.csv", index=False)
+    assert "did you mean 'Yield (%)'" in labscout("check", file, expect=1)
+
+
+@pytest.mark.parametrize(
+    ("labels", "values", "message"),
+    [([101], [5], "not suggested"), ([2, 2], [5, 6], "twice"), ([1], [6], "--strike 0")],
+)
+def test_no_row_of_a_told_table_is_dropped_in_silence(tmp_path, labels, values, message):
+    file, sheet = recipes(tmp_path), tmp_path / "sheet.csv"
+    labscout("suggest", file, "-n", 2, "--csv", sheet)
+    labscout("tell", file, "--id", 1, 5)
+    rows = pd.read_csv(sheet).iloc[[min(label, 2) - 1 for label in labels]]
+    rows.assign(id=labels, **{"yield": values}).to_csv(sheet, index=False)
+    assert message in labscout("tell", file, "--table", sheet, expect=1)
+    assert steps(tmp_path / "c.zarr") == 1
+
+
+def test_slips_are_refused_failed_or_struck_out_and_overwrite_nothing(tmp_path):
+    file = recipes(tmp_path)
+    at = ["--at", "solvent=water", "--at", "Temperature (C)=30"]
+    assert "same units" in labscout("tell", file, 1, *at, "--at", "hours=120", expect=1)
+    for value in ("inf", 900, 9):
+        labscout("tell", file, value, *at, "--at", "hours=2")
+    labscout("vote", file, "--strike", 1)
+    assert status(file)["best"][0]["value"] == 9
+    assert status(file)["problems"] == {"yield: reported as failed": 1}
+    assert exported(file)["yield"].isna()[0] and exported(file).struck[1]
+    assert "did you mean 'yield'" in labscout(
+        "suggest", recipes(tmp_path, maximize="Yield"), expect=1
+    )
+    for command, option in (("export", "--csv"), ("report", "--out")):
+        assert "something else" in labscout(
+            command, file, option, tmp_path / "recipes.csv", expect=1
+        )

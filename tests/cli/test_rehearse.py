@@ -10,7 +10,7 @@ def test_local_cores_and_a_two_worker_cluster_give_the_same_advice(tmp_path, spa
     file = write_campaign(tmp_path, budget=40)
     arguments = ["rehearse", file, "--strategies", "raster,discover", "--seeds", 2]
     local = labscout(*arguments)
-    assert "2 regions among 256 points" in local
+    assert "among 256 points: 2" in local
     assert re.search(r"Use discover, with a budget of at least \d+", local)
     assert (tmp_path / "c.rehearsal.png").exists() and not (tmp_path / "c.zarr").exists()
     with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:

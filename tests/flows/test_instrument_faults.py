@@ -183,6 +183,18 @@ def test_an_interrupted_move_is_stopped(tmp_path, store, simulator, spawn, how):
     assert_all_measured(store, 2)
 
 
+def test_a_killed_run_with_nothing_left_to_measure_is_still_shut_down(
+    tmp_path, store, simulator, spawn
+):
+    block = block_of(simulator, at_end={"SIM:shutter": "Closed"})
+    command = spawn("run", write_campaign(tmp_path, instrument=block, budget=99), "--no-server")
+    until(lambda: steps(store))
+    command.kill_all()
+    assert simulator.get("shutter") == 0
+    assert "already complete" in run(write_campaign(tmp_path, instrument=block, budget=1))
+    assert simulator.get("shutter") == 1
+
+
 def test_a_position_that_jumped_over_an_ioc_restart_holds_the_stage(
     tmp_path, store, simulator, spawn
 ):

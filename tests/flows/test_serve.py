@@ -131,6 +131,23 @@ def test_kills_of_the_flow_the_runner_the_server_and_everything(
 
 
 @pytest.mark.slow
+def test_a_run_suspended_in_the_ui_stays_so_until_it_is_resumed(
+    tmp_path, store, simulator, spawn, api
+):
+    file = write_campaign(tmp_path, instrument=block_of(simulator, settle=0.5), budget=250)
+    command, run = serving(spawn, file), api.start(tmp_path.name)
+    goes_on(store)
+    suspended = {"type": "PAUSED", "name": "Suspended", "state_details": {"pause_reschedule": True}}
+    api(f"/flow_runs/{run}/set_state", {"state": suspended})
+    until(lambda: phase(store) == "interrupted")
+    taken = steps(store)
+    time.sleep(70)
+    assert steps(store) == taken and "started: " in command.output
+    api(f"/flow_runs/{run}/resume", {})
+    goes_on(store)
+
+
+@pytest.mark.slow
 def test_a_run_that_keeps_crashing_is_given_up(tmp_path, spawn, api, hook):
     (tmp_path / "fatal.py").write_text("import os\nos.kill(os.getpid(), 9)")
     features = {"a": {"kind": "function", "function": "fatal:f"}}

@@ -164,7 +164,7 @@ def elsewhere():
 
 
 @pytest.fixture(scope="session")
-def soft_ioc():
+def soft_ioc(tmp_path_factory):
     """The C `softIoc` serving plain.db: its `instrument:` block, and a client."""
     folders = [str(path) for path in Path(os.environ.get("EPICS_BASE", "")).glob("bin/*-*")]
     program = shutil.which("softIoc", path=os.pathsep.join([*folders, os.environ["PATH"]]))
@@ -183,6 +183,7 @@ def soft_ioc():
             [program, "-D", definitions, "-d", Path(__file__).with_name("plain.db")],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
+            cwd=tmp_path_factory.mktemp("ioc"),
             env=os.environ | {name: str(value) for name, value in ports.items()},
         )
         try:
