@@ -11,7 +11,7 @@ from ..model import ModelSettings
 from ..spaces import Space
 from ..survey import Survey
 from ..view import View
-from .base import Strategy
+from .base import Strategy, percent
 from .ei import expected_improvement
 
 FEW = 100
@@ -42,4 +42,4 @@ class Optimize(Strategy):
 
     def reason(self, view: View, position: int) -> str:
         chance = ndtr((view.belief.mean[position] - view.best) / view.belief.sd[position])
-        return f"the most promising candidate; {chance:.0%} chance of a new best"
+        return f"the most promising candidate; {percent(chance)} chance of a new best"
