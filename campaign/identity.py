@@ -41,14 +41,17 @@ def identity(
     return facts
 
 
-def refuse_changes(store: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    """Raise ValueError, naming every fact that both know and that differs."""
-    changes = [
+def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Each fact that both know and that differs, in words."""
+    return [
         f"{fact} was {_show(before[fact])} and is now {_show(value)}"
         for fact, value in now.items()
         if fact in before and not _same(before[fact], value)
     ]
-    if changes:
+
+
+def refuse_changes(store: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    if changes := differences(before, now):
         _refuse(store, changes)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..instruments.layout import same_units
 from ..spectra import Extractor, SpectralMap, read_image
 from .events import trusted
+from .identity import differences, identity
 from .plan import Plan
 from .record import Input, Record
 from .schema import Settings
@@ -109,6 +110,10 @@ def _earlier(path: Path, settings: Settings, inputs: list[Input]) -> tuple[np.nd
 def _earlier_campaign(
     record: Record, settings: Settings, inputs: list[Input]
 ) -> tuple[np.ndarray, np.ndarray]:
+    ours, facts = identity(settings, inputs, None), record.attrs.get("identity", {})
+    scale = {fact: ours[fact] for fact in ("exposure", "monitor") if fact in ours}
+    if changes := differences(facts, scale):
+        raise ValueError(f"warm_start: {record.path} is on another scale: its {changes[0]}.")
     theirs = dict(zip((axis.name for axis in record.inputs), record.inputs, strict=True))
     targets = dict(zip(theirs, record.column("target").T, strict=True))
     keep = trusted(record) & np.isfinite(list(targets.values())).all(axis=0)

@@ -48,7 +48,8 @@ class Ticket(BaseModel):
         return [one.model_copy(update=override) for one in samples(settings, self.due)]
 
     def deadline(self, settings: Settings) -> float | None:
-        end = self.scheduled and settings.schedule and settings.schedule.end_after(self.since)
+        start = max(self.since, self.due)  # A run may start a moment early.
+        end = self.scheduled and settings.schedule and settings.schedule.end_after(start)
         return end.timestamp() if end else None
 
     def save(self) -> None:

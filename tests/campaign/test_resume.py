@@ -168,6 +168,9 @@ def test_a_finished_store_stands_in_for_its_sample_and_warms_another_campaign(tm
     again = load(tmp_path / "again.zarr")
     assert again.sizes["step"] == 40 and "every candidate" in status(tmp_path / "c.yaml")["detail"]
     assert_true_to(two_bands(), again)
+    longer = {"replay": "map.npz", "detector": {"exposure": 9}}
+    unlike = write_campaign(tmp_path, store="warm.zarr", warm_start="c.zarr", instrument=longer)
+    assert "another scale" in run(unlike, expect=1)
     run(write_campaign(tmp_path, store="warm.zarr", warm_start="c.zarr", budget=2))
     assert "initial" not in load(tmp_path / "warm.zarr").reason.values[0]
     assert np.abs(np.subtract(status(tmp_path / "warm.zarr")["regions"][0]["peak"], 4)).max() <= 1
