@@ -22,6 +22,10 @@ class Series:
     values: np.ndarray
     noise: np.ndarray
 
+    def first(self, count: int) -> "Series":
+        """The earliest `count` values."""
+        return Series(*(a[:count] for a in (self.rows, self.points, self.values, self.noise)))
+
     def warped(self, problem: Problem, x: Tensor, settled: int) -> tuple[Data, Warp]:
         """Training data. Given noise is scaled by the first `settled` values, so it stays put."""
         values, variance = tame(self.values), self.noise

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 SAME = 1e-7
 """Points closer than this share of every axis are the same point."""
+MOST_CHANGES = 200
 TREE_INPUTS = 10
 """With more inputs than this, comparing all pairs beats a tree."""
 
@@ -100,10 +101,14 @@ class Candidates:
     def neighbours(self) -> np.ndarray:
         """Positions of each point's neighbours, (m, k); a missing one is the point itself.
 
-        On a grid these are the adjacent cells, diagonals included; elsewhere the nearest points.
+        On a grid these are the adjacent cells, diagonals included; elsewhere the nearest points,
+        with room for every change of one category, since those are all equally near.
         """
         if self.lattice is None or len(self) == 1:
-            return self.closest(self.unit, 1 + min(4 + 4 * len(self.space.names), 20))
+            changes = sum(len(labels) - 1 for labels in self.space.categories.values())
+            numeric = len(self.space.names) - len(self.space.categories)
+            count = min(4 + 4 * numeric, 20) * bool(numeric) + min(changes, MOST_CHANGES)
+            return self.closest(self.unit, 1 + count)
         cells = self.lattice[:, self.lattice.any(axis=0)] + 1
         table, own = np.full(cells.max(axis=0) + 2, -1), np.arange(len(self))
         table[tuple(cells.T)] = own

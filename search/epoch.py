@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from .belief import Belief, Series, Tracker
-from .fitters import Fitter
+from .fitters import Arrays, Fitter
 from .model import ModelSettings
 from .problem import Problem
 from .record import Evidence, Record
@@ -30,8 +30,7 @@ class Epoch:
         depth = (self._basis + self._spare) * self._samples(best)
         then = dataclasses.replace(then, exclusions=[area for _, area in record.exclusions])
         self.candidates = working_set(problem.space, most, depth, then, best, self._rng("set"))
-        self._outcomes: dict[int, Tracker] = {}
-        self._labels: dict[str, tuple[np.ndarray, Tracker]] = {}
+        self._trackers: dict[int | str, tuple[bytes, Tracker]] = {}
 
     def _samples(self, points: np.ndarray) -> int:
         if (state := self._states[0]) is None:
@@ -41,14 +40,15 @@ class Epoch:
         return len(problem.model.fit.prior(problem, state).noise(problem.inputs(point)))
 
     def outcome(self, number: int, series: Series, pending: np.ndarray) -> Belief | None:
-        """The belief about an outcome; None while it has too few values."""
+        """The belief about an outcome; None while it has too few values.
+
+        If it had too few at the refit, it is fitted on its first two, until the next.
+        """
         state = self._states[number]
-        if state is None or not len(series.rows):
+        if len(series.rows) < (1 if state else 2):
             return None
-        if number not in self._outcomes:
-            points = self.candidates.points
-            self._outcomes[number] = Tracker(self.problem, state, points, self._basis, self._spare)
-        return self._outcomes[number].belief(series, pending)
+        basis = series.first(0 if state else 2)
+        return self._tracker(number, self.problem, basis, state).belief(series, pending)
 
     def label(
         self, name: str, fitter: Fitter, evidence: Evidence, values: np.ndarray
@@ -61,15 +61,18 @@ class Epoch:
         if len(rows) < 2:
             return None
         series = Series(rows, evidence.points[rows], values[rows], np.full(len(rows), np.nan))
-        count = max(2, int(np.searchsorted(rows, self._basis)))
-        key = np.concatenate([rows[:count], series.values[:count]])
-        if name not in self._labels or not np.array_equal(self._labels[name][0], key):
-            plain = ModelSettings(fit=fitter, device=self.problem.model.device)
-            problem = dataclasses.replace(self.problem, model=plain)
-            old = Series(
-                rows[:count], series.points[:count], series.values[:count], series.noise[:count]
-            )
-            state = old.fit(problem, None, self._rng(name)) or {}
-            points = self.candidates.points
-            self._labels[name] = key, Tracker(problem, state, points, self._basis, self._spare)
-        return self._labels[name][1].belief(series, evidence.points[:0])
+        basis = series.first(max(2, int(np.searchsorted(rows, self._basis))))
+        model = ModelSettings(fit=fitter, device=self.problem.model.device)
+        problem = dataclasses.replace(self.problem, model=model)
+        return self._tracker(name, problem, basis, None).belief(series, evidence.points[:0])
+
+    def _tracker(
+        self, name: int | str, problem: Problem, basis: Series, state: Arrays | None
+    ) -> Tracker:
+        """A quantity's tracker. Without a `state` it is fitted on `basis`, anew if that changes."""
+        key = basis.rows.tobytes() + basis.values.tobytes()
+        if name not in self._trackers or self._trackers[name][0] != key:
+            state = state or basis.fit(problem, None, self._rng(str(name))) or {}
+            tracker = Tracker(problem, state, self.candidates.points, self._basis, self._spare)
+            self._trackers[name] = key, tracker
+        return self._trackers[name][1]

@@ -13,6 +13,11 @@ from ..survey import Survey
 from ..view import View
 
 
+def percent(chance: float) -> str:
+    """A chance in words, for a reason. It never claims certainty."""
+    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
+
+
 class Strategy(Settings):
     """Frozen options, and methods that depend on their arguments alone.
 

@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat
 from scipy.special import ndtr
 
 from ..view import View
-from .base import Strategy
+from .base import Strategy, percent
 
 
 def expected_improvement(mean: np.ndarray, sd: np.ndarray, level: float | np.ndarray) -> np.ndarray:
@@ -34,4 +34,4 @@ class Ei(Strategy):
 
     def reason(self, view: View, position: int) -> str:
         chance = ndtr((view.belief.mean[position] - view.best) / view.belief.sd[position])
-        return f"largest expected improvement; {chance:.0%} chance of a new best"
+        return f"largest expected improvement; {percent(chance)} chance of a new best"

@@ -49,6 +49,17 @@ def test_repeated_rows_are_one_candidate_and_index_is_the_pools_row():
     assert {(pick := search.ask()).index: pick.point[0] for _ in range(3)} == {0: 3, 1: 1, 3: 2}
 
 
+def test_every_change_of_one_category_is_a_neighbour_so_one_good_variant_is_one_region():
+    sites = {site: list("ACDEFGHIKLMN") for site in "abc"}
+    pool = Pool(Grid([range(12)] * 3).points, list(sites), sites)
+    changed = (pool.points[pool.candidates.neighbours] != pool.points[:, None]).sum(axis=2)
+    assert ((changed == 1).sum(axis=1) == 33).all()
+    search = Search(pool, initial=0)
+    for point, value in (([0, 1, 2], 0.3), ([3, 4, 5], 1.0), ([11, 10, 9], 8.7)):
+        search.tell(point, value)
+    assert [region.peak.tolist() for region in search.regions()] == [[11, 10, 9]]
+
+
 def test_categories_have_no_order():
     frame = pd.DataFrame({"solvent": np.repeat(list("abcde"), 11), "heat": np.tile(AXIS, 5)})
     pool = Pool.from_frame(frame)

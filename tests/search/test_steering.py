@@ -83,6 +83,16 @@ def test_a_raster_keeps_its_order_past_a_stray_failure():
     assert np.array_equal(points, GRID.points[:70])
 
 
+def test_the_first_two_values_are_used_at_once_however_late_they_come():
+    search = Search(GRID)
+    for step in range(40):
+        search.tell(GRID.points[20 * step], None)
+    for point in ([0.2, 0.9], [0.8, 0.9]):
+        assert np.isnan(search.predict(point)[0])
+        search.tell(point, point[0])
+    assert search.predict([0.8, 0.9])[0] == pytest.approx(0.8, abs=0.1)
+
+
 def test_earlier_results_replace_the_initial_design_and_use_no_steps():
     search, earlier = Search(GRID, "ei", minimize="loss"), GRID.spread(25, np.random.default_rng(5))
     search.warm_start(earlier, {"loss": [-bump(point) for point in earlier]})
