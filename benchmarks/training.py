@@ -65,7 +65,7 @@ def pinball(ends: Tensor, errors: Tensor) -> Tensor:
 def train_progress() -> None:
     """In rounds, each searching new samples with the last round's network."""
     policy, examples, first = None, [], FIRST
-    for count in (100, 250, 500, 750, 1500):
+    for count in (100, 250, 500, 750, 500):
         seeds, first = range(first, first + count), first + count
         examples += [example for seed in seeds for example in progress_examples(seed, policy)]
         table = np.array(examples)
@@ -73,7 +73,7 @@ def train_progress() -> None:
         policy.save("progress")
 
 
-def train_regions(samples: int = 1000) -> None:
+def train_regions(samples: int = 600) -> None:
     """Whether a peak is real; then its value's interval, and whether any region is unfound."""
     moments = [moment for seed in range(2 * FIRST, 2 * FIRST + samples) for moment in surveys(seed)]
     clues, overall, labels, unfound = zip(*moments, strict=True)
