@@ -105,7 +105,7 @@ def surveys(seed: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, boo
     episode = Episode(problem, strategy, seed, haste=3 if strategy.planned else 10)
     for view, where in episode.moments(260):
         if rng.random() < 0.1 + len(view.evidence) / 120:
-            peaks = Peaks(Terrain.of(view))
+            peaks = Peaks(view)
             found = problem.truth.caps[:, peaks.terrain.measured].any(axis=1)
             claims = problem.truth.claims(view.candidates.points[peaks.tops])
             real = claims >= 0

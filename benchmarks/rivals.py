@@ -6,7 +6,7 @@ condition on each new value. All but Ax refit their hyperparameters whenever the
 by a tenth; Ax decides for itself.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -47,15 +47,17 @@ def raster(problem: Problem, seed: int) -> Iterator[int]:
     return iter(np.lexsort(keys).tolist())
 
 
-def _greedy(make: Callable[[int], Scorer], problem: Problem, seed: int) -> Iterator[int]:
-    unit, picks, fitted = problem.unit, _starts(problem.unit, seed), 0
+def _greedy(
+    make: Callable[[int], Scorer], problem: Problem, seed: int, starts: Sequence[int] = ()
+) -> Iterator[int]:
+    unit, picks, fitted = problem.unit, list(starts) or _starts(problem.unit, seed), 0
     score = make(unit.shape[1])
     yield from list(picks)
     while len(free := np.setdiff1d(np.arange(len(unit)), picks)):
         refit = len(picks) >= 1.1 * fitted
         fitted = len(picks) if refit else fitted
         y = problem.values[picks]
-        scores = score(unit[picks], (y - y.mean()) / (y.std() or 1), unit[free], refit)
+        scores = score(unit[picks], (y - y.mean()) / (y.std(ddof=1) or 1), unit[free], refit)
         picks.append(int(free[np.argmax(scores)]))
         yield picks[-1]
 

@@ -11,13 +11,16 @@ import numpy as np
 from scipy.special import expit
 
 from .network import network
-from .scoring import CAP, HEIGHT, cap
+from .scoring import CAP, HEIGHT, cap, smoothed
+from .spaces import Pool
 from .terrain import Terrain
 from .view import View
 
 PEAKS = 200
 """The most peaks that are weighed, highest first."""
-LIKELY = 0.6
+MAP = 10
+"""A grid with at least this many steps along each axis is a map, and has pixels."""
+LIKELY = 0.7
 """The least probability of a reported region. The best one is reported whatever its own."""
 
 
@@ -43,16 +46,32 @@ def eligible(view: View) -> np.ndarray:
 
 
 class Peaks:
-    """The hills of a terrain that might be regions, by their highest posterior mean."""
+    """The hills that might be regions, each with its top: its highest posterior mean.
 
-    def __init__(self, terrain: Terrain) -> None:
+    A map is first smoothed by a pixel, as in scoring, and a top lies beside its hill's summit.
+    In any other pool a measured candidate is preferred, as the mean may overshoot elsewhere.
+    """
+
+    def __init__(self, view: View) -> None:
+        belief, cells = view.belief, view.candidates.lattice
+        mean = rank = np.where(eligible(view), belief.mean, -np.inf)
+        if cells is not None and all(side == 0 or side >= MAP for side in cells.max(axis=0)):
+            smooth = belief.warp.forward(smoothed(cells, belief.warp.inverse(belief.mean)))
+            terrain = Terrain(view, smooth)
+            summit = terrain.hills.peaks[terrain.hills.hill]
+            rank = mean - 1e3 * (np.abs(cells - cells[summit]).max(axis=1) > 1)
+        else:
+            terrain = Terrain.of(view)
+            if isinstance(view.problem.space, Pool):
+                rank = mean - 1e3
+                rank[terrain.measured] = mean[terrain.measured]
         self.terrain, hills = terrain, terrain.hills
-        mean = np.where(eligible(terrain.view), terrain.view.belief.mean, -np.inf)
         best = np.full(len(hills.peaks), -np.inf)
-        np.maximum.at(best, hills.hill, mean)
+        np.maximum.at(best, hills.hill, rank)
         tops = np.empty(len(best), dtype=int)
-        at = np.flatnonzero(mean == best[hills.hill])
+        at = np.flatnonzero(rank == best[hills.hill])
         tops[hills.hill[at]] = at
+        best = mean[tops]
         order = np.argsort(-best, kind="stable")
         high = (terrain.linear(terrain.height[hills.peaks]) >= HEIGHT / 2) & np.isfinite(best)
         high[order[0]] = True
@@ -108,19 +127,21 @@ def survey_regions(view: View) -> tuple[list[Region], float]:
     belief = view.belief
     if not eligible(view).any() or np.ptp(belief.values) == 0:
         return [], 1.0
-    peaks, inverse = Peaks(Terrain.of(view)), belief.warp.inverse
+    peaks, inverse = Peaks(view), belief.warp.inverse
     chances = expit(network("real")(peaks.clues))
-    values, regions = inverse(belief.mean), []
+    values, regions, taken = inverse(belief.mean), [], np.zeros(len(view.candidates), dtype=bool)
     depth = CAP * (values[peaks.tops[0]] - inverse(np.array(peaks.terrain.floor)))
     sign = next(iter(view.problem.objectives.values()))
     saturated = peaks.terrain.measured[: len(belief.rows)][view.evidence.lower_bound[belief.rows]]
     errors = network("interval")(peaks.clues) * peaks.doubt[:, None]
-    for top, chance, error in zip(peaks.tops, chances[:, 0].tolist(), errors, strict=True):
-        if regions and chance < LIKELY:
+    # A hill with no high measurement on it is only the model's guess.
+    real = np.minimum(chances[:, 0], np.where(peaks.terrain.reached[peaks.hills] > CAP, 1, 0.5))
+    for top, chance, error in zip(peaks.tops, real.tolist(), errors, strict=True):
+        if regions and (chance < LIKELY or taken[top]):
             continue
         high = view.viable & (np.abs(values - values[top]) <= depth)
         area = cap(high, view.candidates.neighbours, top)
-        points = view.candidates.points[area]
+        points, taken[area] = view.candidates.points[area], True
         least = belief.sd[top] / 2
         levels = belief.mean[top] + np.array([min(error[0], -least), 0, max(error[1], least)])
         low, value, upper = np.sort(sign * inverse(levels)).tolist()

@@ -52,7 +52,7 @@ class Truth:
             raise ValueError("No point of the map has a value, so it has no regions to find.")
         pixels, neighbours = _layout(points)
         if smooth:
-            values = _smooth(pixels, values)
+            values = smoothed(pixels, values)
         median = np.nanmedian(values)
         values = np.where(np.isfinite(values), values, np.nanmin(values))
         span, hills = values.max() - median, Hills(values, neighbours)
@@ -114,7 +114,7 @@ def _layout(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return every.unit / pixel, every.closest(every.unit, 5 + 4 * points.shape[1])
 
 
-def _smooth(pixels: np.ndarray, values: np.ndarray) -> np.ndarray:
+def smoothed(pixels: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The Gaussian-weighted mean of the values that did not fail."""
     known = np.isfinite(values)
     both = np.column_stack([np.where(known, values, 0), known])

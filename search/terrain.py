@@ -19,14 +19,14 @@ NEAREST = 8
 class Terrain:
     """Heights run from 0 at the median of the posterior mean to 1 at its viable maximum."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, smooth: np.ndarray | None = None) -> None:
         self.view, belief, self.neighbours = view, view.belief, view.candidates.neighbours
-        smooth = self.around(belief.mean)
+        smooth = self.around(belief.mean) if smooth is None else smooth
         self.floor = float(np.median(smooth[:: 1 + len(smooth) // 1000]))
         smooth = np.where(view.viable, smooth, np.minimum(smooth, self.floor))
         self.span = max(float(smooth.max()) - self.floor, 0.3)
         self.height = (smooth - self.floor) / self.span
-        """The posterior mean, averaged over each candidate and its neighbours."""
+        """The posterior mean: `smooth`, or else averaged over each candidate's neighbours."""
         self.sd = belief.sd / self.span
         self.hills = Hills(self.height, self.neighbours)
         points = np.vstack([view.evidence.points[belief.rows], view.pending])

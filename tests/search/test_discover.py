@@ -105,3 +105,21 @@ def test_the_warp_keeps_order_and_is_undone_by_its_inverse(seed, skew, power):
         warp.inverse(warp.forward(values)), values, atol=1e-9 * np.ptp(values)
     )
     assert (np.diff(warp.inverse(np.linspace(-50, 50, 21))) > 0).all()
+
+
+def test_three_results_in_a_table_of_categories_support_few_regions_and_only_measured_ones():
+    names = list("abc")
+    points = np.indices((15, 15, 15)).reshape(3, -1).T
+    search = Search(Pool(points, names, dict.fromkeys(names, tuple("ABCDEFGHIJKLMNO"))))
+    results = {(7, 3, 12): 8.7, (1, 9, 4): 1.0, (13, 14, 0): 0.3}
+    for point, value in results.items():
+        search.tell(point, value)
+    assert [tuple(region.peak) for region in search.regions()] == [(7, 3, 12)]
+    assert search.unfound() > 0.5
+
+
+def test_a_bright_rim_is_one_region_not_several_side_by_side():
+    search = Search(Grid([AXIS[::2], AXIS[::2]]))
+    run(search, lambda p: (p[0] < 0.6) * (1 + (p[0] > 0.5) * (1 + p[1])), 120)
+    assert len(search.regions()) == 1
+    np.testing.assert_allclose(search.regions()[0].peak, [0.53, 1], atol=0.14)
