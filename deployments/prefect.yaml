@@ -20,7 +20,7 @@ definitions:
         DO_NOT_TRACK: "1"
         PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
         # With Prefect's own patience, an outage holds up the end of a run for five minutes.
-        PREFECT_CLIENT_MAX_RETRIES: "1"
+        PREFECT_CLIENT_MAX_RETRIES: "2"
         PREFECT_API_REQUEST_TIMEOUT: "10"
         PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL: WARNING
 

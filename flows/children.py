@@ -20,7 +20,7 @@ from ..instruments import Fault, Refusal
 from .conduct import make_safe
 from .deployed import campaign, deployment_name, redeem
 from .signals import exiting_cleanly
-from .tickets import Ticket
+from .tickets import Ticket, sole_process
 
 NOTICE = "labscout notice: "
 
@@ -46,15 +46,14 @@ def serve_deployments(*files: str) -> None:
 
 def carry_on(run: str) -> None:
     """Run a ticket with no server. Its notices go to the supervisor, which holds the blocks."""
-    ticket = Ticket.load(UUID(run))
-    assert ticket
 
     def notify(subject: str, body: str) -> None:
         print(NOTICE + json.dumps([subject, body]), flush=True)
 
-    with exiting_cleanly():
-        ticket.endings = redeem(ticket, read_settings(ticket.file), notify)
-        ticket.save()
+    with exiting_cleanly(), sole_process(UUID(run)):
+        if (ticket := Ticket.load(UUID(run))) and ticket.endings is None:
+            ticket.endings = redeem(ticket, read_settings(ticket.file), notify)
+            ticket.save()
 
 
 def tidy_up(run: str) -> None:

@@ -23,7 +23,7 @@ from ..tasks.orders import Ending, Orders
 from .notices import Notices
 from .queue import final_state, run_queue
 from .signals import cancellable
-from .tickets import Ticket
+from .tickets import Ticket, sole_process
 
 MISSED = "It was due while labscout was down."
 
@@ -42,8 +42,17 @@ def campaign(
     assert context and context.flow_run
     run = context.flow_run
     _refuse_another_file(run, file)
-    settings = _read(run, file)
-    ticket = Ticket.load(run.id)
+    with sole_process(run.id) as waited:
+        ticket = Ticket.load(run.id)
+        if waited and ticket and ticket.endings is not None:
+            return final_state(ticket.endings)
+        return _take_up(run, ticket, _read(run, file), budget)
+
+
+def _take_up(
+    run: FlowRun, ticket: Ticket | None, settings: Settings, budget: int | None
+) -> State[Any]:
+    """A ticket with no ending is a crash being resumed; after an ending, this is a Retry."""
     if ticket is None or ticket.endings is not None:
         if is_missed(run, settings):
             return Cancelled(name="Skipped", message=MISSED)

@@ -26,7 +26,7 @@ USUAL_PORT = 4200
 STARTUP = 180
 """Seconds that our own server may take to start; the first time, it builds its database."""
 CLIENT = {
-    "PREFECT_CLIENT_MAX_RETRIES": "1",
+    "PREFECT_CLIENT_MAX_RETRIES": "2",
     "PREFECT_API_REQUEST_TIMEOUT": "10",
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "false",
 }

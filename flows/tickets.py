@@ -4,12 +4,13 @@ Tickets lie in a folder that only this account can write, since they name a camp
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 from uuid import UUID
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from ..campaign import durable
@@ -59,6 +60,7 @@ class Ticket(BaseModel):
 
     def discard(self) -> None:
         durable.remove(_path(self.run))
+        _path(self.run).with_suffix(".lock").unlink(missing_ok=True)
 
     @classmethod
     def load(cls, run: UUID) -> Self | None:
@@ -72,6 +74,23 @@ class Ticket(BaseModel):
         for path in (home() / "runs").glob("*.json"):
             if ticket := cls.load(UUID(path.stem)):
                 yield ticket
+
+
+@contextmanager
+def sole_process(run: UUID) -> Iterator[bool]:
+    """Wait until no other process works on a run, and say whether one did.
+
+    A crash that is reported late, or a server that returns, can have one run started twice.
+    """
+    lock, waited = FileLock(_path(run).with_suffix(".lock")), False
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        waited = bool(lock.acquire())
+    try:
+        yield waited
+    finally:
+        lock.release()
 
 
 def _path(run: UUID) -> Path:

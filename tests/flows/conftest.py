@@ -18,7 +18,7 @@ def simulator(tmp_path, monkeypatch):
 @pytest.fixture
 def api():
     """Calls the private Prefect server that this test's commands start."""
-    with httpx.Client(trust_env=False, timeout=60) as client:
+    with httpx.Client(trust_env=False, timeout=60, headers={"connection": "close"}) as client:
         yield Api(client, os.environ["PREFECT_HOME"])
 
 

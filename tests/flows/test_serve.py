@@ -255,5 +255,5 @@ def test_the_example_deployments_run_on_a_real_worker(tmp_path, spawn, api, kill
         until(lambda: phase(folder / "c.zarr") == "waiting")
         os.kill(read_state(folder / "c.zarr").process.pid, signal.SIGKILL)
         labscout("resume", folder / "c.zarr")
-    assert api.wait_for(run, "COMPLETED")["run_count"] == 1 + killed
-    assert steps(folder / "c.zarr") == 3
+    assert api.wait_for(run, "COMPLETED")["run_count"] > killed
+    assert steps(folder / "c.zarr") == 3 and phase(folder / "c.zarr") == "complete"
