@@ -1,7 +1,7 @@
 """Measurements until 80% of a materials pool's top 5% are found: `python -m benchmarks.pools`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
 
@@ -28,19 +28,24 @@ def pool(name: str) -> Problem:
     return Problem(points, values, Truth.of(points, values, smooth=False))
 
 
-def optimize(problem: Problem, seed: int, shared: bool = False) -> Iterator[int]:
-    """Our strategy, with its own initial design or from the rival's starts."""
-    starts = list(islice(RIVALS["botorch"](problem, seed), STARTS)) if shared else []
-    search = Search(
-        Pool(problem.points), "optimize", seed, len(problem.points), len(starts) or None
-    )
+def optimize(problem: Problem, seed: int, starts: Sequence[int] = ()) -> Iterator[int]:
+    """Our strategy, from these rows or else from its own initial design."""
+    pool = Pool(problem.points)
+    search = Search(pool, "optimize", seed, len(pool), len(starts) or None)
     return picks(search, problem.values, starts)
 
 
+def started_like(other: Method, count: int, method: Callable[..., Iterator[int]]) -> Method:
+    """`method`, starting from the first picks of `other`."""
+    return lambda problem, seed: method(problem, seed, list(islice(other(problem, seed), count)))
+
+
+BOTORCH = RIVALS["botorch"]
 METHODS: dict[str, Method] = {
-    "BoTorch LogEI": RIVALS["botorch"],
-    "optimize": optimize,
-    "optimize, same starts": partial(optimize, shared=True),
+    "optimize, 5 random starts": optimize,
+    "LogEI, 5 random starts": started_like(optimize, 5, BOTORCH),
+    "optimize, 10 spread starts": started_like(BOTORCH, STARTS, optimize),
+    "LogEI, 10 spread starts": BOTORCH,
 }
 
 

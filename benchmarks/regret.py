@@ -96,7 +96,8 @@ def main() -> None:
         rows = {
             m: [cell(r[:, column]) for r in rs] for m, rs in runs.items() if len(rs[0].T) > column
         }
-        table([title, *chosen.problems], rows)
+        if rows:
+            table([title, *chosen.problems], rows)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def trial(method: str, seen: bool, seed: int) -> list[float]:
 
 def main() -> None:
     """Print the waits without and with the image."""
-    chosen, rows = options(__doc__, 20, methods=METHODS), {}
+    chosen, rows = options(__doc__, 10, methods=METHODS), {}
     for method in chosen.methods:
         runs = [
             kept(f"survey/{method} {seen}", partial(trial, method, seen), chosen.seeds)

@@ -72,8 +72,11 @@ class Blend(Prior):
 
     @staticmethod
     def hyperprior(inputs: int) -> tuple[np.ndarray, np.ndarray]:
-        """The centre and spread of independent normal priors on `theta`."""
-        length = 0.5 * min(inputs / 2, math.sqrt(inputs / 2))
+        """The centre and spread of independent normal priors on `theta`.
+
+        Up to three inputs may be a map, which has finer structure than a table of recipes.
+        """
+        length = 0.1 * inputs if inputs <= 3 else math.sqrt(inputs / 8)
         centre = [-0.5, -1.5, -2, -2.5, -3, 0, math.log(length), *[0] * inputs]
         spread = [1, 1.5, 1.5, 1.5, 2, 1, 0.8, *[0.9 * min(1, math.sqrt(30 / inputs))] * inputs]
         return np.array(centre), np.array(spread)

@@ -14,7 +14,7 @@ from ..view import View
 from .base import Strategy, percent
 from .ei import expected_improvement
 
-FEW = 100
+FEW = 200
 """With no more candidates left than this, long shots are not worth a measurement."""
 
 
@@ -37,7 +37,7 @@ class Optimize(Strategy):
         pays only while many candidates are left, so the reach shrinks with their number.
         """
         mean, sd = view.belief.mean[where], view.belief.sd[where]
-        reach = max(0, math.log(len(where) / FEW) / 2)
+        reach = max(0, math.log2(len(where) / FEW))
         return expected_improvement(mean, sd, min(view.best, (mean + reach * sd).max()))
 
     def reason(self, view: View, position: int) -> str:
