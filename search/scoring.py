@@ -110,7 +110,7 @@ def _layout(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     every = Candidates(distinct.space, points)
     if len(distinct) == len(every) and every.lattice is not None:
         return every.lattice, every.neighbours
-    pixel = np.median(KDTree(distinct.unit).query(distinct.unit, k=[2])[0])
+    pixel = np.median(np.asarray(KDTree(distinct.unit).query(distinct.unit, 2)[0])[:, 1])
     return every.unit / pixel, every.closest(every.unit, 5 + 4 * points.shape[1])
 
 
@@ -124,6 +124,7 @@ def smoothed(pixels: np.ndarray, values: np.ndarray) -> np.ndarray:
         sigma = [1] * pixels.shape[1] + [0]
         total, weight = ndimage.gaussian_filter(image, sigma, mode="nearest")[tuple(pixels.T)].T
     else:
-        distance, index = KDTree(pixels).query(pixels, k=range(1, min(len(pixels), 48) + 1))
+        found = KDTree(pixels).query(pixels, min(len(pixels), 48))
+        distance, index = (np.reshape(part, (len(pixels), -1)) for part in found)
         total, weight = np.einsum("pk,pkc->cp", np.exp(-0.5 * np.square(distance)), both[index])
     return np.divide(total, weight, out=np.full(len(values), np.nan), where=weight > 1e-3)
