@@ -16,10 +16,10 @@ def started(strategy, model, **options):
     """A search with twenty results: one failed, one has its noise given, and two have votes."""
     objectives = ["a", "b"] if STRATEGIES[strategy["kind"]].several else "a"
     search = Search(GRID, strategy, initial=20, maximize=objectives, model=model, **options)
-    for step, (x, y) in enumerate(np.random.default_rng(0).random((20, 2))):
+    for step, (x, y) in enumerate(np.random.default_rng(0).choice(GRID.points, 20, replace=False)):
         values = {"a": np.sin(7 * x) * np.cos(5 * y), "b": x - y * y}
         noise = {"a": 0.1} if step == 5 else None
-        search.tell([x, y], None if step == 3 else values, np.sin(x * AXIS), noise=noise)
+        search.tell([x, y], None if step == 3 else values, noise=noise)
     search.vote(0, good=True)
     search.vote(1, good=False)
     return search
