@@ -29,6 +29,11 @@ settings.register_profile("quick", max_examples=30, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The long tests of whole campaigns go first, or one worker is left with them at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "flows")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of recorded maps, pools and exports that lies beside a full checkout."""

@@ -101,6 +101,7 @@ def test_markup_in_names_and_notes_is_text(measure, report, tmp_path):
     rows = [f"{kind},{heat}" for kind in ("water", MARKUP) for heat in range(8)]
     (tmp_path / "table.csv").write_text("\n".join([f"kind {MARKUP},heat", *rows]))
     names = {"name": MARKUP, "sample": MARKUP, "maximize": MARKUP, "candidates": "table.csv"}
+    names["inputs"] = [f"kind {MARKUP}", "heat"]
     measure(9, lambda point: {MARKUP: point.sum()}, instrument=None, features=None, **names)
     store = measure(1, lambda _: MARKUP, instrument=None, features=None, **names)
     post(store, Strike(step=0, note=MARKUP))
