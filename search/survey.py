@@ -67,7 +67,7 @@ class Survey:
         image = ndimage.gaussian_filter(image, pitch / 2, mode="nearest")
         offsets = np.arange(TAPS) - TAPS // 2
         views = [
-            ndimage.shift(image, np.multiply(pitch, (down, across, 0)), order=1, mode="nearest")
+            ndimage.shift(image, pitch * np.array([down, across, 0]), order=1, mode="nearest")
             for down in offsets
             for across in offsets
         ]
