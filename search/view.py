@@ -106,10 +106,11 @@ class View:
 
     @cached_property
     def confirmed(self) -> np.ndarray:
-        """Which candidates were measured, and gave a sound result that met the constraints."""
+        """The candidates at, or nearest to, a sound result that met the constraints."""
         rows = self.feasible & ~self.spoiled & ~self.evidence.struck
         rows &= self.problem.gate.trusted(self.evidence)
-        return self.candidates.among(self.evidence.points[rows])
+        nearest = self.candidates.nearest(self.evidence.points[rows])
+        return np.bincount(nearest, minlength=len(self.candidates)) > 0
 
     def sound(self, points: np.ndarray | None = None) -> np.ndarray | None:
         """The chance that a measurement neither fails nor is rejected; None if none has been."""

@@ -116,3 +116,12 @@ def test_votes_may_be_all_good_or_all_bad(by, good):
     search, _ = campaign(lambda broken: good, {"by": by}, steps=25)
     assert set(range(20) if by == "spectrum" and not good else []) <= set(search.rejected())
     assert not good or not len(search.rejected())
+
+
+def test_results_told_off_the_grid_still_have_their_region_after_a_bad_vote():
+    search, rng = Search(Grid([np.linspace(0, 1, 20)] * 2)), np.random.default_rng(0)
+    for point in rng.random((40, 2)):
+        search.tell(point, np.exp(-np.square(point - 0.3).sum() / 0.03), 10 + rng.normal(size=50))
+    search.vote(0, good=False)
+    search.vote(1, good=True)
+    assert np.abs(search.regions()[0].peak - 0.3).max() < 0.15
