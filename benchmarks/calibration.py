@@ -86,7 +86,7 @@ def honesty(samples: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--samples", type=int, default=150)
+    parser.add_argument("--samples", type=int, default=100)
     options = parser.parse_args()
     precision(options.seeds)
     honesty(options.samples)

@@ -23,10 +23,10 @@ SCOPE = {
     "xopt": MAIN,
     "gpcam": MAIN,
     "botorch": MAIN,
-    "ax": ["sts_grid", "raman_cartilage", "pl_labram", "himmelblau"],
+    "ax": [],
 }
 """The maps on which the slower rivals run, unless `--everything` is given."""
-SEEDS = {"ax": 3}
+SEEDS = {"botorch": 10, "gpcam": 10, "sane": 10, "xopt": 10}
 PLOT = Path(__file__).parents[1] / "docs" / "img" / "discovery.png"
 
 Waits = dict[str, dict[str, list[np.ndarray]]]
@@ -37,13 +37,13 @@ def measure(seeds: int, everything: bool) -> Waits:
     """Every method's waits."""
     waits: Waits = {name: {} for name in METHODS}
     for name, method in METHODS.items():
-        count = seeds if everything else min(seeds, SEEDS.get(name, 10 if name in SCOPE else seeds))
+        count = seeds if everything else min(seeds, SEEDS.get(name, seeds))
         for problem in PROBLEMS if everything else SCOPE.get(name, PROBLEMS):
             waits[name][problem] = [
                 PROBLEMS[problem](seed).truth.waits(picks_of(name, method, problem, seed), BUDGET)
                 for seed in range(count)
             ]
-    return waits
+    return {name: runs for name, runs in waits.items() if runs}
 
 
 def summary(runs: list[np.ndarray], budget: int = BUDGET) -> tuple[float, float]:
@@ -61,11 +61,11 @@ def gain(waits: Waits, rival: str, maps: list[str], budget: int = BUDGET) -> tup
 
 def tabulate(waits: Waits) -> None:
     """Print the waits, and the gains over the best rival and over a raster scan."""
-    print("| map | regions |", " | ".join(METHODS), "| best rival / discover |")
-    print("|---" * (len(METHODS) + 3) + "|")
+    print("| map | regions |", " | ".join(waits), "| best rival / discover |")
+    print("|---" * (len(waits) + 3) + "|")
     for problem in PROBLEMS:
         cells = {m: summary(runs[problem]) for m, runs in waits.items() if problem in runs}
-        row = ["{:.0f} ± {:.0f}".format(*cells[m]) if m in cells else "" for m in METHODS]
+        row = ["{:.0f} ± {:.0f}".format(*cells[m]) if m in cells else "" for m in waits]
         ratio = min(cells[m][0] for m in cells if m != "discover") / cells["discover"][0]
         regions = np.mean([len(run) for run in waits["discover"][problem]])
         print(f"| {problem} | {regions:.0f} |", " | ".join(row), f"| {ratio:.2f} |")
@@ -73,7 +73,7 @@ def tabulate(waits: Waits) -> None:
     print("|---" * 5 + "|")
     for group, members in GROUPS.items():
         maps = list(members)
-        rivals = [m for m in METHODS if m != "discover" and set(maps) <= waits[m].keys()]
+        rivals = [m for m in waits if m != "discover" and set(maps) <= waits[m].keys()]
         for budget in (50, 100, BUDGET):
             gains = {m: gain(waits, m, maps, budget) for m in rivals}
             best = min(gains, key=gains.__getitem__)
@@ -96,7 +96,7 @@ def plot(waits: Waits) -> None:
     figure, steps = Figure(figsize=(11, 5.2), layout="constrained"), np.arange(BUDGET + 1)
     panels = figure.subplots(2, 4, sharex=True, sharey=True).ravel()
     for panel, problem in zip(panels, MAIN, strict=True):
-        for number, name in enumerate(METHODS):
+        for number, name in enumerate(waits):
             if runs := waits[name].get(problem):
                 found = np.mean([(run[:, None] <= steps).mean(axis=0) for run in runs], axis=0)
                 style = {"color": "black", "lw": 2.2, "zorder": 3} if number == 0 else {"lw": 1}
