@@ -22,12 +22,12 @@ from .decision import optuna, seconds
 STEPS = slice(190, 230)
 
 
-def dead_times(folder: Path, seed: int, *options: str) -> np.ndarray:
+def dead_times(folder: Path, seed: int) -> np.ndarray:
     """Seconds from the end of each exposure to the start of the next move."""
     log = folder / "journal"
     with Simulator(peaked_map(100), speed=2000, exposure=0.15, journal=log) as simulator:
         file = write_campaign(folder, simulator.block(), budget=STEPS.stop + 1, seed=seed)
-        command = [*COMMAND, "run", file, *options]
+        command = [*COMMAND, "run", file]
         subprocess.run(command, env=environment(folder), check=True, capture_output=True)
     ends = np.array([line["ended"] for line in journal(log, "exposure")])[STEPS]
     moves = np.array([line["time"] for line in journal(log, "move")])
@@ -35,16 +35,15 @@ def dead_times(folder: Path, seed: int, *options: str) -> np.ndarray:
 
 
 def main() -> None:
-    """Print a row for each way of running."""
+    """Print both dead times."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     seeds = range(parser.parse_args().seeds)
     torch.set_num_threads(1)
     rows = {"Optuna, bare": [seconds(optuna, 200, 20, seed) for seed in seeds]}
-    for name, options in (("labscout run", []), ("labscout run --no-server", ["--no-server"])):
-        for seed in seeds:
-            with tempfile.TemporaryDirectory() as folder:
-                rows.setdefault(name, []).append(dead_times(Path(folder), seed, *options).mean())
+    for seed in seeds:
+        with tempfile.TemporaryDirectory() as folder:
+            rows.setdefault("`labscout run`", []).append(dead_times(Path(folder), seed).mean())
     print("| loop | dead time (ms) | of Optuna's |\n|---|---|---|")
     for name, times in rows.items():
         ratio = np.mean(times) / np.mean(rows["Optuna, bare"])

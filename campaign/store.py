@@ -7,6 +7,8 @@ resized arrays appear to readers in one atomic write, that of the consolidated m
 import asyncio
 import errno
 import shutil
+import threading
+import time
 import uuid
 import warnings
 from collections import deque
@@ -29,6 +31,8 @@ from . import durable
 from .record import FORMAT, ROWS_PER_CHUNK, SIDE, Record, array_name, dimensions, read_attributes
 from .state import ACTIVE, read_state
 
+HEAD_START = 0.05
+"""Seconds for which a write behind leaves the interpreter to the next decision and move."""
 BLANK = {float: np.nan, str: "", bool: False}
 
 
@@ -102,6 +106,7 @@ class Store:
         self.path = path
         self._files = SyncedStore(path)
         self._backlog: deque[tuple[int, Mapping[str, Any], str | None]] = deque()
+        self._needed = threading.Event()
         self._behind = ThreadPoolExecutor(1, "store")
         self._columns = ThreadPoolExecutor(8, "column")
         self._group = zarr.open_group(self._files, mode="r+", use_consolidated=False)
@@ -187,19 +192,24 @@ class Store:
     ) -> None:
         """As `write`, but in the background: for what a resume could work out again."""
         self._backlog.append((step, columns, status))
-        self._behind.submit(self._drain)
+        self._behind.submit(self._drain, time.monotonic() + HEAD_START)
 
     def catch_up(self) -> None:
         """Return once every write is on disk. One that failed behind is tried again, and raises."""
         if self._backlog:
-            self._behind.submit(self._drain).result()
+            self._needed.set()
+            try:
+                self._behind.submit(self._drain).result()
+            finally:
+                self._needed.clear()
 
     def close(self) -> None:
         """Let no write outlive the lock."""
         self._behind.shutdown()
         self._columns.shutdown()
 
-    def _drain(self) -> None:
+    def _drain(self, start: float = 0) -> None:
+        self._needed.wait(start - time.monotonic())
         while self._backlog:
             self._write(*self._backlog[0])
             self._backlog.popleft()
