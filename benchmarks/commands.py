@@ -5,7 +5,6 @@ once each as a whole process. A strategy's time is its mean `tell` plus `ask` ov
 """
 
 import argparse
-import os
 import subprocess
 import tempfile
 import time
@@ -24,15 +23,10 @@ OPTIONS = {"threshold": {"level": 150}}
 
 
 def timed(folder: Path, line: str) -> str:
-    """The seconds and the peak memory of one command."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [*COMMAND, *line.split()], cwd=folder, env=environment(folder), stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"`labscout {line}` failed")
-    return f"{time.perf_counter() - began:.2f} s, {usage.ru_maxrss >> 10} MB"
+    """The seconds that one command takes."""
+    began, command = time.perf_counter(), [*COMMAND, *line.split()]
+    subprocess.run(command, cwd=folder, env=environment(folder), check=True, capture_output=True)
+    return f"{time.perf_counter() - began:.2f} s"
 
 
 def commands(side: int, budget: int) -> Iterator[tuple[str, str]]:

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from scipy.stats import sem
+from threadpoolctl import threadpool_limits
 
 from labscout.instruments.simulator import Simulator
 
@@ -40,7 +41,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     seeds = range(parser.parse_args().seeds)
     torch.set_num_threads(1)
-    rows = {"Optuna, bare": [seconds(optuna, 200, 20, seed) for seed in seeds]}
+    with threadpool_limits(1):  # on which Optuna is quickest
+        rows = {"Optuna, bare": [seconds(optuna, 200, 20, seed) for seed in seeds]}
     for seed in seeds:
         with tempfile.TemporaryDirectory() as folder:
             rows.setdefault("`labscout run`", []).append(dead_times(Path(folder), seed).mean())

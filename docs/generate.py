@@ -54,7 +54,9 @@ def section(name: str, block: dict[str, Any], blocks: dict[str, Any]) -> str:
     for key, value in block["properties"].items():
         if key != "kind" or "const" not in value:
             default = value.get("default")
-            shown = "" if default is None or isinstance(default, list | dict) else json.dumps(default)
+            shown = (
+                "" if default is None or isinstance(default, list | dict) else json.dumps(default)
+            )
             shown = "required" if key in block.get("required", []) else shown.strip('"')
             takes = ", ".join(dict.fromkeys(forms(value, blocks)))
             meaning = " ".join(value.get("description", "").split()).replace("|", r"\|")
