@@ -166,7 +166,7 @@ class World:
 
     async def _light_changed(self, _: object) -> None:
         was_lit = self._lit
-        self._lit = self.ring["beam"] > ENOUGH_BEAM and self.hutch["shutter"] == "Open"
+        self._lit = bool(self.ring["beam"] > ENOUGH_BEAM and self.hutch["shutter"] == "Open")
         if not (was_lit and self._lit):
             self._last_dark = time.time()
         self.log("beam", current=float(self.ring["beam"]), shutter=self.hutch["shutter"])

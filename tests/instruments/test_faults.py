@@ -9,6 +9,7 @@ from labscout.instruments import (
     Claims,
     Fault,
     Held,
+    InstrumentSettings,
     Interrupted,
     Refusal,
     Unreachable,
@@ -200,3 +201,14 @@ def test_the_journal_tells_good_exposures_from_spoilt(recorded, settings_of, mea
     assert exposures[0]["checksum"] == checksum(reading.spectrum) != exposures[1]["checksum"]
     assert np.array_equal(exposures[0]["position"], HERE)
     assert [line["target"] for line in lines if line["event"] == "move"] == [2, 2, 10]
+
+
+def test_the_journal_records_an_exposure_taken_with_the_beam_off(recorded, tmp_path):
+    journal = tmp_path / "journal.jsonl"
+    with Simulator(recorded, journal=journal) as sim:
+        sim.put("beam", 0)
+        settings = InstrumentSettings(**sim.block() | {"guards": []})
+        with connect(settings, holder="a test") as instrument:
+            instrument.acquire(instrument.position())
+    lines = [json.loads(line) for line in journal.read_text().splitlines()]
+    assert [line["beam"] for line in lines if line["event"] == "exposure"] == [False]
