@@ -9,7 +9,6 @@ import numpy as np
 
 from .. import instruments
 from ..instruments import (
-    Claims,
     Fault,
     Held,
     Interrupted,
@@ -54,7 +53,7 @@ def check(settings: Settings) -> list[str]:
     axis = None
     if settings.instrument and not settings.is_manual:
         findings.problems += instruments.check(settings.instrument, recorded)
-        if hold := Claims(settings.instrument.axis_pvs).hold:
+        if hold := instruments.current_hold(settings.instrument):
             findings.problems.append(f"The instrument is held: {hold}")
         axis = instruments.spectral_axis(settings.instrument, recorded)
     if axis is not None:

@@ -20,10 +20,11 @@ def completion(campaign: Campaign) -> str | None:
         record = campaign.stored()
         if rule.time and time.time() - record.column("ended", 0, 1)[0] >= rule.time:
             return "the time limit is reached"
-        name, sign = next(iter(settings.objectives.items()))
-        values = record.column(name)[eligible(record)]
-        if rule.value is not None and np.any(sign * values >= sign * rule.value):
-            return f"{name} has reached {rule.value:g}"
+        if rule.value is not None:
+            name, sign = next(iter(settings.objectives.items()))
+            values = record.column(name)[eligible(record)]
+            if np.any(sign * values >= sign * rule.value):
+                return f"{name} has reached {rule.value:g}"
     if rule.unfound and count % JUDGED_EVERY == 0 and count > campaign.search.initial:
         chance = campaign.search.unfound()
         if chance < rule.unfound:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..campaign.campaign import Campaign
 from ..campaign.follow import Follower
-from ..campaign.maps import recorded_map
 from ..campaign.names import report_path
 from ..campaign.opening import open_campaign
 from ..campaign.record import Record
@@ -112,7 +111,7 @@ def make_safe(settings: Settings) -> None:
     """Do for a killed run what it could not: stop its move, make its `at_end` writes, park."""
     if not settings.instrument or settings.instrument.stand_in:
         return
-    with _connected(settings, recorded_map(settings)) as instrument:
+    with _connected(settings, recorded=None) as instrument:
         try:
             if (target := Record(settings.store).abandoned_target()) is not None:
                 instrument.stop_if_heading_to(target)
