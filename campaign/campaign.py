@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,14 +37,19 @@ class Campaign:
         recorded: SpectralMap | None,
     ) -> None:
         self.settings, self.plan, self.identity, self.recorded = settings, plan, identity, recorded
-        self.path, self.count, self.axis = record.path, record.count, record.spectral_axis()
+        self._store, self._saved = store, -1
+        self.count, self.axis = record.count, record.spectral_axis()
         self.extractor = None if self.axis is None else make_extractor(settings, self.axis)
         self.abandoned = record.abandoned_target()
         """Where a killed run may have left the stage heading."""
         self.damage = ""
         """Any spectra that the disk has lost, in words."""
         self.log = events.read_log(self.path)
-        self._store, self._saved = store, -1
+
+    @property
+    def path(self) -> Path:
+        """Where the store is now."""
+        return self._store.path
 
     @cached_property
     def search(self) -> Search:

@@ -128,9 +128,12 @@ class Suggestion(Event):
 
 
 class Command(Event):
-    """`pause` lasts until `resume`, across restarts; `stop` ends the run under way."""
+    """`pause` lasts until `resume`, across restarts; `stop` ends the run under way.
 
-    kind: Literal["pause", "resume", "stop"]
+    `proceed` ends a wait for votes.
+    """
+
+    kind: Literal["pause", "resume", "stop", "proceed"]
 
 
 AnyEvent = Vote | Strike | Request | Exclude | Suggestion | Command

@@ -58,6 +58,10 @@ class State(BaseModel):
     detail: str = ""
     since: float = Field(default_factory=time.time)
     process: Process = Field(default_factory=Process.of)
+    votes_until: float | None = None
+    """While it waits for votes, the moment at which it goes on without."""
+    left_open: list[str] = []
+    """What may still be open or moving at the instrument, in words. Empty once it is safe."""
     regions: list[dict[str, Any]] = []
     """The regions found, as of the end of the last run."""
 

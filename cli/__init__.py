@@ -38,7 +38,7 @@ PANELS = {
     "Prepare": [preparing.init, preparing.check, preparing.import_, preparing.sim],
     "Run": [running.demo, running.run, running.serve, running.rehearse],
     "Look": [results.status, results.report, results.watch, results.export],
-    "Steer": [steering.vote, steering.pause, steering.resume, steering.stop],
+    "Steer": [steering.vote, steering.pause, steering.resume, running.stop],
     "Without EPICS": [manual.suggest, manual.tell],
 }
 for _panel, _commands in PANELS.items():

@@ -1,13 +1,14 @@
 """Commands that run campaigns."""
 
 import time
+from contextlib import nullcontext
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .terminal import CampaignFile, New, console, print_status, print_table
+from .terminal import CampaignFile, New, Store, console, print_status, print_table
 
 NoServer = Annotated[bool, typer.Option("--no-server", help="Run without Prefect's server and UI.")]
 
@@ -22,14 +23,12 @@ def run(
     from ..campaign.record import Record
 
     settings = read_settings(file)
-    from ..flows import queue
+    from ..campaign.samples import fresh_stores
     from ..flows import run as flows
     from .progress import progress_bar
 
-    if new:
-        queue.start_afresh(settings)
     try:
-        with progress_bar() as orders:
+        with fresh_stores(settings) if new else nullcontext(), progress_bar() as orders:
             endings = flows.run(settings, orders, with_server=not no_server)
     except KeyboardInterrupt:
         console.print(f"Interrupted. Nothing measured is lost; `labscout run {file}` resumes.")
@@ -43,6 +42,18 @@ def run(
             console.print(f"Report: {ending.report}")
     if any(ending.phase != "complete" for ending in endings):
         raise typer.Exit(1)
+
+
+def stop(store: Store) -> None:
+    """End the run, and its queue, after the step under way. `labscout run` resumes it."""
+    from ..campaign.document import find_store
+    from ..campaign.events import Command, post
+    from ..campaign.state import ACTIVE, read_state
+
+    store = find_store(store)
+    running = read_state(store).phase in ACTIVE
+    post(store, Command(kind="stop"))
+    console.print("It stops after the step under way." if running else "No run is under way.")
 
 
 def demo(

@@ -86,15 +86,3 @@ def resume(store: Store) -> None:
     console.print(
         "The campaign goes on." if running else "No run is under way: `labscout run FILE`."
     )
-
-
-def stop(store: Store) -> None:
-    """End the run, and its queue, after the step under way. `labscout run` resumes it."""
-    from ..campaign.document import find_store
-    from ..campaign.events import Command, post
-    from ..campaign.state import ACTIVE, read_state
-
-    store = find_store(store)
-    running = read_state(store).phase in ACTIVE
-    post(store, Command(kind="stop"))
-    console.print("It stops after the step under way." if running else "No run is under way.")

@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from prefect.exceptions import Pause
 from prefect.states import Cancelled, Completed, Failed
 
 from ..campaign.events import Command, post, read_inbox, read_log
-from ..campaign.names import dated, dates, generation
 from ..campaign.schema import Settings
 from ..campaign.store import Busy, create
 from ..instruments import Fault, Held, Refusal
@@ -22,31 +20,6 @@ from ..tasks.lab import say
 from ..tasks.orders import Ending, Orders
 from .conduct import conduct
 from .signals import cancellable
-
-
-def samples(
-    settings: Settings, due: datetime | None = None, *, new: bool = False
-) -> list[Settings]:
-    """The file's campaigns, each with the store that it is to use: the newest, or a `new` one.
-
-    Where stores are dated, it is that of the run `due` then, or else of the latest run.
-    """
-    queue, schedule = settings.samples(), settings.schedule
-    stores = [one.store for one in queue]
-    if schedule and schedule.store == "dated":
-        earlier = [] if due or new else [date for store in stores for date in dates(store)]
-        moment = max(earlier, default=schedule.local(due or datetime.now(UTC)))
-        stores = [dated(store, moment) for store in stores]
-    return [
-        one.model_copy(update={"store": generation(store, ahead=new)})
-        for one, store in zip(queue, stores, strict=True)
-    ]
-
-
-def start_afresh(settings: Settings) -> None:
-    """Make an empty store beside each that is there; later runs resume the newest."""
-    for one in samples(settings, new=True):
-        create(one.store)
 
 
 def run_queue(queue: list[Settings], orders: Orders) -> list[Ending]:

@@ -37,7 +37,7 @@ def trial(settings: Settings) -> np.ndarray:
     """The points that one run picks. In a context of its own, its steps are no Prefect tasks."""
     with tempfile.TemporaryDirectory(prefix="labscout-") as folder:
         scratch = settings.model_copy(update={"store": Path(folder) / "trial.zarr"})
-        contextvars.Context().run(conduct, scratch, Orders(), report=False)
+        contextvars.Context().run(conduct, scratch, Orders(live_page=False), report=False)
         return Record(scratch.store).column("target")
 
 

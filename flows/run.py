@@ -7,10 +7,11 @@ from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
+from ..campaign.samples import samples
 from ..campaign.schema import Settings
 from ..tasks.orders import Ending, Orders
 from .notices import Notices
-from .queue import as_flow_run, run_queue, samples
+from .queue import as_flow_run, run_queue
 from .server import is_answering, prefect_server
 from .signals import exiting_cleanly
 

@@ -14,10 +14,10 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from ..campaign import durable
+from ..campaign.samples import samples
 from ..campaign.schema import Settings
 from ..campaign.state import Process
 from ..tasks.orders import Ending
-from .queue import samples
 from .server import home
 
 

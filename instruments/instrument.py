@@ -30,6 +30,8 @@ class Reading:
     ended: float
     monitor: float | None = None
     logged: dict[str, float] = field(default_factory=dict)
+    repeats: np.ndarray | None = None
+    """The spectra of which `spectrum` is the mean, (repeats, channels)."""
 
 
 @dataclass
@@ -149,7 +151,7 @@ class Instrument:
         try:
             with self.stage.standing_at(self._place(point)) as place:
                 started = time.time()
-                spectrum, saturated = self._expose(verify)
+                repeats, saturated = self._expose(verify)
                 ended = time.time()
             monitor, logged = self.beamline.read()
         except Fault as fault:  # Without beam a detector may well fail, by no fault of its own.
@@ -157,12 +159,13 @@ class Instrument:
             verify(fresh=not isinstance(fault, Unreachable))
             raise
         verify(fresh=True)
+        spectrum = repeats.mean(axis=0)
         axis = self._options.calibrated(np.arange(len(spectrum)) * 1.0) if known is None else known
         if len(axis) != len(spectrum):
             raise Fault(f"the spectrum has {len(spectrum)} channels, but its axis has {len(axis)}")
         self.spectral_axis = SpectralAxis(axis, self.spectral_axis.name, self.spectral_axis.units)
         return Reading(
-            self._point(place), spectrum, axis, saturated, started, ended, monitor, logged
+            self._point(place), spectrum, axis, saturated, started, ended, monitor, logged, repeats
         )
 
     @cached_property
@@ -203,7 +206,7 @@ class Instrument:
         return place
 
     def _expose(self, meanwhile: Callable[[], None]) -> tuple[np.ndarray, np.ndarray]:
-        """The mean spectrum of the repeats, and the channels in which any pixel saturated."""
+        """The spectrum of each repeat, and the channels in which any pixel saturated."""
         level = (self._options.saturation or np.inf) * (1 - 1e-6)  # It may come as a float32.
         spectra, saturated = [], []
         for _ in range(self._options.repeats):
@@ -214,4 +217,4 @@ class Instrument:
                 raise Fault("the detector gave an empty spectrum: no channel holds a number")
             if len(spectra[-1]) != len(spectra[0]):
                 raise Fault("the detector's frames changed size between repeats")
-        return np.mean(spectra, axis=0), np.logical_or.reduce(saturated)
+        return np.array(spectra), np.logical_or.reduce(saturated)

@@ -22,6 +22,8 @@ class Orders:
     """No step starts after this moment."""
     unattended: bool = False
     """Wait for an instrument that does not answer at the start, rather than say so at once."""
+    live_page: bool = True
+    """Serve the live page for as long as the run lasts."""
     say: Callable[[str], None] = _ignore
     """Takes a line for the terminal or the log."""
     notify: Callable[[str, str], None] = _ignore
