@@ -5,9 +5,10 @@ lock moves it into the event log, under the step from which it applies. The move
 so no kill can lose an event or apply it twice.
 """
 
+import math
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
@@ -89,31 +90,60 @@ class Request(Event):
                     f"{describe([axis], [value])} is outside the campaign's range, "
                     f"{axis.low:g} to {axis.high:g}."
                 )
-        place = {axis.name: value for axis, value in zip(inputs, self.point, strict=True)}
-        for event in (*read_inbox(record.path), *(event for _, event in read_log(record.path))):
-            if isinstance(event, Exclude) and event.covers(place):
-                raise ValueError(f"{describe(inputs, self.point)} lies in an excluded area.")
+        from .feasibility import check_request  # imports torch, which other events do without
+
+        check_request(record, self)
 
     def apply(self, search: "Search") -> None:
         search.request(self.point)
 
 
-class Exclude(Event):
+class AreaEvent(Event):
+    """An event about an area: a range for each of one or more axes."""
+
+    area: dict[str, tuple[float, float]] = Field(min_length=1)
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The area, with the low end of each range first."""
+        return {name: (min(ends), max(ends)) for name, ends in self.area.items()}
+
+
+class Exclude(AreaEvent):
     """Measure no point inside this area. The stage may still pass through it."""
 
     kind: Literal["exclude"] = "exclude"
-    area: dict[str, tuple[float, float]] = Field(min_length=1)
 
     def check(self, record: Record) -> None:
         names = [axis.name for axis in record.inputs]
         if unknown := set(self.area) - set(names):
             raise ValueError(f"There is no axis {unknown.pop()!r}, only {', '.join(names)}.")
+        from .feasibility import check_exclusion  # imports torch, which other events do without
+
+        check_exclusion(record, self)
 
     def covers(self, place: dict[str, float]) -> bool:
-        return all(min(ends) <= place[name] <= max(ends) for name, ends in self.area.items())
+        """Whether a place lies in the area or, to rounding, on its edge."""
+        return all(
+            math.isclose(place[name], min(max(place[name], low), high), abs_tol=1e-12)
+            for name, (low, high) in self.ranges.items()
+        )
 
     def apply(self, search: "Search") -> None:
-        search.exclude({name: (min(ends), max(ends)) for name, ends in self.area.items()})
+        search.exclude(self.ranges)
+
+
+class Reopen(AreaEvent):
+    """Undo the exclusion of this same area."""
+
+    kind: Literal["reopen"] = "reopen"
+
+    def check(self, record: Record) -> None:
+        if self.ranges not in (one.ranges for one in exclusions(read_all(record.path))):
+            raise ValueError("That area is not excluded. Give the ranges as they were excluded.")
+
+    def apply(self, search: "Search") -> None:
+        search.reopen(self.ranges)
 
 
 class Suggestion(Event):
@@ -136,7 +166,7 @@ class Command(Event):
     kind: Literal["pause", "resume", "stop", "proceed"]
 
 
-AnyEvent = Vote | Strike | Request | Exclude | Suggestion | Command
+AnyEvent = Vote | Strike | Request | Exclude | Reopen | Suggestion | Command
 EVENT = TypeAdapter[AnyEvent](Annotated[AnyEvent, Field(discriminator="kind")])
 
 
@@ -195,6 +225,29 @@ def read_inbox(store: Path) -> list[AnyEvent]:
         with suppress(FileNotFoundError, ValueError):  # taken meanwhile, or about to be rejected
             waiting.append(EVENT.validate_json(file.read_bytes()))
     return waiting
+
+
+def read_all(store: Path) -> list[AnyEvent]:
+    """The events of the log, then those of the inbox. One that moves meanwhile is there once."""
+    waiting = read_inbox(store)
+    logged = [event for _, event in read_log(store)]
+    return logged + [event for event in waiting if event not in logged]
+
+
+def exclusions(said: Iterable[AnyEvent]) -> list[Exclude]:
+    """The exclusions among these events that no later one undoes."""
+    standing: list[Exclude] = []
+    for event in said:
+        if isinstance(event, Exclude):
+            standing.append(event)
+        elif isinstance(event, Reopen):
+            standing = [one for one in standing if one.ranges != event.ranges]
+    return standing
+
+
+def newly_excluded(store: Path, place: dict[str, float]) -> bool:
+    """Whether an exclusion that the campaign has yet to take from its inbox covers a place."""
+    return any(one.covers(place) for one in exclusions(read_inbox(store)))
 
 
 def is_paused(log: list[Logged]) -> bool:

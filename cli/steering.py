@@ -30,10 +30,11 @@ def vote(
     clear: Annotated[list[str] | None, _steps_option("Votes to take back")] = None,
     strike: Annotated[list[str] | None, _steps_option("Mistakes, to keep out of the model")] = None,
 ) -> None:
-    """Vote on spectra. With no votes given, draw the numbered sheet to vote from."""
+    """Vote on spectra, and end a wait for votes. With no votes given, draw a numbered sheet."""
     from ..campaign.document import find_store
-    from ..campaign.events import Strike, Vote, post, read_log, votes
+    from ..campaign.events import Command, Strike, Vote, post, read_log, votes
     from ..campaign.record import Record
+    from ..campaign.state import ACTIVE, read_state
 
     record = Record(find_store(store))
     cast: dict[int, bool | None] = {}
@@ -47,7 +48,16 @@ def vote(
             event.check(record)
         for event in events:
             post(record.path, event)
-        console.print("Stored. It counts from the next step.")
+        state = read_state(record.path)
+        if state.votes_until is not None and state.phase in ACTIVE and (good or bad):
+            post(record.path, Command(kind="proceed"))
+            console.print("Stored. That ends the wait for votes, and counts from the next step.")
+        elif state.phase == "running":
+            console.print("Stored. It counts once the step under way has ended.")
+        elif state.phase in ACTIVE:
+            console.print(f"Stored. It counts now; the campaign is still {state.phase}.")
+        else:
+            console.print("Stored. It counts now: in `status`, in a new report, and in any run.")
         return
     if "spectrum" not in record.arrays:
         raise ValueError(f"{record.path} holds no spectra to draw.")
@@ -73,16 +83,20 @@ def pause(store: Store) -> None:
 def resume(store: Store) -> None:
     """Go on after a pause or a wait for votes, and lift the hold that an operator's STOP left."""
     from ..campaign.document import find_store
-    from ..campaign.events import Command, post
+    from ..campaign.events import Command, Logged, is_paused, post, read_all
     from ..campaign.record import read_attributes
     from ..campaign.state import ACTIVE, read_state
     from ..instruments.claims import Claims
 
     store = find_store(store)
+    state, paused = read_state(store), is_paused([Logged(0, event) for event in read_all(store)])
     post(store, Command(kind="resume"))
     if hold := Claims(read_attributes(store).get("identity", {}).get("motors", [])).lift_hold():
         console.print(f"Lifted the hold: {hold}")
-    running = read_state(store).phase in ACTIVE
-    console.print(
-        "The campaign goes on." if running else "No run is under way: `labscout run FILE`."
-    )
+    if state.phase not in ACTIVE:
+        console.print("No run is under way: `labscout run FILE`.")
+    elif state.votes_until is not None and not (paused or hold):
+        post(store, Command(kind="proceed"))
+        console.print("The campaign goes on without waiting for votes.")
+    else:
+        console.print("The pause is over." if paused else "The campaign goes on.")

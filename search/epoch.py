@@ -28,7 +28,7 @@ class Epoch:
         series = usable(then, problem.gate.rejected(then), 0)
         best = series.points[np.argsort(-series.values, kind="stable")]
         depth = (self._basis + self._spare) * self._samples(best)
-        then = dataclasses.replace(then, exclusions=[area for _, area in record.exclusions])
+        then = dataclasses.replace(then, exclusions=record.evidence().exclusions)
         self.candidates = working_set(problem.space, most, depth, then, best, self._rng("set"))
         self._trackers: dict[int | str, tuple[bytes, Tracker]] = {}
 

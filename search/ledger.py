@@ -45,6 +45,11 @@ class Ledger:
         """The number of tells so far."""
         return self._record.steps
 
+    @property
+    def requests(self) -> np.ndarray:
+        """The requested points that have no result yet, (points, inputs), in order."""
+        return self._requests.copy()
+
     def expect(self, point: Pick | ArrayLike) -> None:
         """Mark a point as being measured, so that it and its surroundings are not suggested."""
         self._pending = self._with(self._pending, self._point(point))
@@ -109,21 +114,39 @@ class Ledger:
             raise ValueError(
                 f"The requested point {wanted.tolist()} is outside the search's space."
             )
-        if self._record.evidence().excluded(nearest)[0]:
-            raise ValueError(f"The requested point {wanted.tolist()} is in an excluded area.")
+        if self.excluded(nearest)[0]:
+            place = ", ".join(f"{n} = {v:g}" for n, v in zip(space.names, nearest[0], strict=True))
+            raise ValueError(f"The nearest candidate, {place}, lies in an excluded area.")
         self._requests = self._with(self._requests, nearest[0])
 
     def exclude(self, area: Mapping[str, Sequence[float]]) -> None:
         """Never pick a point inside these ranges. An axis left out is excluded over its length."""
+        areas = [*self._record.evidence().exclusions, self._corners(area)]
+        self._record.exclusions.append((self.steps, areas))
+        self._requests = self._requests[~self.excluded(self._requests)]
+
+    def reopen(self, area: Mapping[str, Sequence[float]]) -> None:
+        """Undo the exclusion of these same ranges. Any other that overlaps them still holds."""
+        corners, before = self._corners(area), self._record.evidence().exclusions
+        areas = [other for other in before if not np.array_equal(other, corners)]
+        if len(areas) == len(before):
+            raise ValueError(
+                f"{dict(area)} is not excluded. Give the ranges as they were excluded."
+            )
+        self._record.exclusions.append((self.steps, areas))
+
+    def excluded(self, points: np.ndarray) -> np.ndarray:
+        """Which of the (m, inputs) points lie in an excluded area."""
+        return self._record.evidence().excluded(points)
+
+    def _corners(self, area: Mapping[str, Sequence[float]]) -> np.ndarray:
         names = self.space.names
         if not area or not set(area) <= set(names):
             raise ValueError(f"An excluded area needs a range for one or more of {list(names)}.")
         ends = [area.get(name, (-np.inf, np.inf)) for name in names]
         if any(np.shape(pair) != (2,) or np.isnan(pair).any() for pair in ends):
             raise ValueError("Each range of an excluded area needs two numbers.")
-        corners = np.sort(ends).T + np.outer([-SAME, SAME], self.space.span)
-        self._record.exclusions.append((self.steps, corners))
-        self._requests = self._requests[~self._record.evidence().excluded(self._requests)]
+        return np.sort(ends).T + np.outer([-SAME, SAME], self.space.span)
 
     def _with(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
         return points if self.space.same(points, point).any() else np.vstack([points, point])

@@ -65,7 +65,8 @@ class Record:
         self._spectra: list[np.ndarray | None] = []
         self.votes: list[tuple[int, int, int]] = []
         self.strikes: list[tuple[int, int, int]] = []
-        self.exclusions: list[tuple[int, np.ndarray]] = []
+        self.exclusions: list[tuple[int, list[np.ndarray]]] = []
+        """After each exclusion or reopening, the areas that stood excluded."""
         self.warm = 0
         self._judges: dict[bytes, Judge] = {}
 
@@ -109,7 +110,7 @@ class Record:
             self._spectra[:rows],
             latest(self.votes),
             latest(self.strikes).astype(bool),
-            [area for when, area in self.exclusions if when < until],
+            next((areas for when, areas in reversed(self.exclusions) if when < until), []),
             self.warm,
             self._judge,
         )

@@ -48,6 +48,21 @@ def test_exclusions_hold_until_nothing_is_left(space):
         search.ask()
 
 
+@pytest.mark.parametrize("space", [GRID, Box({"x": (0, 1), "y": (0, 1)})])
+def test_an_exclusion_can_be_undone_and_resumes_exactly(space):
+    search, again = Search(space, "ei", initial=6), Search(space, "ei", initial=6)
+    peak, edge = {"x": (0, 0.6)}, {"y": (0.9, 1)}
+    acts = [("exclude", edge), ("exclude", peak), ("reopen", {"x": (0.6, 0)})]
+    for act, area in acts:
+        for each in (search, again):
+            getattr(each, act)(area)
+        points = run(search, bump, 7)
+        assert points[:, 1].max() < 0.9 and (points[:, 0].min() > 0.6) == (area is peak)
+        for point in points:
+            again.tell(point, bump(point))
+    assert np.array_equal(again.ask().point, search.ask().point)
+
+
 def test_a_strike_out_acts_at_once_and_can_be_undone():
     search = Search(GRID, "sobol")
     run(search, bump, 44)
@@ -216,6 +231,7 @@ def test_a_checkpoint_is_used_and_a_prepared_refit_is_not_repeated():
         (lambda s: s.strike(-1), "no step -1"),
         (lambda s: s.request([2, 0]), "outside"),
         (lambda s: s.exclude({"z": (0, 1)}), "range for"),
+        (lambda s: s.reopen({"x": (0, 1)}), "not excluded"),
         (lambda s: s.warm_start([[0, 0]], [1]), "before the first tell"),
     ],
 )

@@ -1,0 +1,68 @@
+"""Refuse a request that would never be measured, and an exclusion of nothing or everything."""
+
+import numpy as np
+
+from ..search import Pool, Space
+from .events import Exclude, Logged, Request, exclusions, read_all
+from .follow import Follower, apply
+from .plan import Plan
+from .record import Record
+from .state import read_state
+
+SAMPLE = 32_768
+"""How many evenly spread points stand for a space with a continuous axis."""
+
+
+def check_request(record: Record, request: Request) -> None:
+    """Raise ValueError, with the cause, unless the campaign would measure the point."""
+    budget, state = record.attrs["budget"], read_state(record.path)
+    if record.count >= budget:
+        raise ValueError(
+            f"The budget of {budget} measurements is spent. Raise `budget`, run the campaign, "
+            "and ask again."
+        )
+    if state.phase == "complete":
+        raise ValueError(
+            f"The campaign is complete ({state.detail}). Change its file so that it goes on, "
+            "run it, and ask again."
+        )
+    follower = Follower(record.path)
+    search, untaken = follower.search, read_all(record.path)[len(follower.events) :]
+    apply(search, (Logged(search.steps, event) for event in untaken))
+    request.apply(search)
+    under_way = state.phase == "running" and not _serving_request(follower)
+    if search.steps + under_way + len(search.requests) > budget:
+        raise ValueError(
+            f"The rest of the budget of {budget} measurements is taken by the step under way or by "
+            "earlier requests. Raise `budget`, run the campaign, and ask again."
+        )
+
+
+def _serving_request(follower: Follower) -> bool:
+    """Whether the step under way is at a requested point."""
+    target, search = follower.record.abandoned_target(), follower.search
+    return target is not None and bool(search.space.same(search.requests[:1], target).any())
+
+
+def check_exclusion(record: Record, exclusion: Exclude) -> None:
+    """Raise ValueError if the area holds no candidate, or would leave none."""
+    search = Plan.load(record.path).search()
+    points = _candidates(search.space, exclusion)
+    exclusion.apply(search)
+    if not search.excluded(points).any():
+        raise ValueError("That area holds no point that could be measured. Make it larger.")
+    for earlier in exclusions(read_all(record.path)):
+        earlier.apply(search)
+    if search.excluded(points).all():
+        raise ValueError(
+            "That would leave no point to measure. Make the area smaller, or stop the campaign."
+        )
+
+
+def _candidates(space: Space, exclusion: Exclude) -> np.ndarray:
+    """Every candidate; of a continuous space, a sample and the point nearest the area's middle."""
+    if isinstance(space, Pool):
+        return space.candidates.points
+    whole = dict(zip(space.names, zip(space.low, space.high, strict=True), strict=True))
+    middle = np.mean(list((whole | exclusion.ranges).values()), axis=1)
+    return np.vstack([space.spread(SAMPLE, np.random.default_rng(0)), space.snap(middle[None])])
