@@ -13,13 +13,15 @@ import numpy as np
 from ..instruments import Reading, SpectralAxis
 from ..search import Search
 from ..spectra import Extracted, SpectralMap
+from ..spectra.joint import JointExtractor, Raw
 from . import events, follow
-from .derived import derived_columns, status_of
+from .derived import derived_columns, outdated_columns, status_of
 from .identity import refuse_changes, refuse_other_axis
 from .plan import Plan, save_checkpoint
 from .planning import make_extractor
 from .record import MEASURED, OK, Record
 from .schema import Settings
+from .second_look import next_look, second_looks
 from .state import Phase, State, write_state
 from .store import Store
 
@@ -39,7 +41,11 @@ class Campaign:
         self.settings, self.plan, self.identity, self.recorded = settings, plan, identity, recorded
         self._store, self._saved = store, -1
         self.count, self.axis = record.count, record.spectral_axis()
-        self.extractor = None if self.axis is None else make_extractor(settings, self.axis)
+        self._spectra = None if self.axis is None else self._new_spectra(self.axis)
+        self._target = np.empty(0)
+        self._keeps_repeats = False
+        self._is_search_outdated = False
+        """Whether a revision has begun, and may have changed rows that the search was told."""
         self.abandoned = record.abandoned_target()
         """Where a killed run may have left the stage heading."""
         self.damage = ""
@@ -58,6 +64,17 @@ class Campaign:
         self.log = follower.events
         return follower.search
 
+    def _new_spectra(self, axis: np.ndarray) -> JointExtractor:
+        return JointExtractor(make_extractor(self.settings, axis))
+
+    def extract_stored(self, record: Record) -> None:
+        """On opening, go over every stored spectrum and correct the columns that derive from it.
+
+        A dark spectrum or a user's function can change without the campaign file changing.
+        """
+        found = self._spectra.extract_all(record.raw_spectra()) if self._spectra else {}
+        self._rewrite(record, found)
+
     def meet(
         self, exposure: float | None, axis: SpectralAxis, travel: dict[str, Any] | None
     ) -> None:
@@ -74,7 +91,13 @@ class Campaign:
             vars(self).pop("search", None)
 
     def take_inbox(self) -> list[events.Logged]:
-        """Apply what people have said since the last step."""
+        """Apply what people have said since the last step, and plan any second look."""
+        taken = self._take_inbox()
+        if not self.settings.is_manual:  # A person may yet tell more; `suggest` asks for them.
+            self.ask_for_second_look()
+        return taken
+
+    def _take_inbox(self) -> list[events.Logged]:
         search, taken = self.search, []
         with suppress(OSError):  # on a full disk, what is left stays in the inbox
             taken.extend(events.take_inbox(self.path, self.count))
@@ -82,11 +105,29 @@ class Campaign:
         follow.apply(search, taken)
         return taken
 
+    def ask_for_second_look(self) -> None:
+        """Request a measurement that tells whether a spike that matters is a line, if one does."""
+        spectra, replayed = self._spectra, self.recorded is not None
+        if spectra and (look := next_look(self.settings, spectra, self.search, self.log, replayed)):
+            with suppress(OSError):  # on a full disk, it is asked for at a later step
+                events.deliver(self.path, look)
+            self._take_inbox()
+
+    def reason_for(self, point: np.ndarray, reason: str) -> str:
+        """The search's reason for a pick, unless the campaign itself requested the point."""
+        looks = second_looks(self.log) if reason == "requested" else []
+        for since, look in reversed(looks):
+            if self.search.space.same(np.array(look.point), point):
+                told = self.stored().column("target", since) if since < self.count else []
+                return reason if any(np.array_equal(point, one) for one in told) else look.note
+        return reason
+
     def aim(self, point: np.ndarray, reason: str, interest: int | None = None) -> None:
         """Note where the next measurement is to be, and why."""
         if self.count >= self._store.capacity:
             self._store.grow(self.count + 1)
             self._store.publish()
+        self._target, reason = np.array(point, dtype=float), self.reason_for(point, reason)
         size = np.nan if interest is None else interest
         self._store.write_behind(self.count, {"target": point, "reason": reason, "interest": size})
 
@@ -102,18 +143,27 @@ class Campaign:
             self.axis = reading.axis
         own = ("spectrum", "saturated", "position", "started", "ended", "monitor")
         columns = {name: getattr(reading, name) for name in own} | reading.logged
+        if (lowest := _lowest_repeat(reading)) is not None:
+            columns["lowest_repeat"] = lowest
+            if not self._keeps_repeats:
+                self._store.catch_up()
+                self._store.declare("lowest_repeat", float, ("channel", len(lowest)))
+                self._store.publish()
+                self._keeps_repeats = True
         self._store.write(self.count, _not_blank(columns), MEASURED)
 
     def extract(self, reading: Reading) -> Extracted:
         """The features of a recorded spectrum."""
         assert self.axis is not None
-        self.extractor = self.extractor or make_extractor(self.settings, self.axis)
-        return self.extractor(
-            reading.spectrum, saturated=reading.saturated, monitor=reading.monitor
-        )
+        spectra = self._spectra = self._spectra or self._new_spectra(self.axis)
+        lowest = _lowest_repeat(reading)
+        raw = Raw(self._target, reading.spectrum, reading.saturated, reading.monitor, lowest)
+        spectra.add(self.count, raw)
+        return spectra.extract(self.count, raw)
 
     def conclude(self, point: np.ndarray, found: Extracted, reading: Reading | None = None) -> bool:
         """Store the step's features and tell the search. Says whether the step succeeded."""
+        self._revise()
         search = self.search
         status = str(status_of(self.settings, found.values))
         columns = _not_blank(derived_columns(found))
@@ -125,6 +175,31 @@ class Campaign:
         bounded = not found.lower_bounds.isdisjoint(self.settings.objectives)
         self.plan.tell(search, point, found.values, reading and reading.spectrum, bounded)
         return status == OK
+
+    def _revise(self) -> None:
+        """Correct the earlier rows whose spikes the newest spectrum has shown to be lines or rays.
+
+        A resume does the same, so a kill part of the way through changes nothing.
+        """
+        if not (spectra := self._spectra) or not spectra.outdated:
+            return
+        record = self.stored().first(self.count)
+        found = {
+            step: spectra.extract(step, next(record.raw_spectra(step, step + 1)))
+            for step in sorted(spectra.outdated)
+        }
+        self._is_search_outdated |= bool(outdated_columns(record, self.settings, found))
+        if self._is_search_outdated:
+            self._rewrite(record, found)
+            self.plan.save(self.path)  # Whatever follows the store starts over at this.
+            vars(self).pop("search", None)
+            self._saved, self._is_search_outdated = -1, False
+        spectra.outdated.clear()
+
+    def _rewrite(self, record: Record, found: Mapping[int, Extracted]) -> None:
+        outdated = outdated_columns(record, self.settings, found)
+        status = outdated.pop("status", None)
+        self._store.write(slice(0, record.count), outdated, status)
 
     def fail(self, point: np.ndarray, why: str) -> None:
         """Store the step as failed, with its reason."""
@@ -146,6 +221,17 @@ class Campaign:
     def set_state(self, phase: Phase, detail: str = "", *, regions: bool = False) -> None:
         found = [_plain(region) for region in self.search.regions()] if regions else []
         write_state(self.path, State(phase=phase, detail=detail, regions=found))
+
+
+def _lowest_repeat(reading: Reading) -> np.ndarray | None:
+    """Each channel's least value over the repeats: a line is in it, and a cosmic ray is not.
+
+    One exposure says nothing of that, nor do the identical repeats of a recording.
+    """
+    repeats = reading.repeats
+    if repeats is None or all(np.array_equal(one, repeats[0], True) for one in repeats[1:]):
+        return None
+    return repeats.min(axis=0)
 
 
 def _not_blank(columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..spectra import Extracted, Extractor
+from ..spectra import Extracted
 from .record import FAILED, OK, Record, bound_column
 from .schema import Settings
 
@@ -27,21 +27,19 @@ def status_of(settings: Settings, values: Mapping[str, Any]) -> np.ndarray:
 
 
 def outdated_columns(
-    record: Record, settings: Settings, extractor: Extractor | None
+    record: Record, settings: Settings, found: Mapping[int, Extracted]
 ) -> dict[str, np.ndarray]:
     """The whole of each derived column, `status` included, that no longer holds what it should.
 
-    Every spectrum is gone over, since a dark spectrum or a user's function can change without the
-    campaign file changing. Values that a person told are kept.
+    `found` holds the features of the steps that were extracted anew. Values that a person told
+    are kept.
     """
     names = [*settings.results, *map(bound_column, settings.results), "problem"]
     stored = {name: record.column(name) for name in names} | {"status": record.status}
     fresh = {name: column.copy() for name, column in stored.items()}
-    if extractor:
-        for step, raw in enumerate(record.raw_spectra()):
-            if not np.isnan(raw["spectrum"]).all():
-                for name, value in derived_columns(extractor(**raw)).items():
-                    fresh[name][step] = value
+    for step, features in found.items():
+        for name, value in derived_columns(features).items():
+            fresh[name][step] = value
     defined = record.attrs.get("feature_settings", {})
     for name, feature in settings.features.items():
         if defined.get(name) != feature.model_dump(mode="json"):

@@ -60,6 +60,7 @@ def suggest(campaign: Campaign, count: int) -> dict[int, events.Suggestion]:
         raise ValueError(
             "The rest of the budget is pending. Tell those results, or raise `budget`."
         )
+    campaign.ask_for_second_look()
     for made in range(min(count, room)):
         try:
             pick = campaign.search.ask()
@@ -68,7 +69,8 @@ def suggest(campaign: Campaign, count: int) -> dict[int, events.Suggestion]:
                 break
             raise ValueError("Every candidate is measured, pending or excluded.") from None
         campaign.search.withdraw(pick)  # It is pending through the event, as after a resume.
-        suggestion = events.Suggestion(point=pick.point.tolist(), reason=pick.reason)
+        why = campaign.reason_for(pick.point, pick.reason)
+        suggestion = events.Suggestion(point=pick.point.tolist(), reason=why)
         events.deliver(campaign.path, suggestion)
         campaign.take_inbox()
     campaign.save_checkpoint()

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..instruments import spectral_axis
 from .campaign import Campaign
-from .derived import outdated_columns
 from .events import read_log
 from .identity import identity, refuse_changes, refuse_other_axis
 from .maps import recorded_map
@@ -55,9 +54,7 @@ def open_campaign(settings: Settings) -> Iterator[Campaign]:
         store.recover(record)
         _declare_columns(store, settings, plan)
         record = record.reopened()
-        outdated = outdated_columns(record, settings, campaign.extractor)
-        status = outdated.pop("status", None)
-        store.write(slice(0, record.count), outdated, status)
+        campaign.extract_stored(record)
         plan.save(path)
         store.publish(**_attributes(campaign, record))
         campaign.damage = record.damage_report()

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..instruments.layout import same_units
 from ..spectra import Extractor, SpectralMap, read_image
+from ..spectra.joint import JointExtractor
 from .events import trusted
 from .identity import differences, identity
 from .plan import Plan
@@ -135,8 +136,11 @@ def _earlier_campaign(
 
 def _features(record: Record, extractor: Extractor, settings: Settings) -> dict[str, np.ndarray]:
     """This campaign's features of another's spectra, so that both mean the same."""
-    found = [extractor(**raw).values for raw in record.raw_spectra()]
-    return {name: np.array([row[name] for row in found]) for name in settings.features}
+    values = {name: np.full(record.count, np.nan) for name in settings.features}
+    for step, found in JointExtractor(extractor).extract_all(record.raw_spectra()).items():
+        for name, value in found.values.items():
+            values[name][step] = value
+    return values
 
 
 def _survey(

@@ -3,6 +3,7 @@
 A row exists once its `status` is set; whatever else lies past the last such row is ignored.
 """
 
+import copy
 import json
 import warnings
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ import zarr
 if TYPE_CHECKING:
     import xarray
 
+    from ..spectra.joint import Raw
+
 FORMAT = 1
 ROWS_PER_CHUNK = 64
 """Of every column but the spectra, which have a chunk each."""
@@ -27,6 +30,7 @@ MEASURED, OK, FAILED, DAMAGED = "measured", "ok", "failed", "damaged"
 COLUMNS = (
     *("status", "problem", "reason", "interest", "target", "position", "started", "ended"),
     *("spectrum", "saturated", "monitor", "step", "axis", "channel", "spectral_axis"),
+    "lowest_repeat",
 )
 """The store's own names, which no feature or logged PV may take."""
 
@@ -121,6 +125,12 @@ class Record:
         """The store as it is now."""
         return type(self)(self.path)
 
+    def first(self, count: int) -> Self:
+        """The record of no more than the first `count` rows."""
+        part = copy.copy(self)
+        part.count, part.status = min(count, self.count), self.status[:count]
+        return part
+
     @property
     def inputs(self) -> list[Input]:
         return [Input(**axis) for axis in self.attrs["inputs"]]
@@ -162,12 +172,18 @@ class Record:
         target = self._read("target", self.count, self.count + 1)[0]
         return None if np.isnan(target).any() else target
 
-    def raw_spectra(self) -> Iterator[dict[str, Any]]:
-        """For each step, the arguments that an `Extractor` takes."""
-        columns = map(self.column, ("spectrum", "saturated", "monitor"))
-        for spectrum, saturated, monitor in zip(*columns, strict=True):
+    def raw_spectra(self, start: int = 0, stop: int | None = None) -> Iterator["Raw"]:
+        """What each step's features are computed from."""
+        from ..spectra.joint import Raw
+
+        names = ("target", "spectrum", "saturated", "monitor")
+        rows = zip(*(self.column(name, start, stop) for name in names), strict=True)
+        repeated = "lowest_repeat" in self.arrays
+        lowest = self.column("lowest_repeat", start, stop) if repeated else None
+        for row, (point, spectrum, saturated, monitor) in enumerate(rows):
             known = None if np.isnan(monitor) else float(monitor)
-            yield {"spectrum": spectrum, "saturated": saturated, "monitor": known}
+            least = None if lowest is None or np.isnan(lowest[row]).all() else lowest[row]
+            yield Raw(point, spectrum, saturated, known, least)
 
     def spectral_axis(self) -> np.ndarray | None:
         """The axis that all spectra share, once there is one."""

@@ -10,6 +10,7 @@ from ..instruments import AxisSettings, DetectorSettings, InstrumentSettings
 from ..search import STRATEGIES
 from ..search.scoring import Truth
 from ..spectra import SpectralMap
+from ..spectra.joint import JointExtractor, Raw
 from .maps import read_recorded
 from .names import nearest
 from .planning import make_extractor, make_plan
@@ -69,8 +70,10 @@ def truth_of(settings: Settings, recorded: SpectralMap) -> Truth:
     space = make_plan(settings, recorded).search().space
     rows = {tuple(point): row for row, point in enumerate(recorded.positions.tolist())}
     points = np.array([point for point in rows if space.index(np.array(point)) is not None])
-    extract = make_extractor(settings, recorded.axis)
-    found = [extract(recorded.spectra[rows[tuple(point)]]).values for point in points.tolist()]
+    spectra = (Raw(point, recorded.spectra[rows[tuple(point)]]) for point in points)
+    extracted = JointExtractor(make_extractor(settings, recorded.axis)).extract_all(spectra)
+    blank = dict.fromkeys(settings.features, np.nan)
+    found = [extracted[row].values if row in extracted else blank for row in range(len(points))]
     name, sign = next(iter(settings.objectives.items()))
     values = np.array([sign * row[name] for row in found])
     for limit in settings.constraints:

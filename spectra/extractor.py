@@ -1,7 +1,7 @@
 """From a raw spectrum to its features."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .artefacts import clipped_channels
-from .features import Feature, Measure, Signal
+from .artefacts import Spike, clipped_channels
+from .features import Feature, Measure, RangeFeature, Signal
 from .resample import read_onto
 
 
@@ -48,6 +48,8 @@ class Extractor:
         self._ascending = slice(None, None, -1 if (np.diff(axis) < 0).all() else 1)
         self._axis = axis[self._ascending]
         self._measures = {name: self._prepare(name) for name in _in_order(features)}
+        self.channels = axis.size
+        self.despikes = any(isinstance(f, RangeFeature) and f.despike for f in features.values())
 
     def __call__(
         self,
@@ -55,18 +57,20 @@ class Extractor:
         *,
         saturated: np.ndarray | None = None,
         monitor: float | None = None,
+        rays: Sequence[Spike] | None = None,
     ) -> Extracted:
-        """`saturated` masks the channels at the detector's limit; a flat top is found anyway."""
-        raw = np.asarray(spectrum, dtype=float)
-        raw = np.where(np.isfinite(raw), raw, np.nan)
-        if problem := self._unusable(raw, monitor):
+        """`saturated` masks the channels at the detector's limit; a flat top is found anyway.
+
+        `rays` are the spikes to remove from the corrected spectrum; by default, all of them.
+        """
+        raw = _with_gaps(spectrum)
+        if problem := self.unusable(raw, monitor):
             names = self._features
             return Extracted(dict.fromkeys(names, math.nan), set(), dict.fromkeys(names, problem))
 
         result = Extracted(dict.fromkeys(self._features, math.nan))
         with np.errstate(all="ignore"):
-            corrected = (raw - self._dark) / self._gain / (monitor or 1.0)
-            signal = Signal(self._axis, corrected[self._ascending], result.values)
+            signal = Signal(self._axis, self.corrected(raw, monitor), result.values, rays)
             at_limit = clipped_channels(raw) | (False if saturated is None else saturated)
             at_limit = at_limit[self._ascending]
             for name in self._measures:
@@ -79,6 +83,12 @@ class Extractor:
                 if feature.is_lower_bound(feature.saturates(signal, at_limit), result.lower_bounds):
                     result.lower_bounds.add(name)
         return result
+
+    def corrected(self, spectrum: ArrayLike, monitor: float | None) -> np.ndarray:
+        """A usable raw spectrum as features see it, cosmic rays and all."""
+        with np.errstate(all="ignore"):
+            values = (_with_gaps(spectrum) - self._dark) / self._gain / (monitor or 1.0)
+        return values[self._ascending]
 
     def _prepare(self, name: str) -> Measure:
         feature, axis = self._features[name], self._axis
@@ -93,8 +103,9 @@ class Extractor:
         except ValueError as error:
             raise ValueError(f"feature {name}: {error}") from error
 
-    def _unusable(self, raw: np.ndarray, monitor: float | None) -> str | None:
-        if not np.nan_to_num(raw).any():
+    def unusable(self, raw: np.ndarray, monitor: float | None) -> str | None:
+        """Why a raw spectrum has no features, if so."""
+        if not raw[np.isfinite(raw)].any():
             return "the spectrum is empty"
         if raw.shape != self._axis.shape:
             return f"the spectrum has {raw.size} channels, but its axis has {self._axis.size}"
@@ -110,6 +121,12 @@ class Extractor:
         if not math.isfinite(value):
             raise ValueError(f"its value is {value}")
         return value
+
+
+def _with_gaps(spectrum: ArrayLike) -> np.ndarray:
+    """A spectrum with NaN in every channel that holds no finite number."""
+    values = np.asarray(spectrum, dtype=float)
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _correction(path: Path, axis: np.ndarray) -> np.ndarray:

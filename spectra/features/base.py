@@ -1,7 +1,7 @@
 """What every feature is, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from ..artefacts import remove_cosmic_rays
+from ..artefacts import Spike, find_spikes
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,15 @@ class Signal:
     axis: np.ndarray
     values: np.ndarray
     features: Mapping[str, float]
+    rays: Sequence[Spike] | None = None
+    """The cosmic rays in it, if known. Otherwise every spike is taken for one."""
 
     @cached_property
     def despiked(self) -> np.ndarray:
-        return remove_cosmic_rays(self.values)
+        cleaned = self.values.astype(float)
+        for ray in find_spikes(self.values) if self.rays is None else self.rays:
+            cleaned[ray.channels] = ray.bridge
+        return cleaned
 
 
 Measure = Callable[[Signal], float]
@@ -71,7 +76,7 @@ class RangeFeature(Feature):
     """The two ends of the stretch, both included, in the axis's units. Default: all of it."""
 
     despike: bool = True
-    """Remove cosmic rays first. Turn this off if real lines are under two channels wide."""
+    """Remove cosmic rays first. A spike that recurs in its channel is a line, and is kept."""
 
     @property
     def span(self) -> tuple[float, float] | None:

@@ -1,0 +1,80 @@
+"""The features of all the spectra of one sample, whose spikes are judged together."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from .extractor import Extracted, Extractor
+from .lines import Lines
+
+
+class Raw(NamedTuple):
+    """A spectrum as it is stored, with the point that was aimed at."""
+
+    point: np.ndarray
+    spectrum: np.ndarray
+    saturated: np.ndarray | None = None
+    monitor: float | None = None
+    lowest_repeat: np.ndarray | None = None
+    """Each channel's least value over the repeats, if there were several."""
+
+
+class Doubt(NamedTuple):
+    """A spectrum's features if its doubtful spikes are rays, and if they are lines."""
+
+    point: np.ndarray
+    as_rays: dict[str, float]
+    as_lines: dict[str, float]
+
+
+class JointExtractor:
+    """Extracts features step by step. A later spectrum can show that an earlier spike is a line."""
+
+    def __init__(self, extractor: Extractor) -> None:
+        self._extractor = extractor
+        self.lines = Lines(extractor.channels)
+        self.values: dict[int, dict[str, float]] = {}
+        """The features of each step, as last extracted."""
+        self.doubts: dict[int, Doubt] = {}
+        """The steps whose features depend on a doubtful spike."""
+        self.outdated: set[int] = set()
+        """The steps whose spikes were judged anew since their features were extracted."""
+
+    def add(self, step: int, raw: Raw) -> None:
+        """Take in a step's spectrum as evidence of which spikes are lines."""
+        extractor = self._extractor
+        if extractor.despikes and not extractor.unusable(raw.spectrum, raw.monitor):
+            values, lowest = extractor.corrected(raw.spectrum, raw.monitor), raw.lowest_repeat
+            lowest = None if lowest is None else extractor.corrected(lowest, raw.monitor)
+            self.outdated |= self.lines.add(step, np.asarray(raw.point, float), values, lowest)
+
+    def extract(self, step: int, raw: Raw) -> Extracted:
+        """The features of a step that was added, by all the evidence so far."""
+        verdicts = self.lines.verdicts(step)
+
+        def keeping(shares: list[float]) -> Extracted:
+            pairs = zip(verdicts, shares, strict=True)
+            rays = [one.spike.leaving(share) for one, share in pairs if share < 1]
+            return self._extractor(
+                raw.spectrum, saturated=raw.saturated, monitor=raw.monitor, rays=rays
+            )
+
+        shares = [one.share for one in verdicts]
+        found = keeping(shares)
+        self.values[step] = dict(found.values)
+        self.doubts.pop(step, None)
+        if any(one.doubtful for one in verdicts):
+            extremes = ([end if one.doubtful else one.share for one in verdicts] for end in (0, 1))
+            both = [self.values[step] if one == shares else keeping(one).values for one in extremes]
+            if both[0] != both[1]:
+                self.doubts[step] = Doubt(raw.point, *both)
+        return found
+
+    def extract_all(self, spectra: Iterable[Raw]) -> dict[int, Extracted]:
+        """Add the spectra of steps 0, 1, ..., and give the features of those that are not blank."""
+        known = {step: raw for step, raw in enumerate(spectra) if not np.isnan(raw.spectrum).all()}
+        for step, raw in known.items():
+            self.add(step, raw)
+        self.outdated.clear()
+        return {step: self.extract(step, raw) for step, raw in known.items()}
