@@ -1,7 +1,6 @@
 """The pluggable parts of a campaign file, with those that other packages add."""
 
 from functools import reduce
-from importlib.metadata import entry_points
 from operator import or_
 from typing import Annotated, Any
 
@@ -9,18 +8,12 @@ from pydantic import BeforeValidator, Field
 
 from ..instruments import DETECTORS
 from ..search import STRATEGIES
+from ..search.settings import add_plug_ins
 from ..spectra import FEATURES
 
-REGISTRIES: dict[str, dict[str, Any]] = {
-    "labscout.strategies": STRATEGIES,
-    "labscout.features": FEATURES,
-    "labscout.detectors": DETECTORS,
-}
-"""By entry-point group. An entry's name is its `kind`; it cannot replace a built-in one."""
-
-for _group, _registry in REGISTRIES.items():
-    for _entry in entry_points(group=_group):
-        _registry.setdefault(_entry.name, _entry.load())
+add_plug_ins(STRATEGIES, "strategy")
+add_plug_ins(FEATURES, "feature")
+add_plug_ins(DETECTORS, "detector")
 
 
 def one_of(registry: dict[str, Any]) -> Any:
