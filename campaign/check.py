@@ -20,9 +20,10 @@ from ..instruments import (
 from ..spectra import Extracted, SpectralMap
 from .identity import identity, refuse_changes, refuse_other_axis
 from .maps import recorded_map
-from .names import generation
+from .plan import Plan
 from .planning import make_extractor, make_plan
 from .record import Record
+from .samples import samples
 from .schema import Settings
 from .store import is_taken
 
@@ -34,22 +35,27 @@ class Findings:
     """The problems found so far."""
 
     problems: list[str] = field(default_factory=list)
+    summary: str = ""
+    """What was understood of the file, so that a misreading shows."""
 
     def attempt(self, trial: Callable[..., Result], *arguments: object) -> Result | None:
         try:
             return trial(*arguments)
         except (ValueError, OSError) as problem:
-            self.problems.append(str(problem))
+            if str(problem) not in self.problems:
+                self.problems.append(str(problem))
             return None
 
 
-def check(settings: Settings) -> list[str]:
+def check(settings: Settings) -> Findings:
     """Everything that would keep the campaign from running."""
     findings = Findings()
     recorded = findings.attempt(recorded_map, settings)
     if findings.problems:
-        return findings.problems
-    findings.attempt(lambda: make_plan(settings, recorded).search())
+        return findings
+    if plan := findings.attempt(make_plan, settings, recorded):
+        findings.attempt(plan.search)
+        findings.summary = _summary(settings, plan)
     axis = None
     if settings.instrument and not settings.is_manual:
         findings.problems += instruments.check(settings.instrument, recorded)
@@ -60,14 +66,12 @@ def check(settings: Settings) -> list[str]:
         for name, feature in settings.features.items():
             own = settings.features if feature.needs else {name: feature}
             findings.attempt(make_extractor, settings.model_copy(update={"features": own}), axis)
-    for sample in settings.samples():
-        findings.attempt(_check_store, sample, recorded, axis)
-    return list(dict.fromkeys(findings.problems))
+    for sample in findings.attempt(samples, settings) or []:
+        findings.attempt(_check_store, sample, plan, recorded, axis)
+    return findings
 
 
-def summary(settings: Settings) -> str:
-    """What was understood of a sound file, so that a misreading shows."""
-    plan = make_plan(settings, recorded_map(settings))
+def _summary(settings: Settings, plan: Plan) -> str:
     inputs = (
         f"{axis.name} ({len(axis.categories)} categories)"
         if axis.categories
@@ -79,15 +83,18 @@ def summary(settings: Settings) -> str:
     return f"It makes {settings.budget} measurements{among}, over {', '.join(inputs)}."
 
 
-def _check_store(settings: Settings, recorded: SpectralMap | None, axis: np.ndarray | None) -> None:
-    store = generation(settings.store)
+def _check_store(
+    settings: Settings, plan: Plan | None, recorded: SpectralMap | None, axis: np.ndarray | None
+) -> None:
+    store = settings.store
     nearest_folder = next(folder for folder in (store, *store.parents) if folder.exists())
     if not os.access(nearest_folder, os.W_OK):
         raise ValueError(f"{store} cannot be written: {nearest_folder} is read-only.")
     if is_taken(store) and (record := Record(store)).count:
         refuse_other_axis(store, record.spectral_axis(), axis)
-        facts = identity(settings, make_plan(settings, recorded).inputs, recorded)
-        refuse_changes(store, record.attrs["identity"], facts)
+        if plan:
+            facts = identity(settings, plan.inputs, recorded)
+            refuse_changes(store, record.attrs["identity"], facts)
 
 
 def acquire_in_place(settings: Settings) -> tuple[Reading, SpectralAxis, Extracted]:

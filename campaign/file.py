@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
 
 from ..instruments import DETECTORS
 from .document import read_document
@@ -32,6 +33,12 @@ def read_settings(file: str | Path) -> Settings:
         mistakes = sorted(set(_mistakes(document, invalid)))
         raise ValueError("\n".join(f"{file}, line {n}: {why}" for n, why in mistakes)) from None
     return _anchored(settings, file.absolute().parent).written_in(file.resolve(), text)
+
+
+def describe_mistake(settings: Settings, keys: Sequence[str], why: str) -> str:
+    """A mistake that was found after the file was read, with its line like any other."""
+    _, line, _ = _find(YAML().load(settings.text), keys)
+    return f"{settings.file}, line {line}: {'.'.join(keys)}: {why}"
 
 
 def json_schema() -> Schema:
@@ -66,9 +73,6 @@ def _mistakes(document: Any, invalid: ValidationError) -> Iterator[tuple[int, st
     for error in invalid.errors():
         location, kind = error["loc"], error["type"]
         why = error["msg"].removeprefix("Value error, ")
-        if not location and why.partition(": ")[0] in document:  # a check across keys names one
-            key, _, why = why.partition(": ")
-            location = (key,)
         path, line, node = _find(document, location[:-1] if kind == "missing" else location)
         if kind == "extra_forbidden":
             keys = _allowed(schema, document, path[:-1], "properties")

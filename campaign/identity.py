@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..instruments import DetectorSettings
 from ..spectra import SpectralMap
+from .ownership import CAMPAIGN, refuse_another_campaign
 from .record import Input
 from .schema import Settings
 
@@ -26,6 +28,7 @@ def identity(
     elif instrument and instrument.stand_in:
         source = f"the synthetic sample of seed {settings.seed}"
     facts: dict[str, Any] = {
+        CAMPAIGN: settings.owner.signature,
         "sample": settings.sample,
         "source": source,
         "axes": [axis.name + (" (categorical)" if axis.categories else "") for axis in inputs],
@@ -36,9 +39,23 @@ def identity(
     }
     if detector := instrument and instrument.detector:
         facts |= {"exposure": detector.exposure} if detector.exposure else {}
-        what_is_read = detector.model_dump(mode="json", include=READ_OUT)
+        what_is_read = detector.model_dump(mode="json", include=READ_OUT | _plug_in_pvs(detector))
         facts |= {f"the detector's {name}": value for name, value in what_is_read.items()}
     return facts
+
+
+def _plug_in_pvs(detector: DetectorSettings) -> set[str]:
+    """The options of another package's detector that may name PVs: its own that hold text."""
+    if type(detector).__module__.startswith("labscout."):
+        return set()
+    own = detector.model_dump(exclude=set(DetectorSettings.model_fields))
+    return {name for name, value in own.items() if value is None or _holds_text(value)}
+
+
+def _holds_text(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_text, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str)
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
@@ -46,11 +63,13 @@ def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     return [
         f"{fact} was {_show(before[fact])} and is now {_show(value)}"
         for fact, value in now.items()
-        if fact in before and not _same(before[fact], value)
+        if fact != CAMPAIGN and fact in before and not _same(before[fact], value)
     ]
 
 
 def refuse_changes(store: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    if before and CAMPAIGN in now:
+        refuse_another_campaign(store, now[CAMPAIGN])
     if changes := differences(before, now):
         _refuse(store, changes)
 

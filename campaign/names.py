@@ -4,9 +4,7 @@ import difflib
 import glob
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 
 STAMP = "%Y-%m-%d-%H%M"
@@ -31,28 +29,14 @@ def relatives(store: Path) -> list[Path]:
     return [path for path in (store, *named_after) if path.is_dir()]
 
 
-def generation(store: Path, ahead: int = 0) -> Path:
-    """The newest of `a.zarr`, `a.2.zarr`, `a.3.zarr` and so on, or the one `ahead` of it."""
-
-    def numbered(number: int) -> Path:
-        return store if number <= 1 else store.with_name(f"{store.stem}.{number}{store.suffix}")
-
-    newest = next(number for number in count(1) if not numbered(number + 1).exists())
-    return numbered(newest + ahead * numbered(newest).exists())
+def numbered(store: Path, generation: int) -> Path:
+    """One of `a.zarr`, `a.2.zarr`, `a.3.zarr` and so on."""
+    return store if generation == 1 else store.with_stem(f"{store.stem}.{generation}")
 
 
 def dated(store: Path, moment: datetime) -> Path:
     """The store of a run that was due at this moment."""
     return beside(store, f"{moment:{STAMP}}")
-
-
-def dates(store: Path) -> list[datetime]:
-    """When each of the dated stores beside this one was due."""
-    found = []
-    for path in relatives(store):
-        with suppress(ValueError):
-            found.append(datetime.strptime(path.stem.removeprefix(f"{store.stem}-"), STAMP))
-    return found
 
 
 def report_path(store: Path) -> Path:

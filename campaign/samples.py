@@ -1,12 +1,19 @@
 """The campaigns that a file stands for, each with the store that it is to use."""
 
+import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
-from .names import dated, dates, generation
+from . import durable
+from .events import read_log
+from .names import dated, report_path
+from .record import Record, read_attributes
 from .schema import Settings
-from .store import create
+from .state import read_state
+from .store import Busy, Store, create, locked
 
 
 def samples(
@@ -16,21 +23,58 @@ def samples(
 
     Where stores are dated, it is that of the run `due` then, or else of the latest run.
     """
-    queue, schedule = settings.samples(), settings.schedule
+    queue, schedule, owner = settings.samples(), settings.schedule, settings.owner
     stores = [one.store for one in queue]
     if schedule and schedule.store == "dated":
-        earlier = [] if due or new else [date for store in stores for date in dates(store)]
+        earlier = [] if due or new else [date for store in stores for date in owner.dates(store)]
         moment = max(earlier, default=schedule.local(due or datetime.now(UTC)))
         stores = [dated(store, moment) for store in stores]
     return [
-        one.model_copy(update={"store": generation(store, ahead=new)})
+        one.model_copy(update={"store": owner.generation(store, new=new)})
         for one, store in zip(queue, stores, strict=True)
     ]
 
 
 @contextmanager
 def fresh_stores(settings: Settings) -> Iterator[None]:
-    """Make an empty store beside each that is there; later runs resume the newest."""
-    for one in samples(settings, new=True):
-        create(one.store)
-    yield
+    """Make an empty store beside each that is there; later runs resume the newest.
+
+    If the run fails with nothing in any of them, they are removed, lest they hide the old ones.
+    """
+    stores: list[Path] = []
+    try:
+        for one in samples(settings, new=True):
+            create(one.store)
+            with locked(one.store), closing(Store(one.store)) as store:
+                stores.append(one.store)
+                store.publish(name=one.name, sample=one.sample, campaign_file=one.text)
+        yield
+    except Exception:
+        _remove_if_empty(stores)
+        raise
+    if all(map(_failed, stores)):
+        _remove_if_empty(stores)
+
+
+def _failed(store: Path) -> bool:
+    """Whether its run failed, or was refused before it could open the store."""
+    return store.exists() and (
+        read_state(store).phase == "failed" or not read_attributes(store)["inputs"]
+    )
+
+
+def _is_empty(store: Path) -> bool:
+    """Whether it holds no measurement, no suggestion and nothing needed to make things safe."""
+    suggested = any(event.kind == "suggestion" for _, event in read_log(store))
+    return store.exists() and not (Record(store).count or suggested or read_state(store).left_open)
+
+
+def _remove_if_empty(stores: list[Path]) -> None:
+    """All or none, so that a queue's samples stay of one generation."""
+    for store in stores if all(map(_is_empty, stores)) else ():
+        hidden = store.with_name(f".{store.name}.{uuid.uuid4().hex}.partial")
+        with suppress(Busy):  # Another run has taken it up meanwhile.
+            with locked(store, patience=0):
+                durable.move(store, hidden)
+            shutil.rmtree(hidden)
+            report_path(store).unlink(missing_ok=True)

@@ -5,7 +5,6 @@ from datetime import datetime, time, timedelta
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
 from pydantic import BeforeValidator, Field, field_validator
 from tzlocal import get_localzone_name
 
@@ -43,13 +42,10 @@ class Schedule(Options):
 
     @field_validator("cron")
     @classmethod
-    def _readable(cls, cron: str) -> str:
-        try:
-            if len(cron.split()) != 5:
-                raise CronSimError("it needs five fields")
-            CronSim(cron, datetime.now())
-        except CronSimError as error:
-            raise ValueError(f"{cron!r} is not a cron expression: {error}") from None
+    def _five_fields(cls, cron: str) -> str:
+        """What the fields mean is for Prefect to say, in `flows.cron`."""
+        if len(cron.split()) != 5:
+            raise ValueError(f"{cron!r} is not a cron expression: it needs five fields")
         return cron
 
     @field_validator("timezone")
@@ -71,12 +67,9 @@ class Schedule(Options):
     def local(self, moment: datetime) -> datetime:
         return moment.astimezone(ZoneInfo(self.timezone))
 
-    def next_start(self, after: datetime) -> datetime:
-        return next(CronSim(self.cron, self.local(after)))
-
     def is_missed(self, due: datetime, now: datetime) -> bool:
-        """Whether a run is too late to start: past its grace, its end or the next one's turn."""
-        return now >= min(due + GRACE, self.next_start(due), self.end_after(due) or due + GRACE)
+        """Whether a run is too late to start: past its grace or its latest end."""
+        return now >= min(due + GRACE, self.end_after(due) or due + GRACE)
 
     def end_after(self, start: datetime) -> datetime | None:
         """The latest end of a run that starts at this moment."""

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn, Self
 
 from pydantic import (
     BeforeValidator,
@@ -11,6 +11,7 @@ from pydantic import (
     PositiveInt,
     PrivateAttr,
     StringConstraints,
+    ValidationError,
     model_validator,
 )
 
@@ -28,7 +29,8 @@ from ..search import (
 from ..spectra import FEATURES, Feature
 from .kinds import one_of
 from .names import beside, nearest
-from .record import COLUMNS
+from .ownership import Owner
+from .record import COLUMNS, SIDE, array_name, bound_column
 from .schedule import Duration, Schedule
 
 if TYPE_CHECKING:
@@ -43,6 +45,14 @@ Name = Annotated[
     BeforeValidator(lambda name: str(name) if type(name) is int else name),
 ]
 Budget = Annotated[int, Field(gt=0, le=MAX_BUDGET)]
+MAX_FOLDER_NAME = 255
+
+
+def _refuse(keys: tuple[str | int, ...], why: str) -> NoReturn:
+    """Raise a mistake that spans several settings at the one to change, which gives its line."""
+    raise ValidationError.from_exception_data(
+        "Settings", [{"type": "value_error", "loc": keys, "input": None, "ctx": {"error": why}}]
+    )
 
 
 def _listed(value: Any) -> Any:
@@ -61,7 +71,7 @@ class StopWhen(Options):
     value: float | None = None
     """A measurement of the first objective has reached this."""
     time: Duration | None = None
-    """This long has passed since the first measurement, such as `8h`."""
+    """This much time has gone into measuring, such as `8h`. Time between runs does not count."""
 
 
 class SurveySettings(Options):
@@ -162,6 +172,10 @@ class Settings(Options):
         return self
 
     @property
+    def owner(self) -> Owner:
+        return Owner(self.file, self.name, self.store)
+
+    @property
     def title(self) -> str:
         return f"{self.name} ({self.sample})" if self.sample else self.name
 
@@ -215,34 +229,72 @@ class Settings(Options):
         if not self.objectives:
             raise ValueError("say what to seek, with `maximize` or `minimize`")
         if both := set(self.maximize) & set(self.minimize):
-            raise ValueError(f"minimize: {both.pop()!r} is also maximised")
+            _refuse(("minimize",), f"{both.pop()!r} is also maximised")
         for name in self.results:
             if name not in self.features and not self.is_manual:
-                key = next((k for k in ("maximize", "minimize") if name in getattr(self, k)), None)
-                key = key or ("noise" if name == self.noise else "constraints")
-                raise ValueError(
-                    f"{key}: there is no feature {name!r}{nearest(name, self.features)}"
-                )
-        taken = {*COLUMNS}
-        others = [*(self.instrument.axes if self.instrument else ()), *self.logged]
-        for name in [*others, *self.results]:
-            if name in taken or name.endswith("_is_lower_bound"):
-                raise ValueError(f"features: the name {name!r} is taken; choose another")
-            taken.add(name)
+                why = f"there is no feature {name!r}{nearest(name, self.features)}"
+                _refuse(self._where_named(name), why)
         for block in self.notify:
             if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9-]+", block):
-                raise ValueError(f"notify: write {block!r} as type/name, such as slack-webhook/lab")
+                _refuse(("notify",), f"write {block!r} as type/name, such as slack-webhook/lab")
         if self.inputs and not self.candidates:
-            raise ValueError("inputs: these are columns of `candidates`; an instrument has `axes`")
+            _refuse(("inputs",), "these are columns of `candidates`; an instrument has `axes`")
         if (self.initial or 0) > self.budget:
-            raise ValueError("initial: the initial design must fit in the `budget`")
-        for entry in self.queue:
-            if entry.origin and (not self.instrument or self.instrument.stand_in):
-                raise ValueError("queue: a stand-in has one sample, in one place; remove `origin`")
-            for axis in set(entry.origin) - set(self.instrument.axes if self.instrument else ()):
-                raise ValueError(f"queue: the origin of {entry.sample} names no axis {axis!r}")
-        if self.queue and self.sample:
-            raise ValueError("sample: a `queue` names its own samples; remove this line")
-        if len({one.store for one in self.samples()}) < len(self.queue):
-            raise ValueError("queue: two samples have the same name")
+            _refuse(("initial",), "the initial design must fit in the `budget`")
+        if self.store.name in ("", ".."):
+            _refuse(("store",), "name a folder of its own, such as film.zarr")
+        self._check_names()
+        self._check_queue()
         return self
+
+    def _where_named(self, result: str) -> tuple[str, ...]:
+        if result in self.features:
+            return "features", result
+        key = next((k for k in ("maximize", "minimize") if result in getattr(self, k)), None)
+        return (key or ("noise" if result == self.noise else "constraints"),)
+
+    def _check_names(self) -> None:
+        """Each name must serve as a column, and as a folder on a disk that ignores letter case."""
+        axes = self.instrument.axes if self.instrument else ()
+        named = [
+            *((name, ("instrument", "axes", name)) for name in axes),
+            *((name, ("instrument", "log", name)) for name in self.logged),
+            *((name, self._where_named(name)) for name in self.results),
+        ]
+        taken = {array_name(name): name for name in (*COLUMNS, SIDE, "zarr.json")}
+        for name, keys in named:
+            folder = array_name(name.casefold())
+            other = taken.get(folder, name)
+            if folder in taken or folder.endswith(bound_column("")):
+                by = f" by {other!r}, letter case aside" if other != name else ""
+                _refuse(keys, f"the name {name!r} is taken{by}; choose another")
+            if not name.strip():
+                _refuse(keys, "a name cannot be blank")
+            if len(array_name(bound_column(name))) > MAX_FOLDER_NAME:
+                _refuse(keys, "the name is too long for a folder of the store; shorten it")
+            taken[folder] = name
+
+    def _check_queue(self) -> None:
+        if self.queue and self.sample:
+            _refuse(("sample",), "a `queue` names its own samples; remove this line")
+        stores: dict[str, str] = {}
+        for number, entry in enumerate(self.queue):
+            store = beside(self.store, entry.sample).name.casefold()
+            if store in stores:
+                why = (
+                    f"it would share a store with {stores[store]!r}; no two may have the same name"
+                )
+                _refuse(("queue", number, "sample"), why)
+            stores[store] = entry.sample
+            try:
+                self._check_origin(entry.origin)
+            except ValueError as error:
+                _refuse(("queue", number, "origin"), str(error))
+
+    def _check_origin(self, origin: dict[str, float]) -> None:
+        if not origin:
+            return
+        if not self.instrument or self.instrument.stand_in:
+            raise ValueError("a stand-in has one sample, in one place; remove `origin`")
+        for axis in set(origin) - set(self.instrument.axes):
+            raise ValueError(f"there is no axis {axis!r}{nearest(axis, self.instrument.axes)}")

@@ -1,7 +1,7 @@
 """Commands for a lab where a person does the measuring."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,16 +17,18 @@ if TYPE_CHECKING:
 @contextmanager
 def _opened(file: Path, *, new: bool = False) -> Iterator["Campaign"]:
     from ..campaign.file import read_settings
-    from ..campaign.names import generation
     from ..campaign.opening import open_campaign
+    from ..campaign.samples import fresh_stores, samples
 
     if file.is_dir():
         raise ValueError(f"{file} is a folder. Name the campaign file, which says what to seek.")
     settings = read_settings(file)
     if settings.queue:
         raise ValueError("`suggest` and `tell` serve one sample; remove `queue` from the file.")
-    store = generation(settings.store, ahead=new)
-    with open_campaign(settings.model_copy(update={"store": store})) as campaign:
+    with (
+        fresh_stores(settings) if new else nullcontext(),
+        open_campaign(samples(settings)[0]) as campaign,
+    ):
         yield campaign
 
 

@@ -38,12 +38,19 @@ def check(
     from ..campaign.file import read_settings
 
     settings = read_settings(file)
-    if problems := checks.check(settings):
+    findings, schedule = checks.check(settings), None
+    if settings.schedule:
+        from ..flows.cron import describe_schedule
+
+        schedule = findings.attempt(describe_schedule, settings)
+    if problems := findings.problems:
         errors.print(f"{file} has {len(problems)} problem{'s' * (len(problems) > 1)}:", style="red")
         for problem in problems:
             errors.print(f"- {problem}")
         raise typer.Exit(1)
-    console.print(f"{file} is ready. {checks.summary(settings)}")
+    console.print(f"{file} is ready. {findings.summary}")
+    if schedule:
+        console.print(f"Under `labscout serve`: {schedule}")
     if acquire:
         from ..report.figures import spectrum_figure
 

@@ -15,6 +15,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from ..campaign.file import read_settings
+from ..campaign.schema import Settings
 from ..campaign.state import read_state
 from ..instruments import Fault, Refusal
 from .conduct import make_safe
@@ -25,19 +26,26 @@ from .tickets import Ticket, sole_process
 NOTICE = "labscout notice: "
 
 
-def serve_deployments(*files: str) -> None:
+def describe_deployment(settings: Settings) -> str:
+    """An argument of `serve_deployments`, which so needs no file: one may be half edited."""
+    schedule = settings.schedule
+    crons = [(schedule.cron, schedule.timezone)] if schedule else []
+    return json.dumps([deployment_name(settings), str(settings.file), crons])
+
+
+def serve_deployments(*deployments: str) -> None:
     """Register each campaign and start its runs, until the supervisor closes our input.
 
     The runner then vanishes rather than shuts down, which would cancel the runs under way.
     """
     threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
-    runner = Runner("labscout", query_seconds=1, limit=2 * len(files) + 2, pause_on_shutdown=False)
-    for settings in map(read_settings, files):
-        schedule = settings.schedule
+    limit = 2 * len(deployments) + 2
+    runner = Runner("labscout", query_seconds=1, limit=limit, pause_on_shutdown=False)
+    for name, file, crons in map(json.loads, deployments):
         deployment: Any = campaign.to_deployment(
-            deployment_name(settings),
-            schedules=[Cron(schedule.cron, timezone=schedule.timezone)] if schedule else [],
-            parameters={"file": str(settings.file)},
+            name,
+            schedules=[Cron(cron, timezone=timezone) for cron, timezone in crons],
+            parameters={"file": file},
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
         runner.add_deployment(deployment)
@@ -60,12 +68,15 @@ def tidy_up(run: str) -> None:
     """Leave the instrument of a killed run safe. Exits with the reason if that cannot be done."""
     ticket = Ticket.load(UUID(run))
     assert ticket
+    problems = []
     for settings in ticket.samples(read_settings(ticket.file)):
-        if read_state(settings.store).phase == "interrupted":
+        state = read_state(settings.store)
+        if state.phase == "interrupted" or (state.left_open and not state.process.is_alive()):
             try:
                 make_safe(settings)
             except (Fault, Refusal) as problem:
-                sys.exit(str(problem))
+                problems.append(str(problem))
+    sys.exit("\n".join(problems) or None)
 
 
 JOBS = {job.__name__: job for job in (serve_deployments, carry_on, tidy_up)}

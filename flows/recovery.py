@@ -1,14 +1,15 @@
-"""Take up the runs of one campaign file that crashed, or that no server is there to start."""
+"""Take up the runs of one campaign file that crashed, with or without a server."""
 
 import json
 import subprocess
 import threading
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import IO, Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from prefect import State, states
 from prefect.client.orchestration import SyncPrefectClient
@@ -16,11 +17,13 @@ from prefect.client.schemas import filters
 from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.exceptions import ObjectNotFound
 
+from ..campaign.log import logging_errors
 from ..campaign.record import Record
 from ..campaign.schema import Settings
 from ..campaign.state import Process
 from ..tasks.orders import Ending
 from . import children
+from .cron import next_start
 from .deployed import MISSED, deployment_name, is_missed
 from .notices import Notices
 from .queue import final_state
@@ -28,6 +31,8 @@ from .tickets import Ticket
 
 STALLED = timedelta(seconds=60)
 """How long a run may be pending or running with no process of its own to show for it."""
+TIDYING = 600
+"""Seconds that making the instrument safe after a crash may take, parking included."""
 
 
 class Recovery:
@@ -38,27 +43,30 @@ class Recovery:
         self._say = lambda text: say(f"{settings.name}: {text}")
         self._false_starts = Counter[UUID]()
         self._announced: set[tuple[UUID, Process | None, int, str]] = set()
-        self._seen_until = datetime.now(UTC)
+        self._background = ThreadPoolExecutor(thread_name_prefix="recovery")
+        self._recovering: dict[UUID, Future[None]] = {}
 
     def tickets(self) -> list[Ticket]:
         return [ticket for ticket in Ticket.all() if ticket.file == self.settings.file]
 
     def look(self) -> None:
-        """Make the instrument safe after each run that died, and decide whether to resume it."""
+        """Begin the recovery of each run that died. It never waits for one."""
+        for run in [run for run, recovery in self._recovering.items() if recovery.done()]:
+            self._recovering.pop(run).result()
         tickets = self.tickets()
         self._announce(tickets)
         for seen in tickets:
-            if seen.endings is None and seen.process and not seen.process.is_alive():
-                ticket = Ticket.load(seen.run)  # It may have ended in good order just now.
-                if ticket == seen:
-                    self._after_crash(seen)
+            died = seen.endings is None and seen.process and not seen.process.is_alive()
+            # It may have ended in good order since its ticket was read.
+            if died and seen.run not in self._recovering and Ticket.load(seen.run) == seen:
+                self._recovering[seen.run] = self._background.submit(self._after_crash, seen)
 
     def _announce(self, tickets: list[Ticket]) -> None:
         """Say, once, of each run that it has started and how it ended."""
         news = set()
         for ticket in tickets:
-            if ticket.process:
-                stores = ", ".join(str(one.store) for one in ticket.samples(self.settings))
+            if ticket.process and ticket.stores:
+                stores = ", ".join(map(str, ticket.stores.values()))
                 news.add((ticket.run, ticket.process, 0, f"started: {stores}"))
             for number, ending in enumerate(ticket.endings or [], 1):
                 report = f". Report: {ending.report}" if ending.report else ""
@@ -69,12 +77,13 @@ class Recovery:
         self._announced = news
 
     def _after_crash(self, ticket: Ticket) -> None:
+        """Make the instrument safe, and decide whether to resume the run."""
         self._say(f"its run's {ticket.process} died")
-        with children.start(children.tidy_up, ticket.run, stderr=subprocess.PIPE) as tidying:
-            problem = tidying.communicate()[1].strip()
-        if tidying.returncode:
+        if problem := _tidy_up(ticket.run):
             self._tell("could not be shut down after a crash", problem)
-        measured = sum(map(_steps_taken, ticket.samples(self.settings)))
+        measured = sum(map(_steps_taken, ticket.stores.values()))
+        if Ticket.load(ticket.run) != ticket:  # A person has retried it meanwhile.
+            return
         ticket.crashes = 1 if measured > ticket.measured else ticket.crashes + 1
         ticket.measured, ticket.process = measured, None
         if ticket.crashes > self.settings.restarts:
@@ -89,7 +98,6 @@ class Recovery:
 
     def with_server(self, client: SyncPrefectClient) -> None:
         """Bring the server's record of each run into line with what became of it."""
-        self._seen_until = datetime.now(UTC)
         unfinished = (StateType.PENDING, StateType.RUNNING, StateType.CRASHED, StateType.CANCELLING)
         runs = {run.id: run for run in self._runs(client, *unfinished)}
         for ticket in self.tickets():
@@ -146,9 +154,16 @@ class Recovery:
     def skip_missed(self, client: SyncPrefectClient) -> None:
         """Spare the runner from starting, one by one, runs that would only skip themselves."""
         for run in self._runs(client, StateType.SCHEDULED):
-            if is_missed(run, self.settings):
+            if is_missed(run, self.settings) or self._is_overtaken(run):
                 skipped = states.Cancelled(name="Skipped", message=MISSED)
                 client.set_flow_run_state(run.id, skipped, force=True)
+
+    def _is_overtaken(self, run: FlowRun) -> bool:
+        """Whether the schedule's next run is due before this one has ever started."""
+        due, schedule = run.expected_start_time, self.settings.schedule
+        if not (run.auto_scheduled and run.run_count == 0 and due and schedule):
+            return False
+        return next_start(schedule, due) <= datetime.now(UTC)
 
     def _runs(self, client: SyncPrefectClient, *types: StateType) -> list[FlowRun]:
         """Of this campaign's deployment. A work pool's runs may be alive on another machine."""
@@ -162,12 +177,7 @@ class Recovery:
         return [r for r in runs if r.parameters.get("file") == own and not r.work_pool_name]
 
     def without_server(self) -> None:
-        """Keep to the schedule, and resume what crashed, with no server."""
-        schedule, now = self.settings.schedule, datetime.now(UTC)
-        if schedule and (due := schedule.next_start(self._seen_until)) <= now:
-            self._seen_until = due
-            if not schedule.is_missed(due, now):
-                Ticket(run=uuid4(), file=self.settings.file, due=due, scheduled=True).save()
+        """Resume what crashed. Only the server starts scheduled runs: it knows what is paused."""
         for ticket in self.tickets():
             if ticket.endings is None and ticket.process is None:
                 self._carry_on(ticket)
@@ -187,7 +197,18 @@ class Recovery:
                     self.notices.send(subject, body)
 
 
-def _steps_taken(settings: Settings) -> int:
-    with suppress(OSError, ValueError):
-        return Record(settings.store).count
+def _tidy_up(run: UUID) -> str:
+    """Make a dead run's instrument safe, in a process of its own. Returns what went wrong."""
+    with children.start(children.tidy_up, run, stderr=subprocess.PIPE) as tidying:
+        try:
+            problem = tidying.communicate(timeout=TIDYING)[1].strip()
+        except subprocess.TimeoutExpired:
+            tidying.kill()
+            return f"It had not finished after {TIDYING} s. See to the instrument yourself."
+    return (problem or "The process that was to do it died.") if tidying.returncode else ""
+
+
+def _steps_taken(store: Path) -> int:
+    with logging_errors(store, "counting the steps of a crashed run"):
+        return Record(store).count
     return 0

@@ -5,8 +5,8 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -17,14 +17,15 @@ from prefect.exceptions import ObjectNotFound
 
 from ..campaign.schema import Settings
 from . import children
+from .cron import describe_schedule
 from .deployed import campaign, deployment_name
 from .recovery import Recovery
-from .server import Server, home, is_answering, prefect_server
+from .server import Server, home, prefect_server, why_no_answer
 from .signals import exiting_cleanly, shielded
 from .tickets import Ticket
 
 AWAY = 20
-"""Seconds without an answer after which campaigns go on without the server."""
+"""Seconds without an answer after which crashed runs are resumed without the server."""
 HUNG = 90
 """Seconds without an answer after which our own server is replaced."""
 
@@ -36,6 +37,7 @@ def serve(
     names = [deployment_name(settings) for settings in campaigns]
     if len(set(names)) < len(names):
         raise ValueError("Two campaign files have the same `name`; each deployment needs its own.")
+    schedules = [f"{settings.name}: {describe_schedule(settings)}" for settings in campaigns]
     with exiting_cleanly(), ExitStack() as stack:
         for settings in campaigns:
             stack.enter_context(_claim(settings))
@@ -45,12 +47,8 @@ def serve(
         supervisor.wanted = list(campaigns) if now else []
         server.wait()
         say(f"Prefect UI: {server.ui}\n{server.login}".strip())
-        for settings in campaigns:
-            due = settings.schedule and settings.schedule.next_start(datetime.now(UTC))
-            say(
-                f"{settings.name}: "
-                + (f"next run {due:%a %d %b %H:%M %Z}" if due else "no schedule")
-            )
+        for schedule in schedules:
+            say(schedule)
         while True:
             supervisor.look()
             time.sleep(1)
@@ -76,46 +74,65 @@ class Supervisor:
         self.recoveries = [Recovery(settings, say) for settings in campaigns]
         self.wanted: list[Settings] = []
         """Campaigns to start at once."""
-        self._files = [settings.file for settings in campaigns] if runner else []
+        self._deployments = list(map(children.describe_deployment, campaigns)) if runner else []
         self._runner: subprocess.Popen[str] | None = None
         self._heard = self._restarted = time.monotonic()
-        self._greeted = False
-        self._trouble = ""
+        self._ui = server.ui
+        self._answering: bool | None = None
+        self._troubles: dict[str, str] = {}
 
     def look(self) -> None:
-        """One round. Whatever goes wrong in it, there is a next."""
-        try:
-            for recovery in self.recoveries:
+        """One round. Whatever goes wrong in one part of it, the others are done."""
+        for recovery in self.recoveries:
+            with self._reporting(f"watch {recovery.settings.name}"):
                 recovery.look()
+        with self._reporting("start the Prefect server"):
+            self.server.start()
+        with self._reporting("look after the Prefect server"), self.server.selected():
             self._look_after_server()
+
+    @contextmanager
+    def _reporting(self, job: str) -> Iterator[None]:
+        """Say what went wrong in a job, once however often it does, and carry on."""
+        try:
+            yield
         except Exception as error:
-            if repr(error) != self._trouble:
-                self._trouble = repr(error)
-                self.say(f"Will try again after {error!r}")
+            if self._troubles.get(job) != repr(error):
+                self._troubles[job] = repr(error)
+                self.say(f"Could not {job}, and will try again: {error!r}")
+        else:
+            self._troubles.pop(job, None)
 
     def _look_after_server(self) -> None:
-        with suppress(OSError):
-            self.server.start()
-        if is_answering():
+        if self.server.ui != self._ui:
+            self._ui = self.server.ui
+            self.say(f"The Prefect server's port was taken. Prefect UI: {self._ui}")
+            self._end_runner()
+        if not (why := why_no_answer()):
             self._heard = time.monotonic()
             with get_client(sync_client=True) as client:
                 self._with_server(client)
         elif time.monotonic() - self._heard > AWAY:
-            self._without_server()
+            self._without_server(why)
 
     def _with_server(self, client: SyncPrefectClient) -> None:
-        if not self._greeted:
-            self._greeted = True
+        if not self._answering:
+            if self._answering is False:
+                self.say("The Prefect server answers again.")
+            self._answering = True
             for recovery in self.recoveries:
                 recovery.notices.load()
-        if self._files and (self._runner is None or self._runner.poll() is not None):
+        if self._deployments and (self._runner is None or self._runner.poll() is not None):
+            if self._runner:
+                self.say("The runner ended, and is started again.")
             self._end_runner()
             for recovery in self.recoveries:
                 recovery.skip_missed(client)
             job = children.serve_deployments
-            self._runner = children.start(job, *self._files, stdin=subprocess.PIPE)
+            self._runner = children.start(job, *self._deployments, stdin=subprocess.PIPE)
         for recovery in self.recoveries:
-            recovery.with_server(client)
+            with self._reporting(f"update the runs of {recovery.settings.name}"):
+                recovery.with_server(client)
         for settings in list(self.wanted):
             with suppress(ObjectNotFound):  # The runner has yet to register it.
                 name = f"{campaign.name}/{deployment_name(settings)}"
@@ -124,10 +141,13 @@ class Supervisor:
                     client.create_flow_run_from_deployment(deployment.id)
                     self.wanted.remove(settings)
 
-    def _without_server(self) -> None:
-        if self._greeted or self._runner:
-            self.say("The Prefect server does not answer. Campaigns go on without it.")
-        self._greeted = False
+    def _without_server(self, why: str) -> None:
+        if self._answering is not False:
+            self.say(
+                f"The Prefect server does not answer: {why}. Runs under way go on without it; "
+                "no scheduled run starts until it is back."
+            )
+        self._answering = False
         self._end_runner()  # Left alone, it would give up and take its runs down with it.
         while self.wanted:
             Ticket(run=uuid4(), file=self.wanted.pop().file, due=datetime.now(UTC)).save()

@@ -3,6 +3,7 @@
 An account's labscout commands share one private server. It ends when the last of them has.
 """
 
+import logging
 import os
 import secrets
 import signal
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,8 @@ CLIENT = {
 }
 """With Prefect's own patience, an outage holds up the end of a run for five minutes."""
 
+logger = logging.getLogger(__name__)
+
 
 def home() -> Path:
     """The private folder of the server's secret and database, and of runs under way."""
@@ -40,13 +43,20 @@ def home() -> Path:
     return folder
 
 
-def is_answering() -> bool:
-    """Whether the current server answers, and accepts our credentials."""
+def why_no_answer() -> str | None:
+    """What keeps the current server from answering, or from accepting our credentials."""
     try:
         with get_client(sync_client=True) as client:
-            return client.hello().is_success
-    except Exception:
-        return False
+            client.hello().raise_for_status()
+    except Exception as error:
+        return repr(error)
+    return None
+
+
+def is_answering() -> bool:
+    if why := why_no_answer():
+        logger.info("The Prefect server does not answer: %s", why)
+    return not why
 
 
 class Server:
@@ -58,6 +68,12 @@ class Server:
     def __init__(self) -> None:
         current = settings.get_current_settings()
         self.ui, self.variables = str(current.ui_url or current.api.url), dict(CLIENT)
+
+    def selected(self) -> AbstractContextManager[Any]:
+        """Point Prefect's clients at where it now listens, and processes started from now on."""
+        os.environ.update(self.variables)
+        updates: dict[Any, str] = {getattr(settings, k): v for k, v in self.variables.items()}
+        return settings.temporary_settings(updates)
 
     def start(self) -> None:
         """See that it runs, as far as that is up to us."""
@@ -90,15 +106,18 @@ class OwnServer(Server):
         self._lock = FileLock(self.folder / "lock")
         self._lease = self.folder / "users" / f"{os.getpid()}.json"
         self._child: subprocess.Popen[bytes] | None = None
-        self.port = USUAL_PORT
         with self._lock:
             if not secret_file.exists():
                 write_bytes(secret_file, f"labscout:{secrets.token_urlsafe(24)}".encode())
                 secret_file.chmod(0o600)
             self._secret = secret_file.read_text().strip()
+            self._note_port(USUAL_PORT)
             write_bytes(self._lease, Process.of().model_dump_json().encode())
             self.start()
-        self.ui = f"http://127.0.0.1:{self.port}"
+
+    def _note_port(self, port: int) -> None:
+        """A server that is started again takes another port if its own has been taken."""
+        self.port, self.ui = port, f"http://127.0.0.1:{port}"
         self.variables = CLIENT | {
             "PREFECT_API_URL": f"{self.ui}/api",
             "PREFECT_UI_URL": self.ui,
@@ -110,7 +129,7 @@ class OwnServer(Server):
             self._child.poll()
         with suppress(FileNotFoundError, ValueError):
             listing = Listing.model_validate_json((self.folder / "server.json").read_bytes())
-            self.port = listing.port
+            self._note_port(listing.port)
             return listing.process if listing.process.is_alive() else None
         return None
 
@@ -119,7 +138,7 @@ class OwnServer(Server):
             if self._running():
                 return
             with _listen(self.port) as listener, (self.folder / "server.log").open("wb") as log:
-                self.port = listener.getsockname()[1]
+                self._note_port(listener.getsockname()[1])
                 command = ["-P", "-m", "labscout.flows.server_process", str(listener.fileno())]
                 self._child = subprocess.Popen(
                     [sys.executable, *command, str(self.folder)],
@@ -134,13 +153,12 @@ class OwnServer(Server):
             write_bytes(self.folder / "server.json", listing.model_dump_json().encode())
 
     def _server_variables(self) -> dict[str, str]:
-        origin = f"http://127.0.0.1:{self.port}"
         return {
             "PREFECT_HOME": str(self.folder),
-            "PREFECT_API_URL": f"{origin}/api",
+            "PREFECT_API_URL": f"{self.ui}/api",
             "PREFECT_SERVER_API_AUTH_STRING": self._secret,
             "PREFECT_API_AUTH_STRING": self._secret,
-            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,
+            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.ui,
             "PREFECT_SERVER_UI_API_URL": "/api",
             "PREFECT_SERVER_UI_ENABLED": "true",
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(self.folder / "ui"),
@@ -200,12 +218,11 @@ def _listen(port: int) -> socket.socket:
 def prefect_server() -> Iterator[Server]:
     """Point this process, and those it starts, at a server, which may still be starting."""
     server = Server() if settings.get_current_settings().api.url else OwnServer()
-    updates: dict[Any, str] = {getattr(settings, k): v for k, v in server.variables.items()}
     direct = ",".join(filter(None, [os.environ.get("no_proxy"), os.environ.get("NO_PROXY")]))
     before = dict(os.environ)
-    os.environ.update(server.variables, no_proxy=f"127.0.0.1,{direct}".rstrip(","))
+    os.environ.update(no_proxy=f"127.0.0.1,{direct}".rstrip(","))
     try:
-        with settings.temporary_settings(updates):
+        with server.selected():
             yield server
     finally:
         os.environ.clear()

@@ -3,8 +3,9 @@
 Tickets lie in a folder that only this account can write, since they name a campaign file.
 """
 
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -20,6 +21,8 @@ from ..campaign.state import Process
 from ..tasks.orders import Ending
 from .server import home
 
+logger = logging.getLogger(__name__)
+
 
 class Ticket(BaseModel):
     """One flow run, through all its restarts."""
@@ -31,6 +34,8 @@ class Ticket(BaseModel):
     since: datetime = Field(default_factory=lambda: datetime.now(UTC))
     scheduled: bool = False
     budget: int | None = None
+    stores: dict[str, Path] = {}
+    """By sample, those that the run uses, whatever the file has come to say since."""
     process: Process | None = None
     """None while it waits to be started again."""
     endings: list[Ending] | None = None
@@ -45,8 +50,15 @@ class Ticket(BaseModel):
     """Steps in its stores at the last crash."""
 
     def samples(self, settings: Settings) -> list[Settings]:
+        """The campaigns to run. The first call settles their stores, and saves the ticket."""
+        queue = samples(settings, self.due)
+        self.stores = {one.sample or "": one.store for one in queue} | self.stores
+        self.save()
         override = {"budget": self.budget} if self.budget else {}
-        return [one.model_copy(update=override) for one in samples(settings, self.due)]
+        return [
+            one.model_copy(update=override | {"store": self.stores[one.sample or ""]})
+            for one in queue
+        ]
 
     def deadline(self, settings: Settings) -> float | None:
         start = max(self.since, self.due)  # A run may start a moment early.
@@ -55,8 +67,10 @@ class Ticket(BaseModel):
 
     def save(self) -> None:
         """On a full disk the run goes on, unsupervised."""
-        with suppress(OSError):
+        try:
             durable.write_bytes(_path(self.run), self.model_dump_json().encode())
+        except OSError as error:
+            logger.warning("A crash of this run of %s may not be recovered: %s", self.file, error)
 
     def discard(self) -> None:
         durable.remove(_path(self.run))

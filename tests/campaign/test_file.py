@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from labscout.campaign.file import read_settings
 from labscout.campaign.schedule import Schedule
-from rig import labscout
+from labscout.flows.cron import next_start
+from rig import labscout, write_campaign
 
 GOOD = """\
 name: cartilage-nuclei
@@ -75,7 +76,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
         ("strategy: ei", "strategy: threshold", "line 14: strategy: `level` is missing"),
         ("knee-07", "007", "line 2: sample: .*put it in quotes"),
         ("[765, 800]", "765-800", r"line 12: features.dna.range: .*such as \[765, 800\]"),
-        ("dna", "status", "line 11: features: the name 'status' is taken"),
+        ("dna", "status", "line 12: features.status: the name 'status' is taken"),
     ],
 )
 def test_a_mistake_gets_its_line_and_cause(tmp_path, right, wrong, message):
@@ -108,16 +109,94 @@ def test_a_step_typed_far_too_small_is_refused_before_anything_is_made(tmp_path)
 
 def test_the_latest_end_follows_the_schedule_s_clock_over_a_change_of_time():
     schedule = Schedule(cron="0 22 * * *", timezone="Europe/Berlin", latest_end="6:00")
-    start = schedule.next_start(datetime(2027, 3, 27, 12, tzinfo=UTC))
+    start = next_start(schedule, datetime(2027, 3, 27, 12, tzinfo=UTC))
     assert start == datetime(2027, 3, 27, 21, tzinfo=UTC)
     assert schedule.end_after(start) == datetime(2027, 3, 28, 4, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
-    ("cron", "late", "missed"),
-    [("0 22 * * *", 120, False), ("0 22 * * *", 400, True), ("* * * * *", 61, True)],
+    ("end", "late", "missed"), [(None, 120, False), (None, 400, True), ("22:01", 61, True)]
 )
-def test_a_run_is_missed_past_its_grace_or_the_next_one_s_turn(cron, late, missed):
+def test_a_run_is_missed_past_its_grace_or_its_latest_end(end, late, missed):
     due = datetime(2027, 1, 1, 22, tzinfo=UTC)
-    schedule = Schedule(cron=cron, timezone="UTC")
+    schedule = Schedule(cron="0 22 * * *", timezone="UTC", latest_end=end)
     assert schedule.is_missed(due, due + timedelta(seconds=late)) is missed
+
+
+@pytest.mark.parametrize(
+    ("cron", "days"), [("0 22 */2 * fri", [3, 5, 7, 8, 9]), ("0 22 * * fri-sun", [2, 3, 8, 9, 10])]
+)
+def test_the_nights_announced_are_those_on_which_prefect_runs(tmp_path, cron, days):
+    file = write_campaign(tmp_path, schedule={"cron": cron, "timezone": "UTC"})
+    assert "next run" in labscout("check", file)
+    start = datetime(2027, 1, 1, 22, tzinfo=UTC)
+    for day in days:
+        start = next_start(read_settings(file).schedule, start)
+        assert start == datetime(2027, 1, day, 22, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("command", ["check", "serve"])
+@pytest.mark.parametrize(
+    ("cron", "why"),
+    [("0 22 * * 5L", "not a cron"), ("61 * * * *", "not a cron"), ("0 0 31 2 *", "never comes")],
+)
+def test_a_schedule_that_prefect_cannot_keep_is_refused(tmp_path, command, cron, why):
+    file = write_campaign(tmp_path, schedule={"cron": cron})
+    assert re.search(rf"line \d+: schedule.cron: .*{why}", labscout(command, file, expect=1))
+
+
+@pytest.mark.parametrize(
+    "name", ["labscout", "LabScout", "zarr.json", "Status", "DNA", "dna_IS_lower_bound", "光" * 40]
+)
+@pytest.mark.parametrize(
+    ("after", "entry"),
+    [
+        ("features:\n", "  NAME: {kind: band, range: [1, 2]}\n"),
+        ("instrument:\n", "  log: {NAME: 'BL1:T'}\n"),
+        ("  axes:\n", "    NAME: {motor: 'BL1:m3', range: [0, 1]}\n"),
+    ],
+)
+def test_a_name_that_the_store_cannot_keep_apart_is_refused(tmp_path, name, after, entry):
+    read(tmp_path, GOOD.replace(after, after + entry.replace("NAME", "Δ a/b.c")))
+    with pytest.raises(ValueError, match=r"line \d+: .*the name .*is (taken|too long)"):
+        read(tmp_path, GOOD.replace(after, after + entry.replace("NAME", name)))
+
+
+def test_samples_whose_stores_differ_only_in_letter_case_are_refused(tmp_path):
+    queue = "queue:\n  - {sample: a b}\n  - {sample: A/b}"
+    with pytest.raises(ValueError, match=r"line 4: queue.1.sample: .*share a store with 'a b'"):
+        read(tmp_path, GOOD.replace("sample: knee-07", queue))
+
+
+def aliases(levels, form):
+    rows = (f"  a{n}: &a{n} {form.replace('@', f'*a{n - 1}')}\n" for n in range(1, levels))
+    return "strategy:\n  a0: &a0 {kind: ei}\n" + "".join(rows) + f"  kind: *a{levels - 1}"
+
+
+EXCESSES = {
+    "alias bomb": (aliases(12, "[@, @, @, @, @, @, @, @, @]"), "more than 50,000 values"),
+    "merge bomb": (aliases(12, "{<<: [@, @, @, @, @, @, @, @]}"), "more than 50,000 values"),
+    "long text": (f"strategy: [&a {'x' * 100_000}{', *a' * 999}]", "more than 50,000 values"),
+    "nested aliases": (aliases(99, "[@]"), "nested more than 30 deep"),
+    "nested lists": ("strategy: " + "[" * 9999 + "]" * 9999, "line 14: .*nested"),
+    "loop": ("strategy: &a [*a]", "line 14: .*inside itself"),
+    "list as key": ("[a, b]: 1", "line 14: a key must be a name"),
+    "block as key": ("strategy: {{kind: ei}}", "line 14: a key must be a name"),
+    "alias as key": ("strategy: {a: &a [1], *a : 2}", "line 14: a key must be a name"),
+    "impossible date": ("strategy: 2027-13-45", "c.yaml cannot be read as YAML: month"),
+}
+
+
+@pytest.mark.parametrize("excess", EXCESSES)
+@pytest.mark.parametrize("command", ["check", "status"])
+def test_yaml_that_cannot_be_used_is_refused(tmp_path, command, excess):
+    text, message = EXCESSES[excess]
+    (tmp_path / "c.yaml").write_text(GOOD.replace("strategy: ei", text))
+    assert re.search(message, labscout(command, tmp_path / "c.yaml", expect=1))
+    assert [path.name for path in tmp_path.iterdir()] == ["c.yaml"]
+
+
+def test_aliases_in_ordinary_use_are_read(tmp_path):
+    shared = "dna: &band {kind: band, range: [765, 800]}\n  rna: {<<: *band, range: [805, 820]}"
+    settings = read(tmp_path, GOOD.replace("dna: {kind: band, range: [765, 800]}", shared))
+    assert settings.features["rna"].range == (805, 820)

@@ -1,9 +1,11 @@
 """`labscout serve`: a real server, runner and flow processes, and real kills."""
 
+import contextlib
 import json
 import os
 import shutil
 import signal
+import socket
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,7 +14,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from labscout.campaign import load
-from labscout.campaign.state import read_state
+from labscout.campaign.state import Process, read_state
 from labscout.instruments.simulator import STICKY
 from rig import (
     assert_true_to,
@@ -189,19 +191,65 @@ def test_a_schedule_makes_dated_stores_and_skips_what_was_missed(tmp_path, spawn
 
 
 @pytest.mark.slow
-def test_with_no_server_ever_the_schedule_is_kept_to_its_latest_end(tmp_path, simulator, spawn):
-    start = datetime.now(UTC) + timedelta(seconds=75)
+def test_a_scheduled_run_keeps_to_its_latest_end_over_a_crash(tmp_path, store, simulator, spawn):
+    serving(spawn)
+    start = datetime.now(UTC) + timedelta(seconds=90)
     end = f"{start + timedelta(minutes=1):%H:%M}"
     schedule = {"cron": f"{start.minute} * * * *", "timezone": "UTC", "latest_end": end}
     block = block_of(simulator, settle=0.5, **SHUTTER)
-    file = write_campaign(tmp_path, instrument=block, schedule=schedule, budget=250)
-    serving(spawn, file, env={"PREFECT_API_URL": "http://127.0.0.1:9/api"})
-    store = tmp_path / "c.zarr"
-    goes_on(store)
+    serving(spawn, write_campaign(tmp_path, instrument=block, schedule=schedule, budget=250))
+    until(lambda: steps(store), seconds=200)
     os.kill(read_state(store).process.pid, signal.SIGKILL)
-    goes_on(store)
     until(lambda: phase(store) == "stopped")
     assert "latest end" in read_state(store).detail and simulator.get("shutter") == 1
+
+
+@pytest.mark.slow
+def test_with_no_server_the_schedule_starts_nothing(tmp_path, store, spawn):
+    """Only the server knows whether a person has paused the schedule."""
+    file = write_campaign(tmp_path, schedule={"cron": "* * * * *"})
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/api"
+        command = serving(spawn, file, env={"PREFECT_API_URL": url})
+        time.sleep(90)
+    assert not store.exists() and "carrying on" not in command.output
+    assert "no scheduled run starts" in command.output
+
+
+@pytest.mark.slow
+def test_a_server_that_returns_on_another_port_is_followed(tmp_path, store, spawn, api):
+    file = write_campaign(tmp_path, budget=3, schedule={"cron": "0 0 29 2 *"})
+    command = serving(spawn, file)
+    deployment = api.deployment(tmp_path.name)["id"]
+    api(f"/deployments/{deployment}/pause_deployment")
+    before, runner = api.listing, until(lambda: command.child("serve_deployments"))
+    with socket.socket() as squatter:
+        squatter.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        command.process.suspend()
+        os.kill(before["process"]["pid"], signal.SIGKILL)
+        until(lambda: not Process(**before["process"]).is_alive())
+        until(lambda: takes(squatter, before["port"]))
+        text = file.read_text()
+        file.write_text("half: [edited")
+        command.process.resume()
+        until(lambda: api.listing["port"] != before["port"])
+        until(lambda: f"Prefect UI: {api.url}" in command.output)
+        until(lambda: command.child("serve_deployments") not in (None, runner))
+        updated = api.deployment(tmp_path.name)["updated"]
+        until(lambda: api.deployment(tmp_path.name)["updated"] != updated)
+        file.write_text(text)
+        api.wait_for(api.start(tmp_path.name), "COMPLETED")
+    assert steps(store) == 3 and "runner ended" not in command.output
+    assert not api.deployment(tmp_path.name)["schedules"][0]["active"]
+
+
+def takes(listener, port):
+    """Whether a socket could take a port, on which it then refuses every connection."""
+    with contextlib.suppress(OSError):
+        listener.bind(("127.0.0.1", port))
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+        return True
 
 
 @pytest.mark.slow
