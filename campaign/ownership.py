@@ -34,7 +34,7 @@ class Owner:
         return {"name": self.name, "file": relpath(self.file, self.store.parent.resolve())}
 
     def made(self, store: Path) -> bool:
-        """Whether a store was begun by this campaign, from a file that gave the same `store`."""
+        """Whether what a store holds shows it to be this campaign's."""
         try:
             attributes = read_attributes(store)
             history = attributes.get("campaign_file_history")
@@ -44,7 +44,7 @@ class Owner:
         signature = attributes.get("identity", {}).get(CAMPAIGN)
         if named == self.store.name:
             return signature is None or is_same_campaign(signature, self.signature)
-        return signature == self.signature and named != store.name  # Its stores were renamed.
+        return signature == self.signature  # Only its `store` has been edited.
 
     def generation(self, store: Path, *, new: bool = False) -> Path:
         """Its newest of `a.zarr`, `a.2.zarr` and so on; if `new` or it has none, the next free.
