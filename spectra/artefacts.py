@@ -49,10 +49,12 @@ class Spike:
 
     def height_in(self, other: np.ndarray) -> float:
         """How far another spectrum rises at the apex, above its own channels on either side."""
-        outside = np.setdiff1d(np.flatnonzero(np.isfinite(other)), self.channels, True)
-        return float(
-            np.nan_to_num(other[self.apex] - np.interp(self.apex, outside, other[outside]))
-        )
+        outside = np.isfinite(other)
+        outside[self.channels] = False
+        if not (outside.any() and np.isfinite(other[self.apex])):
+            return 0.0
+        base = np.interp(self.apex, np.flatnonzero(outside), other[outside])
+        return float(other[self.apex] - base)
 
     def leaving(self, share: float) -> Self:
         """The part of the spike that stands above this share of it."""

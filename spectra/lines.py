@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +42,8 @@ class _Exposure:
     number: int
     steps: list[int]
     verdicts: list[Verdict]
-    heights: dict[int, float] = field(default_factory=dict)
-    """By channel, of its spikes and its other narrow peaks."""
+    values: np.ndarray
+    noise: float
 
 
 class _Sighting(NamedTuple):
@@ -103,51 +103,46 @@ class Lines:
             original.steps.append(step)
             self._by_step[step] = original
             return set()
-        new = _Exposure(len(self._points), [step], [Verdict(one) for one in find_spikes(values)])
+        verdicts = [Verdict(spike) for spike in find_spikes(values)]
+        noise = typical_step(values[np.isfinite(values)])
+        new = _Exposure(len(self._points), [step], verdicts, values.astype(np.float32), noise)
         self._by_step[step] = self._by_content[content] = new
         self._points = np.vstack([self._points.reshape(-1, point.size), point])
         self._changed = set()
-        sighted = self._note_peaks(new, values)
+        sighted = self._note_peaks(new)
 
-        for verdict in new.verdicts:
-            spike = verdict.spike
-            seen = [other.heights.get(spike.apex, 0.0) for other in here]
-            seen += [] if lowest is None else [spike.height_in(lowest)]
-            if seen:
-                self._settle(new, verdict, max(seen))
-            else:
-                self._unexplained[spike.apex].append((new, verdict))
+        repeats = [other.values for other in here] + ([] if lowest is None else [lowest])
+        for verdict in verdicts:
+            for repeat in repeats:
+                self._settle(new, verdict, repeat)
+            if not repeats:
+                self._unexplained[verdict.spike.apex].append((new, verdict))
         for other in here:
             for verdict in other.verdicts:
-                self._settle(other, verdict, new.heights.get(verdict.spike.apex, 0.0))
+                self._settle(other, verdict, values)
         here.append(new)
         for channel in sighted:
             self._judge_channel(channel)
         return self._changed - {step}
 
-    def _note_peaks(self, exposure: _Exposure, values: np.ndarray) -> list[int]:
-        """Record an exposure's narrow peaks, and return the channels of the clear ones."""
-        noise = typical_step(values[np.isfinite(values)])
-        exposure.heights = narrow_peaks(values, ALIKE * SIGNIFICANCE * noise)
-        clear = {
-            channel: _Sighting(exposure, height, False)
-            for channel, height in exposure.heights.items()
-            if height > SIGNIFICANCE * noise
-        }
+    def _note_peaks(self, exposure: _Exposure) -> list[int]:
+        """Record an exposure's spikes and other narrow peaks, and return their channels."""
+        peaks = narrow_peaks(exposure.values, SIGNIFICANCE * exposure.noise)
+        seen = {channel: _Sighting(exposure, height, False) for channel, height in peaks.items()}
         for spike in (verdict.spike for verdict in exposure.verdicts):
-            for channel in spike.core:
-                exposure.heights[channel] = spike.height
-                clear[channel] = _Sighting(exposure, spike.height, True)
-                self._spike_counts[channel] += 1
-        for channel, sighting in clear.items():
+            seen |= dict.fromkeys(spike.core, _Sighting(exposure, spike.height, True))
+            self._spike_counts[spike.core] += 1
+        for channel, sighting in seen.items():
             self._sightings[channel].append(sighting)
             if sighting.height > self._tallest[channel, 0]:
                 self._tallest[channel] = sorted([sighting.height, self._tallest[channel, 1]])
-        return sorted(clear)
+        return sorted(seen)
 
-    def _settle(self, exposure: _Exposure, verdict: Verdict, seen: float) -> None:
-        """Keep as much of a spike as another exposure of its point has `seen`."""
-        share = max(seen / verdict.spike.height, verdict.share if verdict.repeated else 0.0)
+    def _settle(self, exposure: _Exposure, verdict: Verdict, repeat: np.ndarray) -> None:
+        """Keep as much of a spike as another exposure of its point shows above the noise."""
+        seen = verdict.spike.height_in(repeat)
+        share = seen / verdict.spike.height if seen > ALIKE * SIGNIFICANCE * exposure.noise else 0.0
+        share = max(share, verdict.share) if verdict.repeated else share
         verdict.repeated = True
         self._is_line[verdict.spike.apex] |= share >= ALIKE
         self._decide(exposure, verdict, 1.0 if share >= ALIKE else share, doubtful=False)

@@ -100,6 +100,19 @@ def test_a_person_is_asked_to_repeat_a_lone_spike(tmp_path, is_line):
         assert data.a.max() < 1000
 
 
+def test_a_repeat_that_gives_the_same_recording_is_followed_by_a_neighbour(tmp_path):
+    settings = read_settings(campaign_file(tmp_path, instrument=PLANE))
+    recording = np.random.default_rng(4).poisson(expected(GRAIN))
+    with open_campaign(settings) as campaign:
+        pick, distances = np.array(GRAIN, float), []
+        for _ in range(2):
+            measure(campaign, pick, "test", recording)
+            campaign.ask_for_second_look()
+            pick = campaign.search.ask().point
+            distances.append(np.abs(pick - GRAIN).sum())
+    assert distances == [0, 1] and load(settings.store).a.max() < 1000
+
+
 def test_what_repeats_showed_outlasts_a_resume(tmp_path):
     settings = read_settings(campaign_file(tmp_path, instrument=PLANE))
     exposures = np.random.default_rng(2).poisson(expected(GRAIN), (3, AXIS.size))
