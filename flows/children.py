@@ -10,6 +10,8 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
+from prefect import get_client
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
@@ -45,11 +47,19 @@ def serve_deployments(*deployments: str) -> None:
         deployment: Any = campaign.to_deployment(
             name,
             schedules=[Cron(cron, timezone=timezone) for cron, timezone in crons],
+            paused=_is_paused(name),
             parameters={"file": file},
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
         runner.add_deployment(deployment)
     asyncio.run(runner.start())
+
+
+def _is_paused(name: str) -> bool:
+    """Whether a person has paused a deployment. Unless told so, a new runner would undo that."""
+    with suppress(ObjectNotFound), get_client(sync_client=True) as client:
+        return client.read_deployment_by_name(f"{campaign.name}/{name}").paused
+    return False
 
 
 def carry_on(run: str) -> None:

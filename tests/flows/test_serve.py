@@ -218,11 +218,17 @@ def test_with_no_server_the_schedule_starts_nothing(tmp_path, store, spawn):
 
 
 @pytest.mark.slow
-def test_a_server_that_returns_on_another_port_is_followed(tmp_path, store, spawn, api):
+def test_a_server_that_returns_on_another_port_is_followed_and_keeps_its_pauses(tmp_path, store, spawn, api):
     file = write_campaign(tmp_path, budget=3, schedule={"cron": "0 0 29 2 *"})
     command = serving(spawn, file)
-    deployment = api.deployment(tmp_path.name)["id"]
-    api(f"/deployments/{deployment}/pause_deployment")
+    deployment = api.deployment(tmp_path.name)
+    api(f"/deployments/{deployment['id']}/pause_deployment")
+    switch = f"{api.url}/api/deployments/{deployment['id']}/schedules/"
+    api.client.patch(
+        switch + deployment["schedules"][0]["id"],
+        json={"active": False},
+        auth=tuple(api.secret.split(":")),
+    ).raise_for_status()
     before, runner = api.listing, until(lambda: command.child("serve_deployments"))
     with socket.socket() as squatter:
         squatter.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -241,7 +247,8 @@ def test_a_server_that_returns_on_another_port_is_followed(tmp_path, store, spaw
         file.write_text(text)
         api.wait_for(api.start(tmp_path.name), "COMPLETED")
     assert steps(store) == 3 and "runner ended" not in command.output
-    assert not api.deployment(tmp_path.name)["schedules"][0]["active"]
+    deployment = api.deployment(tmp_path.name)
+    assert (deployment["paused"], deployment["schedules"][0]["active"]) == (True, False)
 
 
 def takes(listener, port):
