@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from .events import read_log, struck, votes
+from .events import struck, votes
+from .findings import read_findings, read_said
 from .record import Input, Record, bound_column
 
 
@@ -18,24 +19,36 @@ def point_columns(inputs: list[Input], points: np.ndarray) -> dict[str, object]:
 
 
 def as_table(record: Record) -> pd.DataFrame:
-    """A row per measurement: `step`, each axis, each feature, `status`, and then the details."""
-    steps, log = np.arange(record.count), read_log(record.path)
-    columns: dict[str, object] = {"step": steps}
+    """A row per measurement: `step`, each axis, each feature, `status`, `rejected`, the details."""
+    steps, said = np.arange(record.count), read_said(record)
     if "target" not in record.arrays:
-        return pd.DataFrame(columns | {"status": []})
+        return pd.DataFrame({"step": steps, "status": [], "rejected": []})
+    columns: dict[str, object] = {"step": steps}
+
+    def add(name: str, values: object) -> None:
+        while name in columns:  # an axis or a feature keeps its name
+            name += "_"
+        columns[name] = values
+
     columns |= point_columns(record.inputs, record.points())
     columns |= {name: record.column(name) for name in record.features}
-    columns["status"] = record.status.tolist()
+    add("status", record.status.tolist())
+    rejected = read_findings(record).rejected
+    add("rejected", np.isin(steps, list(rejected)))
+    if rejected:
+        add("rejected_because", [rejected.get(step) for step in range(record.count)])
     for name in map(bound_column, record.features):
         if (marks := record.column(name)).any():
-            columns[name] = marks
+            add(name, marks)
     for name in ("monitor", *record.attrs["logged"]):
         if np.isfinite(values := record.column(name)).any():
-            columns[name] = values
-    if cast := votes(log):
+            add(name, values)
+    if cast := votes(said):
         words = {step: "good" if good else "bad" for step, good in cast.items()}
-        columns["vote"] = [words.get(step) for step in range(record.count)]
-    if out := struck(log):
-        columns["struck"] = np.isin(steps, list(out))
-    columns["ended"] = pd.to_datetime(record.column("ended"), unit="s", utc=True).round("ms")
-    return pd.DataFrame(columns | {n: record.column(n).tolist() for n in ("reason", "problem")})
+        add("vote", [words.get(step) for step in range(record.count)])
+    if out := struck(said):
+        add("struck", np.isin(steps, list(out)))
+    add("ended", pd.to_datetime(record.column("ended"), unit="s", utc=True).round("ms"))
+    for name in ("reason", "problem"):
+        add(name, record.column(name).tolist())
+    return pd.DataFrame(columns)

@@ -1,78 +1,86 @@
-"""Where a campaign stands, read from its store alone and without fitting anything."""
+"""Where a campaign stands, and with its findings, all that `labscout status` says."""
 
+import shlex
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
-from .events import eligible, is_paused, read_log
+from .events import is_paused, read_log
+from .findings import Findings, read_findings
 from .record import FAILED, Record
 from .state import ACTIVE, Phase, read_state
 
 
-class Best(BaseModel):
-    """The best single measurement of one feature."""
-
-    feature: str
-    step: int
-    value: float
-    point: list[float]
-
-
-class Status(BaseModel):
-    """What `labscout status --json` prints."""
+class Progress(BaseModel):
+    """Where a campaign stands. It needs no model, so it is always quick."""
 
     name: str
     sample: str | None
     store: Path
     state: Phase
     detail: str
+    warning: str
+    """`left_open` as a sentence, with what to do about it; empty if all is safe."""
+    left_open: list[str]
+    """What may still be open or moving at the instrument, with no run to see to it."""
     measured: int
     """Steps taken, the failed ones included."""
     failed: int
     budget: int
     complete: bool
     seconds_left: float | None
-    best: list[Best]
-    regions: list[dict[str, Any]]
+    """Known only while it is measuring."""
+    votes_until: float | None
     problems: dict[str, int]
     """Why steps failed, with how many did for each reason."""
 
 
+class Status(Findings, Progress):
+    """What `labscout status --json` prints."""
+
+
 def read_status(record: Record) -> Status:
     """Sum up a store."""
-    state, log = read_state(record.path), read_log(record.path)
-    failed = record.status == FAILED
-    if state.phase not in (*ACTIVE, "complete") and is_paused(log):
-        state.detail = f"paused: a new run waits for `labscout resume`. {state.detail}".strip()
-    usable = eligible(record)
-    best = [_best(record, name, sign, usable) for name, sign in record.objectives.items()]
+    findings = read_findings(record)  # first, so that any damage that it meets is in the detail
+    return Status(**dict(read_progress(record)), **dict(findings))
+
+
+def read_progress(record: Record) -> Progress:
+    """Where a store's campaign stands."""
+    state, failed = read_state(record.path), record.status == FAILED
     problems = Counter(record.column("problem")[failed].tolist() if failed.any() else [])
-    return Status(
+    seconds_left = _seconds_left(record) if state.phase == "running" else None
+    details = [state.detail, record.damage_report()]
+    with suppress(ValueError):  # a damaged event is for the findings to name
+        if state.phase not in (*ACTIVE, "complete") and is_paused(read_log(record.path)):
+            details.append("paused: a new run waits for `labscout resume`")
+    left_open = [] if state.phase in ACTIVE else state.left_open
+    return Progress(
         name=record.attrs.get("name", ""),
         sample=record.attrs.get("sample"),
         store=record.path,
         state=state.phase,
-        detail=" ".join([state.detail, record.damage_report()]).strip(),
+        detail="; ".join(filter(None, details)),
+        warning=_warning(record.path, left_open) if left_open else "",
+        left_open=left_open,
         measured=record.count,
         failed=int(failed.sum()),
         budget=record.attrs["budget"],
         complete=state.phase == "complete",
-        seconds_left=_seconds_left(record) if state.phase in ACTIVE else None,
-        best=[one for one in best if one],
-        regions=state.regions,
+        seconds_left=seconds_left,
+        votes_until=state.votes_until if state.phase in ACTIVE else None,
         problems=dict(problems.most_common(5)),
     )
 
 
-def _best(record: Record, name: str, sign: int, usable: np.ndarray) -> Best | None:
-    values = np.where(usable, record.column(name), np.nan)
-    if np.isnan(values).all():
-        return None
-    step = int(np.nanargmax(sign * values))
-    return Best(feature=name, step=step, value=values[step], point=record.points()[step].tolist())
+def _warning(store: Path, left_open: list[str]) -> str:
+    return (
+        f"The instrument may not be safe: {'; '.join(left_open)}. "
+        f"`labscout stop {shlex.quote(str(store))}` makes it safe."
+    )
 
 
 def _seconds_left(record: Record) -> float | None:

@@ -9,7 +9,9 @@ import typer
 from rich.console import Console
 
 if TYPE_CHECKING:
+    from ..campaign.findings import Findings
     from ..campaign.record import Record
+    from ..campaign.status import Progress
 
 SHOWN = 20
 
@@ -34,41 +36,56 @@ def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def print_status(record: "Record") -> None:
     """Where a campaign stands, and what it has found."""
-    from ..campaign.record import describe
     from ..campaign.status import read_status
 
     status = read_status(record)
-    title = f"{status.name} ({status.sample})" if status.sample else status.name
+    _print_progress(status)
+    _print_findings(status, record)
+
+
+def _print_progress(progress: "Progress") -> None:
+    name = f"{progress.name} ({progress.sample})" if progress.sample else progress.name
+    title = ": ".join(filter(None, [f"{name} is {progress.state}", progress.detail]))
+    front = [(progress.warning, "bold red"), (title, "bold")]
+    for text, style in reversed(front) if progress.state == "failed" else front:
+        if text:
+            console.print(text, style=style)
+    seconds = progress.seconds_left
+    left = f", about {timedelta(seconds=round(seconds))} left" if seconds else ""
     console.print(
-        ": ".join(filter(None, [f"{title} is {status.state}", status.detail])), style="bold"
+        f"{progress.measured} of {progress.budget} measured, {progress.failed} failed{left}"
     )
-    left = (
-        f", about {timedelta(seconds=round(status.seconds_left))} left"
-        if status.seconds_left
-        else ""
-    )
-    console.print(f"{status.measured} of {status.budget} measured, {status.failed} failed{left}")
-    for problem, count in status.problems.items():
+    for problem, count in progress.problems.items():
         console.print(f"  {count} failed: {problem}")
-    for best in status.best:
-        where = describe(record.inputs, best.point)
-        console.print(
-            f"Best measured {best.feature}: {best.value:.6g} at {where} (step {best.step})"
-        )
-    if likely := [region for region in status.regions if region["probability"] >= 0.2]:
-        console.print("Regions found:")
-        print_table(
-            ["", "peak", next(iter(record.objectives)), "interval", "probability"],
-            (
-                [
-                    rank,
-                    describe(record.inputs, region["peak"]),
-                    f"{region['value']:.4g}",
-                    "{:.4g} to {:.4g}".format(*region["interval"]),
-                    f"{region['probability']:.0%}",
-                ]
-                for rank, region in enumerate(likely[:SHOWN], 1)
-            ),
-        )
-        if len(likely) > SHOWN:
-            console.print(f"  and {len(likely) - SHOWN} more, in the report")
+
+
+def _print_findings(findings: "Findings", record: "Record") -> None:
+    from ..campaign import wording
+    from ..campaign.record import describe
+
+    inputs, objectives = record.inputs, list(record.objectives)
+    if findings.rejected:
+        console.print(wording.rejected_line(findings))
+    for best in findings.best:
+        console.print(wording.best_line(inputs, best))
+    front = [
+        [one.step, describe(inputs, one.point), *wording.trade_off_values(one)]
+        for one in findings.front
+    ]
+    _print_list("Best trade-offs:", ["step", "point", *objectives], front)
+    regions = [
+        [rank, describe(inputs, region.peak), *wording.estimate(region)]
+        for rank, region in enumerate(findings.regions, 1)
+    ]
+    heads = ["", "peak", *objectives[:1], "interval", "probability"]
+    _print_list("Regions found:", heads, regions)
+    for caveat in findings.caveats:
+        console.print(caveat, style="yellow")
+
+
+def _print_list(title: str, heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        console.print(title)
+        print_table(heads, rows[:SHOWN])
+    if len(rows) > SHOWN:
+        console.print(f"  and {len(rows) - SHOWN} more, in the report")

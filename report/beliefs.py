@@ -1,67 +1,83 @@
-"""What the page shows of the model: maps, regions, and the marks of the strategy."""
+"""What the page shows of the model: the findings, maps, and the marks of the strategy.
 
-from typing import Any
+Importing this loads no model, so that a live page that nobody opens stays light.
+"""
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..campaign import events
-from ..campaign.follow import Follower
-from ..campaign.record import Input
-from .maps import Canvas, Map, unit_scale
+from ..campaign import wording
+from ..campaign.findings import Findings, Nearest, build_findings, including_inbox
+from ..campaign.record import Input, Record
 from .packing import rounded
+
+if TYPE_CHECKING:
+    from ..campaign.follow import Follower
+    from .maps import Canvas, Map
 
 LANDMARKS = 500
 """How many of the latest measured points a projection takes in, besides its even sample."""
 
 
-def read_beliefs(follower: Follower) -> dict[str, Any]:
+def read_beliefs(follower: "Follower") -> dict[str, Any]:
     """Ask the search. With nothing to go on, there are maps without layers, and no regions."""
+    follower = including_inbox(follower)
+    return describe_beliefs(follower, build_findings(follower))
+
+
+def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]:
+    """Findings as the page takes them, with the maps of the follower that they came from."""
+    from .maps import Canvas
+
     record, search, inputs = follower.record, follower.search, follower.plan.inputs
-    targets = record.column("target", 0, search.steps)
-    rejected = search.rejected()
-    trusted = np.setdiff1d(np.flatnonzero(events.trusted(record)[: search.steps]), rejected)
-    informed = len(trusted) > 0 or "earlier_points" in follower.plan.arrays
-    regions = search.regions() if informed else []
-    peaks = np.reshape([region.peak for region in regions], (-1, len(inputs)))
-    canvas = Canvas(inputs, search.space, np.concatenate([peaks, targets[trusted[-LANDMARKS:]]]))
+    sound, informed = findings.sound(record), findings.unfound is not None
+    peaks = np.reshape([region.peak for region in findings.regions], (-1, len(inputs)))
+    targets = record.column("target")
+    canvas = Canvas(inputs, search.space, np.concatenate([peaks, targets[sound[-LANDMARKS:]]]))
     layers = search.view(canvas.points) if informed else {}
     if "gate" in layers:
         layers |= _first_gate(follower, canvas)
     sign = next(iter(record.objectives.values()))
     maps = canvas.maps(sign * layers.get("mean", np.zeros(len(canvas.points))))
-
-    def nearest(point: np.ndarray) -> int | None:
-        distances = np.linalg.norm((targets[trusted] - point) / unit_scale(inputs), axis=1)
-        return int(trusted[np.nanargmin(distances)]) if len(trusted) else None
-
+    nearest = Nearest(record, sound)
+    marks = {
+        name: {"name": name, "points": points, "steps": [nearest(point) for point in points]}
+        for name, points in (search.marks() if informed else {}).items()
+        if name not in ("outline", "front")  # the contour at `level`, and the findings' own
+    }
+    if front := [one.step for one in findings.front]:
+        marks["front"] = {"name": "front", "points": targets[front], "steps": front}
     return {
+        **_describe_findings(findings, record),
         "steps": search.steps,
         "initial": search.initial,
-        "rejected": rejected,
-        "outsideLimits": _outside_limits(follower),
-        "unfound": search.unfound() if informed else None,
         "level": follower.plan.options["strategy"].get("level"),
         "maps": [_describe(chart, inputs, layers) for chart in maps],
-        "regions": [vars(region) | {"step": nearest(region.peak)} for region in regions],
-        "marks": [
-            {"name": name, "points": points, "steps": [nearest(point) for point in points]}
-            for name, points in (search.marks() if informed else {}).items()
-            if name != "outline"  # drawn as the contour at `level`
-        ],
+        "marks": list(marks.values()),
     }
 
 
-def _outside_limits(follower: Follower) -> np.ndarray:
-    """The steps that break a constraint on a feature."""
-    outside = np.zeros(follower.record.count, dtype=bool)
-    for limit in follower.search.problem.limits:
-        values, (low, high) = follower.record.column(str(limit.feature)), limit.bounds
-        outside |= (values < low) | (values > high)
-    return np.flatnonzero(outside)
+def _describe_findings(findings: Findings, record: Record) -> dict[str, Any]:
+    return {
+        "built": wording.built_at(findings),
+        "best": [wording.best_line(record.inputs, best) for best in findings.best],
+        "rejected": findings.rejected,
+        "rejectedText": wording.rejected_line(findings),
+        "caveats": findings.caveats,
+        "unfound": None if findings.unfound is None else wording.percent(findings.unfound),
+        "regions": [
+            dict(region) | {"words": wording.estimate(region)._asdict()}
+            for region in findings.regions
+        ],
+        "front": [dict(one) | {"words": wording.trade_off_values(one)} for one in findings.front],
+    }
 
 
-def _first_gate(follower: Follower, canvas: Canvas) -> dict[str, np.ndarray]:
+def _first_gate(follower: "Follower", canvas: "Canvas") -> dict[str, np.ndarray]:
     """The gate as the first votes made it, unless that is how it still stands."""
+    from ..campaign.follow import Follower
+
     start = next((step for step, event in follower.events if event.kind == "vote"), None)
     if start is None or start == follower.search.steps:
         return {}
@@ -69,7 +85,7 @@ def _first_gate(follower: Follower, canvas: Canvas) -> dict[str, np.ndarray]:
     return {"firstGate": view["gate"]} if "gate" in view else {}
 
 
-def _describe(chart: Map, inputs: list[Input], layers: dict[str, np.ndarray]) -> dict[str, Any]:
+def _describe(chart: "Map", inputs: list[Input], layers: dict[str, np.ndarray]) -> dict[str, Any]:
     shown = [inputs[axis] for axis in chart.axes]
     spans = [axis.high - axis.low for axis in shown]
     alike = len(shown) == 2 and shown[0].units == shown[1].units != ""

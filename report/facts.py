@@ -5,7 +5,7 @@ from typing import Any
 
 from ..campaign import events
 from ..campaign.record import MEASURED, Record, bound_column
-from ..campaign.status import read_status
+from ..campaign.status import read_progress
 
 COLUMNS = ("status", "problem", "reason", "interest")
 
@@ -32,7 +32,8 @@ def read_facts(record: Record) -> dict[str, Any]:
     logged, waiting = events.read_log(record.path), events.read_inbox(record.path)
     said = logged + [events.Logged(record.count, event) for event in waiting]
     return {
-        **read_status(record).model_dump(exclude={"store", "regions", "best", "problems"}),
+        **read_progress(record).model_dump(exclude={"store", "problems"}),
+        "storeName": record.path.resolve().name,
         "strategy": record.attrs.get("strategy", ""),
         "inputs": [
             vars(axis) | {"units": typeset(axis.units), "label": label(axis.name, axis.units)}

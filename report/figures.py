@@ -3,7 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -13,21 +13,15 @@ from matplotlib.figure import Figure
 from ..campaign.record import FAILED, OK, Record
 from .facts import label, spectral_label
 
-if TYPE_CHECKING:
-    from ..campaign.follow import Follower
-
 INK, ACCENT, ALARM = "#1f3a5f", "#e8890c", "#d62839"
 SHEET_COLUMNS = 5
 
 
-def map_png(follower: "Follower") -> bytes:
+def map_png(record: Record, beliefs: Mapping[str, Any]) -> bytes:
     """The predicted map, with the measured points and the numbered regions, as a small PNG."""
-    from .beliefs import read_beliefs
-
-    record, beliefs = follower.record, read_beliefs(follower)
     chart = beliefs["maps"][0]
     name, sign = next(iter(record.objectives.items()))
-    figure = Figure(figsize=(6, 4.6), layout="compressed")
+    figure = Figure(figsize=(4.4, 3.6), layout="compressed")
     axes = figure.add_subplot()
     places = record.column("target")[:, chart["axes"]]
     peaks = np.array([[*np.take(r["peak"], chart["axes"]), r["value"]] for r in beliefs["regions"]])
@@ -51,14 +45,17 @@ def map_png(follower: "Follower") -> bytes:
             codes = range(0, len(axis.categories), len(axis.categories) // 25 + 1)
             scale.set_ticks(codes, [_plain(axis.categories[code]) for code in codes])
     size = np.clip(2500 / max(1, record.count), 1, 14)
-    axes.scatter(*places[record.status == OK].T, s=size, c="white", ec="black", lw=size / 30)
+    rejected = np.isin(np.arange(record.count), list(beliefs["rejected"]))
+    sound = places[(record.status == OK) & ~rejected]
+    axes.scatter(*sound.T, s=size, c="white", ec="black", lw=size / 30)
+    axes.scatter(*places[rejected].T, s=2 * size, c="none", ec=ALARM, lw=0.8)
     axes.scatter(*places[record.status == FAILED].T, s=2 * size, c=ALARM, marker="x")
     badge = {"boxstyle": "circle,pad=0.25", "fc": ACCENT, "ec": "white"}
     for number, peak in enumerate(peaks, 1):
         axes.annotate(str(number), peak[:2], ha="center", va="center", weight="bold", bbox=badge)
     axes.set_title(f"{record.count} of {record.attrs['budget']} measurements", loc="left")
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=90, bbox_inches="tight")
+    figure.savefig(picture, format="png", dpi=120, bbox_inches="tight")
     return picture.getvalue()
 
 

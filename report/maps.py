@@ -10,6 +10,7 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..campaign.findings import unit_scale
 from ..campaign.record import Input
 from ..search import Grid, Pool, Space
 
@@ -76,11 +77,6 @@ class Canvas:
             cells.flat[filled] = best_first[first]
             maps.append(Map((x, y), [ticks[x], ticks[y]], cells))
         return maps
-
-
-def unit_scale(inputs: list[Input]) -> np.ndarray:
-    """What to divide by so that each input spans 1, and any two categories lie at least 1 apart."""
-    return np.array([1 if axis.categories else axis.high - axis.low or 1 for axis in inputs])
 
 
 def _explained(values: np.ndarray, groups: np.ndarray) -> float:

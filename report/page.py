@@ -5,13 +5,16 @@ import hashlib
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..campaign import durable
-from ..campaign.follow import Follower
-from .beliefs import read_beliefs
+from ..campaign.findings import refresh_findings
+from .beliefs import describe_beliefs
 from .facts import read_facts, read_rows
 from .packing import encode, pack_spectra
+
+if TYPE_CHECKING:
+    from ..campaign.follow import Follower
 
 WEB = Path(__file__).with_name("web")
 SCRIPTS = [
@@ -30,9 +33,10 @@ SPECTRUM_POINTS = 1_500_000
 """How many points of spectra a report holds; past that they are thinned, except the regions'."""
 
 
-def write_report(follower: Follower, out: Path) -> None:
-    """Write a campaign's report as one HTML file."""
-    record, beliefs = follower.record, read_beliefs(follower)
+def write_report(follower: "Follower", out: Path) -> None:
+    """Write a campaign's report as one HTML file, and save its findings in the store."""
+    follower, findings = refresh_findings(follower)
+    record, beliefs = follower.record, describe_beliefs(follower, findings)
     most = max(64, SPECTRUM_POINTS // max(1, record.count))
     content = {
         "facts": read_facts(record),

@@ -10,8 +10,10 @@ from .belief import Belief
 from .epoch import Epoch
 from .fitters import Map
 from .fitters.labels import Labels
+from .hills import Hills
 from .record import Evidence
 from .refits import usable
+from .scoring import CAP
 from .sequences import generator
 
 
@@ -139,9 +141,29 @@ class View:
         sound = self.sound()
         return self.allowed() if sound is None else self.allowed() * sound
 
+    def _voted_down(self) -> np.ndarray:
+        """The candidates on hills whose best measurements were voted bad, and not outvoted.
+
+        The gate by position leaves bad values in the model, where they raise hills of their own.
+        """
+        belief, neighbours = self.belief, self.candidates.neighbours
+        height = (belief.mean + belief.mean[neighbours].sum(axis=1)) / (1 + neighbours.shape[1])
+        hills, votes = Hills(height, neighbours), self.evidence.votes[belief.rows]
+        measured = self.candidates.nearest(self.evidence.points[belief.rows])
+
+        def highest(places: np.ndarray) -> np.ndarray:
+            levels = np.full(len(hills.peaks), np.median(belief.mean))
+            np.maximum.at(levels, hills.hill[places], belief.mean[places])
+            return levels - np.median(belief.mean)
+
+        bad, good = highest(measured[votes < 0]), highest(measured[votes > 0])
+        return ((bad > good) & (bad >= (1 - CAP) * highest(measured)))[hills.hill]
+
     @cached_property
     def viable(self) -> np.ndarray:
         """Which candidates are likelier than not to be sound, allowed and inside the gate."""
         viable = self.chance >= 0.5
         viable = viable if viable.all() else viable | self.confirmed
+        if self.problem.gate.by == "position" and self.ready and (self.evidence.votes < 0).any():
+            viable = viable & ~self._voted_down()
         return viable if (side := self.side()) is None else viable & (side > 0)

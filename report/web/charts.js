@@ -54,8 +54,8 @@ function shrinking() {
 
 /** Of more than two objectives, the first two are the axes. */
 function paretoFront() {
-  const steps = page.beliefs?.marks?.find(({ name }) => name === "front")?.steps;
-  if (!steps || page.facts.objectives.length < 2) return null;
+  const steps = page.beliefs?.front?.map(({ step }) => step);
+  if (!steps?.length || page.facts.objectives.length < 2) return null;
   const goals = [objective(0), objective(1)],
     place = (row) => goals.map((goal) => goal.of(row));
   const front = page.rows

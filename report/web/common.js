@@ -38,21 +38,22 @@ function number(value, digits = 6) {
     short = Number(value.toPrecision(digits));
   return size && (size < 1e-4 || size >= 1e7) ? short.toExponential() : String(short);
 }
-const percent = (chance) =>
-  chance > 0.99 ? ">99%" : chance < 0.01 ? "<1%" : `${Math.round(100 * chance)}%`;
 
-/** An input's value, to a thousandth of its range or to its step, however far from zero it lies. */
+/** An input's value, rounded to about what a pointer can pick: a thousandth of the input's range. */
 function position({ low, high, step }, value) {
-  const decimals = -Math.floor(Math.log10(Math.min((high - low) / 1000, step || Infinity)));
-  return String(Number(value.toFixed(Math.max(0, Math.min(decimals, 15)))));
+  const grain = Math.min((high - low) / 1000, step || Infinity, Math.abs(value) / 100 || Infinity);
+  return String(Number(value.toFixed(Math.max(0, Math.min(-Math.floor(Math.log10(grain)), 15)))));
 }
 
-function setting(axis, value) {
-  const input = page.facts.inputs[axis];
+/** An input's value in full: to six digits, or more if its range lies far from zero. */
+function setting(axis, value, digits = 6) {
+  const { low, high, step, units, categories } = page.facts.inputs[axis];
   if (value == null) return "?";
-  return input.categories
-    ? input.categories[Math.round(value)]
-    : `${position(input, value)}\u00a0${input.units}`.trim();
+  if (categories) return categories[Math.round(value)];
+  if (step && Math.abs(value) < 1e-9 * step) value = 0; // what rounding left of a grid's zero
+  const grain = Math.min((high - low) / 1000, step || Infinity),
+    needed = Math.ceil(Math.log10(Math.abs(value) / grain)) || 0;
+  return `${number(value, Math.min(Math.max(digits, needed), 15))}\u00a0${units}`.trim();
 }
 
 /** A point in words; of very many inputs, only the first. */
@@ -75,9 +76,10 @@ function standing(row) {
   if (page.facts.struck.has(row.step)) return "struck out";
   const vote = page.facts.votes[row.step];
   if (vote === false) return "voted bad";
-  if (page.beliefs?.outsideLimits?.includes(row.step)) return "outside the limits";
+  const why = page.beliefs?.rejected?.[row.step]; // the facts know of people's acts sooner
+  if (why === "outside the limits") return why;
   if (vote) return "voted good";
-  return page.beliefs?.rejected?.includes(row.step) ? "rejected by the gate" : "measured";
+  return why === "rejected by the gate" ? why : "measured";
 }
 const trusted = (row) => ["measured", "voted good"].includes(standing(row));
 function groupBy(items, keyOf) {

@@ -18,6 +18,7 @@ function drawHeader() {
     failed,
     budget,
     seconds_left,
+    warning,
   } = page.facts;
   const goals = objectives
     .map(([feature, sign]) => `${sign > 0 ? "maximise" : "minimise"} ${feature}`)
@@ -30,7 +31,7 @@ function drawHeader() {
   );
   say("state", state);
   byId("state").className = state;
-  const left = seconds_left && `about ${duration(seconds_left)} left`;
+  const left = seconds_left && !page.facts.paused && `about ${duration(seconds_left)} left`;
   say(
     "count",
     [`${measured} of ${budget} measurements`, failed && `${failed} failed`, left]
@@ -44,17 +45,35 @@ function drawHeader() {
   say("outcome", calm && sentence);
   say("detail", !calm && [sentence, hold].filter(Boolean).join(" — "));
   byId("detail").classList.toggle("bad", ["held", "failed", "interrupted"].includes(state));
+  say("warning", warning);
+  const [first, second] = state === "failed" ? ["detail", "warning"] : ["warning", "detail"];
+  if (byId(first).nextElementSibling !== byId(second)) byId(first).after(byId(second));
   say(
     "model-error",
     page.beliefs?.error && `The model's maps could not be updated: ${page.beliefs.error}`,
   );
 }
 
+/** The answer in words, beside the map, and where and when it is from. */
+function drawFindings() {
+  const { best = [], caveats = [], rejectedText, built } = page.beliefs ?? {};
+  say("source", [page.facts.storeName, built && `as of ${built}`].filter(Boolean).join(" · "));
+  if (!outdated("findings", [best, caveats, rejectedText])) return;
+  byId("findings").replaceChildren(
+    ...best.map((line) => el("p", {}, el("strong", {}, line))),
+    ...(rejectedText ? [el("p", { className: "aside" }, rejectedText)] : []),
+    ...caveats.map((caveat) => el("p", {}, caveat)),
+  );
+  byId("findings").hidden = !byId("findings").children.length;
+}
+
 const parts = [
   drawHeader,
+  drawFindings,
   drawMaps,
   drawInspector,
   drawRegions,
+  drawTradeOffs,
   drawCharts,
   drawFailures,
   drawSaid,

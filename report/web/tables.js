@@ -1,4 +1,4 @@
-// The tables: regions, failures, and what people said.
+// The tables: regions, trade-offs, failures, and what people said.
 
 const STEPS_LISTED = 12;
 
@@ -9,6 +9,12 @@ function fillTable(id, headings, rows) {
 const tableRow = (properties, ...cells) =>
   el("tr", properties, ...cells.map((cell) => el("td", {}, ...[cell].flat())));
 const aside = (text) => el("span", { className: "aside" }, text);
+
+/** The properties of a row that shows a step when it is picked. */
+function choosing(step) {
+  const pick = () => step != null && choose(step);
+  return { tabIndex: 0, onclick: pick, onkeydown: ({ key }) => key === "Enter" && pick() };
+}
 
 function stepLinks(steps) {
   const link = (step) =>
@@ -30,21 +36,9 @@ function stepLinks(steps) {
 function extentText(extent) {
   const sizes = page.facts.inputs.flatMap(({ name, categories }, axis) => {
     const [low, high] = extent[axis];
-    return low < high && !categories ? `${setting(axis, high - low)} in ${name}` : [];
+    return low < high && !categories ? `${setting(axis, high - low, 3)} in ${name}` : [];
   });
   return sizes.length && sizes.length <= 3 ? `spans ${sizes.join(", ")}` : "";
-}
-
-/** A value and its interval, with as many digits as tell the interval's ends apart. */
-function estimate(value, [low, high], atLeast) {
-  const digits = Math.max(
-    3,
-    Math.min(10, 2 + Math.ceil(Math.log10(Math.abs(value) / (high - low)) || 0)),
-  );
-  return [
-    `${atLeast ? "≥ " : ""}${number(value, digits)}`,
-    aside(`${number(low, digits)} to ${number(high, digits)}`),
-  ];
 }
 
 async function drawRegions() {
@@ -52,21 +46,18 @@ async function drawRegions() {
     unfound = page.beliefs?.unfound,
     version = page.beliefs?.version;
   if (outdated("regions", [version])) {
-    say("unfound", unfound == null ? "" : `Chance that one is still unfound: ${percent(unfound)}`);
+    say("unfound", unfound && `Chance that one is still unfound: ${unfound}`);
     const spectra = await spectraOf(regions.map(({ step }) => step ?? -1));
     if (version !== page.beliefs?.version) return;
-    const rows = regions.map(
-      ({ peak, value, interval, probability, extent, lower_bound, step }, i) => {
-        const pick = () => step != null && choose(step);
-        return tableRow(
-          { tabIndex: 0, onclick: pick, onkeydown: ({ key }) => key === "Enter" && pick() },
-          el("span", { className: "badge" }, i + 1),
-          [where(peak), aside(extentText(extent))],
-          estimate(value, interval, lower_bound),
-          percent(probability),
-          spectra[i] ? sketch(spectra[i]) : "",
-        );
-      },
+    const rows = regions.map(({ peak, extent, step, words }, i) =>
+      tableRow(
+        choosing(step),
+        el("span", { className: "badge" }, i + 1),
+        [where(peak), aside(extentText(extent))],
+        [words.value, aside(words.interval)],
+        words.probability,
+        spectra[i] ? sketch(spectra[i]) : "",
+      ),
     );
     const headings = [
       "",
@@ -88,6 +79,17 @@ async function drawRegions() {
   );
 }
 
+function drawTradeOffs() {
+  const front = page.beliefs?.front ?? [];
+  byId("trade-offs").closest("article").hidden = !front.length;
+  if (!outdated("trade-offs", front)) return;
+  fillTable(
+    "trade-offs",
+    ["Step", "Point", ...page.facts.objectives.map(([name]) => name)],
+    front.map(({ step, point, words }) => tableRow(choosing(step), step, where(point), ...words)),
+  );
+}
+
 function drawFailures() {
   const failed = page.rows.filter((row) => standing(row) === "failed");
   byId("failures").closest("article").hidden = !failed.length;
@@ -101,6 +103,15 @@ function drawFailures() {
   fillTable("failures", ["Reason", "Times", "Steps"], rows);
 }
 
+const areaText = (area) =>
+  page.facts.inputs
+    .flatMap(({ name }, axis) =>
+      Object.hasOwn(area, name)
+        ? `${name} from ${area[name].map((end) => setting(axis, end)).join(" to ")}`
+        : [],
+    )
+    .join(", ");
+
 const WORDING = {
   vote: ({ votes }) =>
     [...groupBy(Object.keys(votes), (step) => votes[step])]
@@ -112,14 +123,9 @@ const WORDING = {
   strike: ({ step, struck }) => `${struck ? "Strike out" : "Restore"} step ${step}`,
   request: ({ point }) => `Measure ${where(point)}`,
   suggestion: ({ point }) => `Handed out ${where(point)}`,
-  exclude: ({ area }) =>
-    `Exclude ${page.facts.inputs
-      .flatMap(({ name }, axis) =>
-        Object.hasOwn(area, name)
-          ? `${name} from ${area[name].map((end) => setting(axis, end)).join(" to ")}`
-          : [],
-      )
-      .join(", ")}`,
+  exclude: ({ area }) => `Exclude ${areaText(area)}`,
+  reopen: ({ area }) => `Reopen ${areaText(area)}`,
+  proceed: () => "Go on without votes",
   pause: () => "Pause",
   resume: () => "Resume",
   stop: () => "Stop",

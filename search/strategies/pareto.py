@@ -57,12 +57,12 @@ class Pareto(Strategy):
 
 
 def _front(view: View) -> tuple[np.ndarray, np.ndarray]:
-    """The unbeaten points that meet the constraints, measured or pending, and their values."""
+    """The unbeaten points, measured or pending, within the constraints and not voted bad."""
     from botorch.utils.multi_objective import is_non_dominated
 
     if "front" not in view.memo:
         rows = reduce(np.intersect1d, [belief.rows for belief in view.beliefs])
-        rows = rows[view.feasible[rows]]
+        rows = rows[view.feasible[rows] & (view.evidence.votes[rows] >= 0)]
         pending = (
             np.flatnonzero(view.allowed(view.pending) > 0.5) if len(view.pending) else rows[:0]
         )

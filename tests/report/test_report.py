@@ -8,6 +8,7 @@ from labscout.campaign.events import Strike, Vote, post
 from labscout.campaign.follow import Follower
 from labscout.campaign.record import Record
 from labscout.report import page as report_page
+from labscout.report.beliefs import read_beliefs
 from labscout.report.figures import map_png
 from labscout.report.page import write_report
 
@@ -18,7 +19,7 @@ MARKUP = "</script><b>x</b> %{y} $a^$ &lt;"
 def report(visit, tmp_path):
     def open_report(store):
         follower = Follower(store)
-        assert map_png(follower).startswith(b"\x89PNG")
+        assert map_png(follower.record, read_beliefs(follower)).startswith(b"\x89PNG")
         write_report(follower, tmp_path / "report.html")
         return visit((tmp_path / "report.html").as_uri())
 
