@@ -32,7 +32,7 @@ from ..report.figures import map_png
 
 DUTY = 0.05
 """The share of the time that may go to the model and the map, while the campaign measures."""
-WIDTH = 32
+WIDTH = 30
 """Characters that fit on a line of a card, in a window 1280 pixels wide."""
 LISTED = 5
 """Regions or trade-offs on the face of a card. The artifact holds them all."""
@@ -119,7 +119,9 @@ class Cards:
 def progress_text(progress: Progress, *, deployed: bool) -> list[str]:
     """Paragraphs. A new run of a deployment may start a new store, so the way on is Retry."""
     detail = progress.detail.replace(RUN_IT_AGAIN, "") if deployed else progress.detail
-    state = ": ".join(filter(None, [progress.state.capitalize(), detail]))
+    named = detail.startswith(progress.state)
+    state = detail if named else ": ".join(filter(None, [progress.state, detail]))
+    state = state[0].upper() + state[1:]
     front = [state, progress.warning] if progress.state == "failed" else [progress.warning, state]
     left = f", about {progress.seconds_left / 60:.0f} min left" if progress.seconds_left else ""
     count = f"{progress.measured} of {progress.budget} measured, {progress.failed} failed{left}"
@@ -164,7 +166,9 @@ def _live_page(link: str | None, store: Path) -> tuple[str, str]:
 def sample_key(name: str) -> str:
     """A sample's name in the few characters that a key may hold, and unlike any other's."""
     key = "-".join(re.findall("[a-z0-9]+", name.lower()))
-    return key if key == name != "live-page" else f"{key or 'sample'}-{zlib.crc32(name.encode()):x}"
+    if key == name and key not in ("", "live-page"):
+        return key
+    return f"{key or 'sample'}-{zlib.crc32(name.encode()) % 16**4:04x}"
 
 
 def as_page(paragraphs: list[str]) -> str:
@@ -175,10 +179,11 @@ def as_page(paragraphs: list[str]) -> str:
 def as_card(paragraphs: list[str]) -> str:
     """As `as_page`, in lines that fit a card."""
     wrapped = (
-        textwrap.wrap(" ".join(paragraph.split()), WIDTH, break_on_hyphens=False)
-        for paragraph in paragraphs
+        textwrap.wrap(" ".join(text.split()).replace(" = ", "\xa0=\xa0"), WIDTH)
+        for text in paragraphs
     )
-    return "\n\n".join("  \n".join(map(_inert, lines)) for lines in wrapped)
+    gap = "\n\n\xa0\n\n"  # a card leaves no space between paragraphs
+    return gap.join("  \n".join(map(_inert, lines)) for lines in wrapped)
 
 
 def _inert(words: str) -> str:

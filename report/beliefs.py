@@ -3,6 +3,7 @@
 Importing this loads no model, so that a live page that nobody opens stays light.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..campaign import wording
 from ..campaign.findings import Findings, Nearest, build_findings, including_inbox
 from ..campaign.record import Input, Record
+from .facts import typeset
 from .packing import rounded
 
 if TYPE_CHECKING:
@@ -59,9 +61,10 @@ def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]
 
 
 def _describe_findings(findings: Findings, record: Record) -> dict[str, Any]:
+    inputs = [replace(axis, units=typeset(axis.units)) for axis in record.inputs]
     return {
         "built": wording.built_at(findings),
-        "best": [wording.best_line(record.inputs, best) for best in findings.best],
+        "best": [wording.best_line(inputs, best) for best in findings.best],
         "rejected": findings.rejected,
         "rejectedText": wording.rejected_line(findings),
         "caveats": findings.caveats,

@@ -218,7 +218,9 @@ def test_with_no_server_the_schedule_starts_nothing(tmp_path, store, spawn):
 
 
 @pytest.mark.slow
-def test_a_server_that_returns_on_another_port_is_followed_and_keeps_its_pauses(tmp_path, store, spawn, api):
+def test_a_server_that_returns_on_another_port_is_followed_and_keeps_its_pauses(
+    tmp_path, store, spawn, api
+):
     file = write_campaign(tmp_path, budget=3, schedule={"cron": "0 0 29 2 *"})
     command = serving(spawn, file)
     deployment = api.deployment(tmp_path.name)

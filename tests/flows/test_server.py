@@ -3,8 +3,12 @@
 import os
 import re
 import signal
+import socket
 import stat
+import uuid
+from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
@@ -15,6 +19,7 @@ from rig import (
     browser_page,
     labscout,
     phase,
+    status,
     steps,
     two_bands,
     until,
@@ -40,7 +45,7 @@ def test_a_run_shows_in_a_private_ui(tmp_path, simulator, spawn, api):
     first = until(
         lambda: "beam" in (a := artifacts()).get("progress", {}).get("description", "") and a
     )
-    assert "[Live page](http://127.0.0.1:" in first["progress"]["description"]
+    assert "[Live page](http://127.0.0.1:" in until(lambda: artifacts().get("live-page"))["data"]
 
     flow_runs, auth = f"{api.url}/api/flow_runs/filter", tuple(api.secret.split(":"))
     assert api.client.post(flow_runs).status_code == 401
@@ -70,7 +75,7 @@ def test_a_run_shows_in_a_private_ui(tmp_path, simulator, spawn, api):
     assert tasks["step 0: acquire"]["run_count"] == 2
     assert "step 0: wait" in tasks and any(name.endswith("refit") for name in tasks)
     last = artifacts()
-    assert len(api.of_run("artifacts", run)) == 3
+    assert len(api.of_run("artifacts", run)) == 4
     assert (last["progress"]["id"], last["progress"]["data"]) == (first["progress"]["id"], 100)
     assert last["map"]["data"].startswith("data:image/png")
 
@@ -84,6 +89,61 @@ def test_a_run_shows_in_a_private_ui(tmp_path, simulator, spawn, api):
     keeper.process.send_signal(signal.SIGINT)
     keeper.wait()
     until(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_queue_has_cards_that_fit_lead_to_the_page_and_follow_a_strike_out(tmp_path, spawn, api):
+    queue = [{"sample": "Film A"}, {"sample": "Film B"}]
+    command = spawn("run", write_campaign(tmp_path, queue=queue, initial=12, wait_for_votes="10m"))
+    run, store = run_id(command), tmp_path / "c-Film-A.zarr"
+    until(lambda: phase(store) == "waiting")
+
+    def card_names_the_best():
+        step = status(store)["best"][0]["step"]
+        until(lambda: any(f"step {step}\\)" in one["data"] for one in api.of_run("artifacts", run)))
+        return step
+
+    labscout("pause", store)
+    labscout("vote", store, "--strike", first := card_names_the_best())
+    assert card_names_the_best() != first
+
+    with browser_page() as page:
+        page.set_viewport_size({"width": 1280, "height": 900})
+        page.goto(link := re.search(r"Prefect UI: (\S+)", command.output)[1])
+        page.locator("input[type=password]").fill(api.secret)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/runs/flow-run/**")
+        page.goto(link)
+        page.get_by_text("Best measured a").wait_for()
+        cut = "cards => cards.map(card => card.scrollWidth > card.clientWidth)"
+        assert page.locator("a div.truncate").evaluate_all(cut) == [False, False]
+        page.get_by_text("Open this card for the link").click()
+        page.get_by_role("link", name="Live page", exact=True).click()
+        page.locator("#findings").get_by_text("1 struck out").wait_for()
+
+
+def test_without_a_server_the_page_is_served_by_a_light_process(tmp_path, spawn):
+    file, store = write_campaign(tmp_path, initial=5, wait_for_votes="10m"), tmp_path / "c.zarr"
+    command = spawn("run", file, "--no-server")
+    link = until(lambda: re.search(r"Live page: (\S+)", command.output))[1]
+    until(lambda: phase(store) == "waiting")
+    with httpx.Client(trust_env=False, timeout=60) as client:
+        assert client.get(link.replace("/?", "/facts?")).json()["facts"]["measured"] == 5
+    publisher = command.child("publisher")
+    assert Path(f"/proc/{publisher.pid}/fd/2").samefile(store / "labscout" / "log.txt")
+    labscout("stop", store)
+    assert command.wait() == 1
+    until(lambda: not publisher.is_running() or publisher.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_the_errors_of_the_cards_reach_the_stores_log(tmp_path, spawn):
+    labscout("run", write_campaign(tmp_path, budget=2), "--no-server")
+    store, nowhere = tmp_path / "c.zarr", {"PREFECT_CLIENT_MAX_RETRIES": "0"}
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        nowhere["PREFECT_API_URL"] = f"http://127.0.0.1:{deaf.getsockname()[1]}/api"
+        options = {"module": "labscout.flows.publisher", "env": nowhere}
+        assert spawn(store, f"--run={uuid.uuid4()}", **options).wait() == 0
+    assert "An error in updating the cards" in (store / "labscout" / "log.txt").read_text()
 
 
 def test_a_server_that_is_down_at_the_start_is_done_without(tmp_path, spawn):

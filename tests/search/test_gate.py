@@ -125,3 +125,17 @@ def test_results_told_off_the_grid_still_have_their_region_after_a_bad_vote():
     search.vote(0, good=False)
     search.vote(1, good=True)
     assert np.abs(search.regions()[0].peak - 0.3).max() < 0.15
+
+
+@pytest.mark.parametrize("penalty", [1000, 0.1])
+def test_the_gate_by_position_drops_a_region_that_is_voted_bad(penalty):
+    search = Search(GRID, gate={"by": "position", "penalty": penalty})
+    points, centres = GRID.candidates.points[::4], np.array([[0.25, 0.25], [0.25, 0.75]])
+    values = np.exp(-np.square(points[:, None] - centres).sum(axis=2) / 0.02) @ [1, 0.7]
+    for step, (point, value) in enumerate(zip(points, values, strict=True)):
+        search.tell(point, value)
+        if step % 5 == 0 and abs(point[0] - 0.5) > 0.3:
+            search.vote(step, good=point[0] < 0.5)
+    np.testing.assert_allclose([one.peak for one in search.regions()], centres, atol=0.05)
+    search.vote(int(values.argmax()), good=False)
+    np.testing.assert_allclose([one.peak for one in search.regions()], centres[1:], atol=0.05)
