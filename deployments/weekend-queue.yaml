@@ -3,7 +3,7 @@ name: weekend-queue
 store: data/alloy.zarr
 instrument:
   axes:
-    x: {motor: "BL2:m1", range: [0, 2], step: 0.02, units: mm}
+    x: {motor: "BL2:m1", range: [0, 2], limits: [0, 7], step: 0.02, units: mm}
     y: {motor: "BL2:m2", range: [0, 2], step: 0.02, units: mm}
   detector: {kind: mca, record: "BL2:mca1", exposure: 10}
   guards:
