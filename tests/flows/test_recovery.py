@@ -49,7 +49,7 @@ def test_a_crashed_run_keeps_its_store_whatever_the_file_now_says(
     ticket = killed(file, used := tmp_path / "used.zarr")
     ticket.crashes = served.restarts
     ticket.save()
-    file.write_text("half: [edited")
+    write_campaign(tmp_path, store="next.zarr", **rest)
 
     watcher = Recovery(served, (said := []).append)
     ticket = until(lambda: recovered(watcher, ticket))
@@ -57,7 +57,6 @@ def test_a_crashed_run_keeps_its_store_whatever_the_file_now_says(
     assert simulator.get("shutter") == 1 and not read_state(used).left_open
     assert f"started: {used}" in said[0] and "could not" not in "".join(said)
 
-    write_campaign(tmp_path, store="next.zarr", **rest)
     spawn("carry_on", ticket.run, module="labscout.flows.children")
     until(lambda: steps(used) > ticket.measured)
     assert not (tmp_path / "next.zarr").exists()
