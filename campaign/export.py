@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .events import struck, votes
-from .findings import read_findings, read_said
+from .findings import Findings, read_said
 from .record import Input, Record, bound_column
 
 
@@ -18,7 +18,7 @@ def point_columns(inputs: list[Input], points: np.ndarray) -> dict[str, object]:
     }
 
 
-def as_table(record: Record) -> pd.DataFrame:
+def as_table(record: Record, findings: Findings) -> pd.DataFrame:
     """A row per measurement: `step`, each axis, each feature, `status`, `rejected`, the details."""
     steps, said = np.arange(record.count), read_said(record)
     if "target" not in record.arrays:
@@ -33,7 +33,7 @@ def as_table(record: Record) -> pd.DataFrame:
     columns |= point_columns(record.inputs, record.points())
     columns |= {name: record.column(name) for name in record.features}
     add("status", record.status.tolist())
-    rejected = read_findings(record).rejected
+    rejected = findings.rejected
     add("rejected", np.isin(steps, list(rejected)))
     if rejected:
         add("rejected_because", [rejected.get(step) for step in range(record.count)])

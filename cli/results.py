@@ -73,6 +73,7 @@ def export(
     """Write a table with a row per measurement."""
     from ..campaign.document import find_store
     from ..campaign.export import as_table
+    from ..campaign.findings import read_findings
     from ..campaign.record import Record
     from ..spectra import write_csv
 
@@ -80,7 +81,11 @@ def export(
     if csv.suffix.lower() in (".xlsx", ".xls"):
         raise ValueError(f"The export is CSV, which spreadsheets open: name it {csv.stem}.csv.")
     _refuse_to_replace(csv, unless_it_starts="step,")
-    write_csv(as_table(record), csv)
+    findings = read_findings(record)
+    write_csv(as_table(record, findings), csv)
+    if findings.unfound is None:  # without the model, `rejected` may lack the gate's verdicts
+        for caveat in findings.caveats:
+            errors.print(caveat)
     if damage := record.damage_report():
         errors.print(f"{damage}. The rest was read.")
     console.print(f"Wrote {record.count} rows to {csv}")

@@ -156,6 +156,7 @@ def test_a_read_only_or_damaged_store_still_has_a_status(measure, monkeypatch):
     (store / "labscout" / "plan.npz").write_text("lost")
     said = status(store)
     assert said["best"] == whole["best"] and "plan.npz is missing or damaged" in said["caveats"][-1]
+    assert "the gate rejects nothing" in labscout("export", store, "--csv", store.parent / "a.csv")
     measure(0)
     for column in ("band", "target", "position", "status"):
         next((store / column).glob("c.*")).write_text("lost")
