@@ -4,6 +4,7 @@ The facts and the model are kept apart, so that a new measurement never waits fo
 """
 
 import logging
+import shlex
 import threading
 import time
 from collections.abc import Iterator
@@ -12,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from ..campaign.follow import Follower
+from ..campaign.names import report_path
 from ..campaign.record import SIDE, Record
-from ..campaign.state import read_state
+from ..campaign.state import State, read_state
 from .beliefs import read_beliefs
 from .facts import read_facts, read_rows, settled
 from .packing import pack_spectra
@@ -24,6 +26,17 @@ MODEL_SHARE = 0.2
 """The most of one core that the model's maps may take; the campaign needs the machine."""
 LONGEST_TRUSTED = 10
 """Seconds after which the store is read again though nothing seems to have changed."""
+
+
+def _describe_run(store: Path, state: State) -> dict[str, Any]:
+    """What only the live page needs. A time left does not depend on the browser's clock."""
+    until = state.votes_until if state.phase == "waiting" else None
+    return {
+        "since": state.since,
+        "secondsToVote": None if until is None else max(0, until - time.time()),
+        "report": str(report_path(store)),
+        "watch": shlex.join(["labscout", "watch", str(store)]),
+    }
 
 
 class Feed:
@@ -54,8 +67,8 @@ class Feed:
         with self._facts_lock:
             current = self._changed("zarr.json", f"{SIDE}/plan.npz")
             activity = self._changed("status", SIDE, f"{SIDE}/events", f"{SIDE}/inbox")
-            phase = read_state(self._record.path).phase
-            stamp = f"{current} {activity} {phase} {time.monotonic() // LONGEST_TRUSTED}"
+            state = read_state(self._record.path)
+            stamp = f"{current} {activity} {state.phase} {time.monotonic() // LONGEST_TRUSTED}"
             if stamp != self._stamp:
                 self._record = self._record.reopened()
                 kept = self._rows[: settled(self._rows)] if current == self._edition else []
@@ -68,6 +81,7 @@ class Feed:
             return {
                 "edition": current,
                 "facts": self._facts,
+                "run": _describe_run(self._record.path, state),
                 "start": start,
                 "rows": self._rows[start:],
                 "settled": settled(self._rows),
@@ -99,7 +113,11 @@ class Feed:
         began, self._rest_until = time.thread_time(), float("inf")
         try:
             with self.follower() as follower:
-                self._beliefs = read_beliefs(follower) | {"version": stamp}
+                self._beliefs = read_beliefs(follower) | {
+                    "version": stamp,
+                    "requests": follower.search.requests,
+                    "eventsTaken": len(follower.events),
+                }
         except Exception as error:
             logger.debug("The live page's maps failed", exc_info=True)
             self._beliefs = self._beliefs | {"version": stamp, "error": str(error) or repr(error)}

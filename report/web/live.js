@@ -1,5 +1,6 @@
 // Keep the page up to date from its server.
 
+const ACTIVE = ["running", "waiting", "paused", "held"];
 const POLL_MS = 400;
 const token = new URLSearchParams(location.search).get("token");
 const SPECTRA_KEPT = 500;
@@ -25,6 +26,7 @@ async function fetchFacts() {
   if (news.edition !== edition || page.spectra.size > SPECTRA_KEPT) page.spectra.clear();
   page.rows.splice(news.start, Infinity, ...news.rows);
   ({ edition, settled } = news);
+  page.run = news.run;
   takeFacts(news.facts);
   if (outdated("revision", [edition, settled, page.facts.events])) page.revision++;
 }
@@ -48,15 +50,23 @@ async function keep(update, complain) {
   }
 }
 
+/** Without news, the page claims nothing about a run that was under way, and offers no act. */
 function showOutage(error) {
+  const { run, facts } = page;
   const cause =
     error instanceof TypeError
-      ? "its server is gone. `labscout watch STORE` starts a new one."
+      ? "its server is gone, as it is once a run has ended."
       : error?.message;
-  say("offline", error && `This page is no longer being updated: ${cause}`);
+  const advice =
+    run && `A run leaves its report in ${run.report}. For a new live page, run: ${run.watch}`;
+  say("offline", error && `This page is no longer being updated: ${cause} ${advice ?? ""}`);
+  document.body.classList.toggle("offline", !!error);
+  if (error && ACTIVE.includes(facts?.state))
+    Object.assign(facts, { state: "disconnected", detail: "", seconds_left: null });
 }
 
 page.live = true;
+page.run = null; // the run under way: see feed.py
 page.loadSpectra = async (steps) => [
   await call(
     "spectra",

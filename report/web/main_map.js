@@ -1,8 +1,31 @@
 // The large map: the prediction, with the steps, the regions and what people drew on it.
 
 const MARKS = ["diamond", "star", "square"];
-const eventsOf = (kind) =>
-  [...page.facts.events, page.draft].filter((event) => event?.kind === kind);
+const drafted = (kind) => (page.draft?.kind === kind ? [page.draft] : []);
+
+/** The exclusions among some events that no later one undoes. */
+function standingExclusions(events) {
+  const key = ({ area }) =>
+    JSON.stringify(Object.keys(area).sort().map((name) => [name, extremes(area[name])]));
+  let standing = [];
+  for (const event of events) {
+    if (event.kind === "exclude") standing.push(event);
+    if (event.kind === "reopen") standing = standing.filter((one) => key(one) !== key(event));
+  }
+  return standing;
+}
+
+/** The requested points that await a measurement: the model's queue, brought up to date. */
+function queuedPoints() {
+  const { requests = [], eventsTaken = 0, steps = 0 } = page.beliefs ?? {};
+  const queue = [
+    ...requests.map((point) => ({ point, from: steps })),
+    ...page.facts.events.slice(eventsTaken).filter(({ kind }) => kind === "request"),
+  ];
+  const measured = ({ point, from }) =>
+    page.rows.slice(from).some((row) => String(row.point) === String(point));
+  return page.live ? [...queue.filter((one) => !measured(one)), ...drafted("request")] : [];
+}
 
 function predictionTraces(map) {
   const { mean, sd } = map.layers,
@@ -96,15 +119,14 @@ function markTraces(map, place) {
       MARKS[i % MARKS.length],
     ),
   );
-  const asked = eventsOf("request").filter(({ from = Infinity }) => from >= page.rows.length);
-  traces.push(mark("asked for", asked.map(place), "hexagram"));
+  traces.push(mark("asked for", queuedPoints().map(place), "hexagram"));
   return traces.filter(({ x }) => x.length);
 }
 
 function exclusions(map) {
   const names = map.axes.map((axis) => page.facts.inputs[axis].name);
   const visible = ({ area }) => Object.keys(area).every((name) => names.includes(name));
-  return eventsOf("exclude")
+  return [...standingExclusions(page.facts.events), ...drafted("exclude")]
     .filter(visible)
     .map(({ area }, i) => {
       const [[x0, x1], y] = names.map((name, which) =>
@@ -174,6 +196,14 @@ function ring(map) {
     line: { color, width },
     visible: !!row,
   }));
+}
+
+/** Given a whole shape, Plotly would insert it beside the old one, so only its place is set. */
+function moveRing(map) {
+  const changes = ring(map).flatMap((shape, i) =>
+    ["xanchor", "yanchor", "visible"].map((key) => [`shapes[${i}].${key}`, shape[key]]),
+  );
+  Plotly.relayout("map", Object.fromEntries(changes));
 }
 
 function mainMap() {

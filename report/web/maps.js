@@ -83,7 +83,7 @@ function mapLayout(map, curveTitle, mostLabels) {
 }
 
 const colorbar = (title) => ({
-  title: { text: plain(title), side: "right" },
+  title: { text: wrapped(title), side: "right", font: { size: 12 } },
   thickness: 12,
   outlinewidth: 0,
   xpad: 4,
@@ -168,11 +168,7 @@ function drawMaps() {
   const moved = outdated("ring", shownStep());
   if (outdated("map", [version, page.revision, page.pair, page.tool?.hint, page.draft]))
     plot("map", mainMap());
-  else if (moved)
-    Plotly.relayout(
-      "map",
-      Object.fromEntries(ring(map).map((shape, i) => [`shapes[${i}]`, shape])),
-    );
+  else if (moved) moveRing(map);
   for (const name of Object.keys(LAYERS)) {
     if (outdated(name, [version, page.pair, name === "interest" && page.rows.length]))
       plot(name, smallMap(name));

@@ -55,9 +55,13 @@ function stepTrace(rows, place, look) {
   };
 }
 
+/** A title as lines that fit beside the shortest axis or colour bar. */
+const wrapped = (title) =>
+  (title.match(/.{1,26}$|.{1,25}[ _]|.{1,26}/gu) ?? []).map(plain).join("<br>");
+
 const axisLayout = (title, more) => ({
   type: "linear",
-  title: { text: plain(title), standoff: 6 },
+  title: { text: wrapped(title), standoff: 6 },
   automargin: true,
   exponentformat: "power",
   showgrid: false,
@@ -69,12 +73,15 @@ const axisLayout = (title, more) => ({
   ...more,
 });
 
-/** A plot's size. A map to scale takes only what it fills, so that its colour bar matches. */
+const NARROW = 500,
+  SHORTEST_BAR = 190;
+
+/** A plot's size. Given room, a map to scale takes only what it fills, so its colour bar matches. */
 function fitted({ clientWidth: width, clientHeight: height }, { l, r, t, b }, aspect) {
-  if (!aspect) return { width, height };
+  if (!aspect || width < NARROW) return { width, height };
   const slack = 12,
     across = Math.min(width - l - r - slack, (height - t - b) / aspect);
-  return { width: across + l + r + slack, height: across * aspect + t + b };
+  return { width: across + l + r + slack, height: Math.max(across * aspect, SHORTEST_BAR) + t + b };
 }
 
 /** Draw a plot, keeping the person's zoom; with no figure, hide it and the panel it fills. */

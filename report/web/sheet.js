@@ -1,13 +1,25 @@
-// The sheet of initial spectra. Its votes go as one event, since a waiting campaign goes on at the first.
+// The sheet of initial spectra. Sent with a vote on every one, it ends a wait for votes.
 
 const draft = new Map(); // votes by step that have not been sent
+const initialSteps = () => (awaitsVotes() ? settled : (page.beliefs?.initial ?? 0));
 const sheetSteps = () =>
   page.rows
-    .slice(0, awaitsVotes() ? Infinity : (page.beliefs?.initial ?? 0))
-    .filter((row) => row.status === "ok")
+    .slice(0, initialSteps())
+    .filter(({ status, step }) => status === "ok" && page.spectra.get(step) !== null)
     .map(({ step }) => step);
 const verdict = (step) => (draft.has(step) ? draft.get(step) : (page.facts.votes[step] ?? null));
 const cards = () => [...byId("cards").children];
+
+/** Whether sending the sheet ends a wait for votes, or one that is about to begin or paused. */
+const endsWait = () =>
+  (awaitsVotes() || (settled > 0 && settled === initialSteps())) &&
+  sheetSteps().every((step) => verdict(step) !== null);
+
+function sheetNote() {
+  if (settled < initialSteps())
+    return `${settled} of ${initialSteps()} are measured. The others join this sheet as they come.`;
+  return awaitsVotes() && outlook();
+}
 
 function mark(step, good) {
   draft.set(step, good);
@@ -25,7 +37,9 @@ function showVerdicts() {
   });
   const count = (wanted) => verdicts.filter((good) => good === wanted).length;
   say("tally", `${count(true)} good, ${count(false)} bad, ${count(null)} without a vote`);
-  byId("sheet-send").disabled = !draft.size;
+  say("sheet-note", sheetNote());
+  say("sheet-send", endsWait() && awaitsVotes() ? "Send and go on" : "Send votes");
+  byId("sheet-send").disabled = !draft.size && !endsWait();
 }
 
 function card(step, spectrum) {
@@ -52,19 +66,31 @@ function card(step, spectrum) {
   );
 }
 
-async function openSheet() {
+/** Give each spectrum that lacks one a card. Those on show keep their place and the focus. */
+async function addCards() {
   const steps = sheetSteps(),
-    spectra = await spectraOf(steps);
-  byId("cards").replaceChildren(
-    ...steps.flatMap((step, i) => (spectra[i] ? [card(step, spectra[i])] : [])),
+    spectra = await spectraOf(steps),
+    shown = new Set(cards().map(({ step }) => step));
+  byId("cards").append(
+    ...steps.flatMap((step, i) => (spectra[i] && !shown.has(step) ? card(step, spectra[i]) : [])),
   );
   showVerdicts();
+}
+
+async function openSheet() {
+  byId("cards").replaceChildren();
+  say("sheet-error", "");
+  await addCards();
   byId("sheet").showModal();
   cards()[0]?.focus();
 }
 
 async function sendSheet() {
-  if (!(await send({ kind: "vote", votes: Object.fromEntries(draft) }, "sheet-error"))) return;
+  const acts = [
+    draft.size && { kind: "vote", votes: Object.fromEntries(draft) },
+    endsWait() && { kind: "proceed" },
+  ];
+  for (const act of acts.filter(Boolean)) if (!(await send(act, "sheet-error"))) return;
   draft.clear();
   byId("sheet").close();
 }
@@ -93,9 +119,10 @@ function sheetKey(event) {
   all[at + move]?.focus();
 }
 
-parts.push(function drawSheetButton() {
+parts.push(function drawSheet() {
   byId("open-sheet").hidden = !page.facts.hasSpectra || !sheetSteps().length;
   byId("open-sheet").classList.toggle("primary", awaitsVotes());
+  if (byId("sheet").open) addCards().catch(showOutage);
 });
 byId("open-sheet").onclick = () => openSheet().catch(showOutage);
 byId("sheet-cancel").onclick = () => byId("sheet").close();

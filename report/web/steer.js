@@ -1,6 +1,5 @@
 // What a person can do from the live page. Every act is an event, posted to the store's inbox.
 
-const ACTIVE = ["running", "waiting", "paused", "held"];
 const press = (button, pressed) => button.setAttribute("aria-pressed", pressed);
 
 /** Post an event, and say whether it was taken. If not, the element `complaint` says why. */
@@ -21,7 +20,7 @@ function showDraft(event) {
   render();
 }
 
-/** Ask before an act that cannot be taken back. `event` builds it once the person agrees. */
+/** Ask before an act. `event` builds it once the person agrees. */
 function confirmAct({ title, text, verb, fields = [], event }) {
   say("confirm-title", title);
   say("confirm-text", text);
@@ -95,7 +94,7 @@ function askToExclude({ x, y }) {
   );
   confirmAct({
     title: "Measure nothing in this area?",
-    text: "This cannot be undone. It excludes points, not the stage's path: the stage may still cross the area.",
+    text: "It excludes points, not the stage's path: the stage may still cross the area.",
     verb: "Exclude",
     fields: inputs.map((input, which) => labelled(input, fields[which][0], "to", fields[which][1])),
     event: () => ({
@@ -132,11 +131,26 @@ async function actOnStep(event) {
   if (await send({ ...event(step), note: byId("note").value })) byId("note").value = "";
 }
 
-const awaitsVotes = () =>
-  page.facts.state === "waiting" && page.facts.detail.startsWith("waiting for votes");
+const awaitsVotes = () => page.facts.state === "waiting" && page.run.secondsToVote != null;
+
+/** Whether the run under way has been told to stop. */
+const isStopping = () =>
+  ACTIVE.includes(page.facts.state) &&
+  page.facts.events.some(
+    ({ kind, waiting, time }) => kind === "stop" && (waiting || time >= page.run.since),
+  );
+
+/** What the run is about to do, in words. */
+function outlook() {
+  if (isStopping()) return "Stopping: the run ends once the step under way is stored.";
+  if (page.facts.paused && page.facts.state === "running")
+    return "Pausing: no step starts after the one under way.";
+  if (!awaitsVotes()) return "";
+  const left = duration(page.run.secondsToVote);
+  return `${left} left to vote. A sheet with a vote on every spectrum ends the wait sooner.`;
+}
 
 function vote(good) {
-  if (awaitsVotes()) return byId("open-sheet").click(); // a lone vote would end the wait
   actOnStep((step) => ({
     kind: "vote",
     votes: { [step]: page.facts.votes[step] === good ? null : good },
@@ -145,11 +159,13 @@ function vote(good) {
 
 function drawControls() {
   const { state, paused, votes, struck } = page.facts,
-    step = shownStep();
-  byId("pause").hidden = paused || !ACTIVE.includes(state);
-  byId("resume").hidden = !paused;
-  byId("go-on").hidden = !awaitsVotes();
-  byId("stop").hidden = !ACTIVE.includes(state);
+    step = shownStep(),
+    goesOn = ACTIVE.includes(state) && !isStopping();
+  say("outlook", outlook());
+  byId("pause").hidden = paused || !goesOn;
+  byId("resume").hidden = !paused || isStopping();
+  byId("go-on").hidden = !awaitsVotes() || !goesOn;
+  byId("stop").hidden = !goesOn;
   for (const [id, tool] of Object.entries(TOOLS)) press(byId(id), page.tool === tool);
   press(byId("good"), votes[step] === true);
   press(byId("bad"), votes[step] === false);
@@ -157,12 +173,40 @@ function drawControls() {
   byId("follow").hidden = page.chosen == null || !ACTIVE.includes(state);
 }
 
-parts.push(drawControls);
+/** The excluded areas, each with a button that undoes it. */
+function drawExcluded() {
+  const areas = standingExclusions(page.facts.events);
+  if (!outdated("excluded", areas)) return;
+  const line = ({ area }) =>
+    el(
+      "li",
+      {},
+      `${WORDING.exclude({ area })} `,
+      el("button", { className: "link", onclick: () => send({ kind: "reopen", area }) }, "Undo"),
+    );
+  byId("excluded").replaceChildren(...areas.map(line));
+}
+
+parts.push(drawControls, drawExcluded);
+byId("map-note").after(byId("excluded"));
+byId("detail").after(byId("outlook"));
+// Most buttons undo themselves, or give their place to another, so a double click counts as one.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button:not(#previous, #next)")) return;
+    event.stopPropagation();
+    event.preventDefault();
+  },
+  true,
+);
+byId("dismiss").onclick = () => say("refusal", "");
 for (const [id, tool] of Object.entries(TOOLS))
   byId(id).onclick = () => useTool(page.tool === tool ? null : tool);
 byId("map").onclick = (event) => page.tool?.click?.(event);
 byId("pause").onclick = () => send({ kind: "pause" });
-byId("resume").onclick = byId("go-on").onclick = () => send({ kind: "resume" });
+byId("resume").onclick = () => send({ kind: "resume" });
+byId("go-on").onclick = () => send({ kind: "proceed" });
 byId("stop").onclick = () =>
   confirmAct({
     title: "Stop this run?",
@@ -180,7 +224,7 @@ byId("follow").onclick = () => choose(null);
 // A new measurement must not take the place of the one that a person is about to judge.
 byId("step-controls").onpointerenter = byId("note").onfocus = () => choose(shownStep());
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape") useTool(null);
-  if (isShortcut(event) && page.rows.length)
+  if (event.key === "Escape") (useTool(null), say("refusal", ""));
+  if (isShortcut(event) && !event.repeat && page.rows.length)
     byId({ g: "good", b: "bad" }[event.key.toLowerCase()])?.click();
 });

@@ -35,7 +35,7 @@ def visit(browser):
     """Open a page. The test fails if its script does, or if it asks another place for anything."""
     context, trouble = browser.new_context(viewport={"width": 1400, "height": 1000}), []
 
-    def open_page(url):
+    def open_page(url, width=None):
         page, home = context.new_page(), url.partition("?")[0]
 
         def vet(route):
@@ -50,6 +50,8 @@ def visit(browser):
         page.on(
             "console", lambda line: "Security Policy" in line.text and trouble.append(line.text)
         )
+        if width:
+            page.set_viewport_size({"width": width, "height": 1000})
         page.goto(url)
         return page
 

@@ -144,18 +144,10 @@ def test_a_request_and_an_exclusion_decide_the_next_points(measure, visit, pixel
     assert not np.all((targets >= [9, 1]) & (targets <= [19, 12]), axis=1).any()
 
 
-def test_a_wait_for_votes_ends_only_by_the_whole_sheet_and_a_hold_not_at_all(measure, visit):
-    store = measure(8)
-    write_state(store, State(phase="waiting", detail="waiting for votes"))
+def test_the_page_cannot_lift_a_hold(measure, visit):
+    store = measure(2)
+    write_state(store, State(phase="held", detail="STOP was pressed."))
     with LivePage(store) as live:
         page = visit(live.url)
-        page.click("#bad")
-        page.locator(".card button.bad").nth(2).click()
-        page.click("#rest-good")
-        assert not read_log(store)
-        page.click("#sheet-send")
-        expect(page.locator("#sheet")).to_be_hidden()
-        assert [event.votes for _, event in read_log(store)] == [{n: n != 2 for n in range(8)}]
-        write_state(store, State(phase="held", detail="STOP was pressed."))
         expect(page.locator("#detail")).to_contain_text("labscout resume")
         expect(page.locator("#resume")).to_be_hidden()

@@ -59,8 +59,10 @@ def test_votes_strikes_and_pauses_steer_and_survive_a_kill(tmp_path, labscout, v
     state, said = page.locator("#state"), page.locator("#said tbody tr")
     expect(page.locator("#detail")).to_contain_text("Waiting for votes")
     expect(page.locator("h1")).to_have_text("<b>grains</b>")
-    page.click("#pause")
-    expect(state).to_have_text("paused")
+    expect(page.locator("#outlook")).to_contain_text("min left to vote")
+    for button, phase in (("#pause", "paused"), ("#resume", "waiting"), ("#pause", "paused")):
+        page.click(button)
+        expect(state).to_have_text(phase)
     unsteered = next_pick(store)
 
     best, second = np.argsort(-Record(store).column("calcite"))[:2].tolist()
@@ -68,8 +70,8 @@ def test_votes_strikes_and_pauses_steer_and_survive_a_kill(tmp_path, labscout, v
     expect(page.locator(".card")).to_have_count(INITIAL)
     page.keyboard.type("".join("b" if step == best else "g" for step in range(INITIAL)))
     page.keyboard.press("Enter")
-    expect(said.first).to_contain_text(f"Bad: {best}.")
-    expect(said.first).to_contain_text(f"step {INITIAL}")
+    expect(said.first).to_contain_text(re.compile(f"Go on.*step {INITIAL}"))
+    expect(said.nth(1)).to_contain_text(f"Bad: {best}.")
     voted = next_pick(store)
     assert voted != unsteered
 
@@ -80,7 +82,7 @@ def test_votes_strikes_and_pauses_steer_and_survive_a_kill(tmp_path, labscout, v
     expect(said.first).to_contain_text(f"<i>dust</i> & a scratchstep {INITIAL}")
     struck = next_pick(store)
     assert struck not in (unsteered, voted)
-    assert [event.kind for _, event in read_log(store)] == ["pause", "vote", "strike"]
+    assert [event.kind for _, event in read_log(store)][3:] == ["vote", "proceed", "strike"]
 
     os.killpg(run.pid, signal.SIGKILL)
     expect(state).to_have_text("interrupted")
