@@ -10,15 +10,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..campaign.follow import Follower
 from ..campaign.names import report_path
 from ..campaign.record import SIDE, Record
 from ..campaign.state import State, read_state
 from .beliefs import read_beliefs
 from .facts import read_facts, read_rows, settled
 from .packing import pack_spectra
+
+if TYPE_CHECKING:
+    from ..campaign.follow import Follower
 
 logger = logging.getLogger(__name__)
 
@@ -75,8 +77,9 @@ class Feed:
                 self._rows = kept + read_rows(self._record, len(kept))
                 self._facts = read_facts(self._record)
                 self._edition, self._stamp = current, stamp
-                taken = sum(not event["waiting"] for event in self._facts["events"])
-                self._known = f"{current} {settled(self._rows)} {taken}"
+                said = self._facts["events"]
+                taken = sum(not event["waiting"] for event in said)
+                self._known = f"{current} {settled(self._rows)} {taken} {len(said)}"
             start = start if edition == current else 0
             return {
                 "edition": current,
@@ -95,8 +98,10 @@ class Feed:
         return pack_spectra(record, [step for step in steps if 0 <= step < record.count])
 
     @contextmanager
-    def follower(self) -> Iterator[Follower]:
+    def follower(self) -> Iterator["Follower"]:
         """The store's search, up to date, for the caller's use alone."""
+        from ..campaign.follow import Follower  # loads the model, which an unopened page can spare
+
         with self._model_lock:
             # One that failed half-way through catching up is not used again.
             follower, self._follower = self._follower, None

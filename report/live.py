@@ -5,7 +5,7 @@ import socket
 import threading
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import uvicorn
 from pydantic import ValidationError
@@ -17,11 +17,13 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from ..campaign import events
-from ..campaign.follow import Follower
 from .feed import Feed
 from .origins import SameOrigin
 from .packing import encode
 from .page import live_document
+
+if TYPE_CHECKING:
+    from ..campaign.follow import Follower
 
 HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "X-Frame-Options": "DENY"}
 
@@ -49,7 +51,7 @@ class LivePage:
         """The page's address, with the secret. Whoever has it can steer the campaign."""
         return f"http://127.0.0.1:{self._port}/?token={self._secret}"
 
-    def follower(self) -> AbstractContextManager[Follower]:
+    def follower(self) -> AbstractContextManager["Follower"]:
         """`with page.follower() as follower:` lends the page's search, brought up to date."""
         return self._feed.follower()
 
