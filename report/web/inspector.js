@@ -58,8 +58,6 @@ function spectrumFigure(row, { x, y, thinned }) {
 }
 
 async function drawInspector() {
-  WORDING.proceed ??= () => "Go on, with the votes so far";
-  WORDING.reopen ??= (event) => `Undo: ${WORDING.exclude(event)}`;
   const row = page.rows[shownStep()];
   byId("inspector").hidden = !row;
   if (!row) return;
