@@ -129,6 +129,7 @@ def test_without_a_server_the_page_is_served_by_a_light_process(tmp_path, spawn)
     with httpx.Client(trust_env=False, timeout=60) as client:
         assert client.get(link.replace("/?", "/facts?")).json()["facts"]["measured"] == 5
     publisher = command.child("publisher")
+    assert not [one.path for one in publisher.memory_maps() if "libtorch" in one.path]
     assert Path(f"/proc/{publisher.pid}/fd/2").samefile(store / "labscout" / "log.txt")
     labscout("stop", store)
     assert command.wait() == 1

@@ -142,6 +142,12 @@ def test_status_needs_no_model_until_something_changes(measure, tmp_path):
     assert not loads_torch(store)
 
 
+def test_the_publisher_starts_without_prefect_or_torch():
+    script = "import sys, labscout.flows.publisher; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"prefect", "torch", "matplotlib"} & set(loaded)
+
+
 def test_a_read_only_or_damaged_store_still_has_a_status(measure, monkeypatch):
     def refuse(*_):
         raise PermissionError("read-only")
