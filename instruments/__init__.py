@@ -1,12 +1,13 @@
 """Stages, detectors and guards: over EPICS, simulated, or replayed from a recorded map."""
 
+from .changes import Calibration, axis_change
 from .claims import Claims
 from .connection import check, connect, current_hold, spectral_axis
-from .errors import Fault, Held, Interrupted, Refusal, Unreachable
+from .errors import Fault, Held, Interrupted, Recalibrated, Refusal, Unreachable
 from .instrument import Instrument, Reading
 from .layout import Axis, Layout
 from .options import AxisSettings, DetectorSettings, GuardSettings, Write, Writes
-from .protocols import Detector, Guard, SpectralAxis, Stage
+from .protocols import Detector, Frame, Guard, SpectralAxis, Stage
 from .settings import DETECTORS, InstrumentSettings
 from .synthetic import synthetic_sample
 
@@ -14,10 +15,12 @@ __all__ = [
     "DETECTORS",
     "Axis",
     "AxisSettings",
+    "Calibration",
     "Claims",
     "Detector",
     "DetectorSettings",
     "Fault",
+    "Frame",
     "Guard",
     "GuardSettings",
     "Held",
@@ -26,12 +29,14 @@ __all__ = [
     "Interrupted",
     "Layout",
     "Reading",
+    "Recalibrated",
     "Refusal",
     "SpectralAxis",
     "Stage",
     "Unreachable",
     "Write",
     "Writes",
+    "axis_change",
     "check",
     "connect",
     "current_hold",

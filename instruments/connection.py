@@ -1,7 +1,7 @@
 """From settings to a working instrument."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,6 +37,7 @@ def connect(
     layout, origin = settings.layout(recorded), dict(origin or {})
     if unknown := origin.keys() - set(layout.names):
         raise ValueError(f"the origin names {', '.join(unknown)}, but the axes are {layout.names}")
+    settings.refuse_origin(origin)
     if settings.replay and recorded:
         yield _replayed(settings, layout, RecordedSample.of(recorded))
         return
@@ -56,7 +57,8 @@ def connect(
             claims, axis = Claims(settings.axis_pvs), None
             stack.enter_context(claims.locked(holder))
         parts = stack.enter_context(assemble(settings, claims))
-        yield Instrument(settings, layout, *parts, claims, origin, axis)
+        instrument = Instrument(settings, layout, *parts, claims, origin, axis)
+        yield stack.enter_context(closing(instrument))
 
 
 def _replayed(settings: InstrumentSettings, layout: Layout, sample: RecordedSample) -> Instrument:

@@ -1,21 +1,26 @@
 """One instrument, whatever its drivers: the rules that make a reading worth storing."""
 
+import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .changes import Calibration, axis_change, exposure_change
 from .claims import Claims
-from .errors import Fault, Held, Interrupted, Refusal, Unreachable
+from .errors import Fault, Held, Interrupted, Refusal, Unreachable, try_all
 from .layout import Layout, within
 from .options import DetectorSettings, Writes
-from .protocols import Beamline, Detector, Guard, SpectralAxis, Stage
+from .protocols import Beamline, Detector, Frame, Guard, SpectralAxis, Stage
 from .settings import InstrumentSettings
 from .waiting import pause
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,20 @@ class Reading:
     logged: dict[str, float] = field(default_factory=dict)
     repeats: np.ndarray | None = None
     """The spectra of which `spectrum` is the mean, (repeats, channels)."""
+    live: float | None = None
+    """The share of the exposure for which the detector could count. It scales like `monitor`."""
+
+
+@dataclass
+class Expected:
+    """What the detector must show at every exposure. What is None is taken as next seen."""
+
+    axis: np.ndarray | None = None
+    exposure: float | None = None
+    own_axis: np.ndarray | None = None
+    """The detector's own axis, which shows a moved grating even under a file's `calibration`."""
+    given: bool = False
+    """Whether it comes from `expect`, and so outlasts a `start`."""
 
 
 @dataclass
@@ -48,13 +67,16 @@ class Instrument:
     origin: Mapping[str, float]
     sample_axis: SpectralAxis | None = None
     """A stand-in's spectral axis, which not every kind of detector can carry."""
+    _expected: Expected = field(default_factory=Expected, init=False)
+    _channels: int | None = field(default=None, init=False)
+    _settings_changed: bool = field(default=False, init=False)
 
     @property
     def hold(self) -> str | None:
         """Why the instrument waits for a person, if it does."""
         return self.claims.hold
 
-    @cached_property
+    @property
     def exposure(self) -> float | None:
         """Seconds per exposure."""
         return self.detector.exposure()
@@ -64,7 +86,7 @@ class Instrument:
         """Seconds spent standing at each point, as far as is known."""
         return (self.exposure or 0) * self._options.repeats + self.settings.settle
 
-    @cached_property
+    @property
     def speeds(self) -> tuple[float, ...] | None:
         """Each axis's speed in its units per second, if all are known."""
         return self.stage.speeds()
@@ -74,44 +96,66 @@ class Instrument:
         """Whether the axes move at the same time."""
         return not self.settings.order
 
-    @cached_property
+    @property
     def spectral_axis(self) -> SpectralAxis:
         """The detector's axis, with the campaign file's calibration and names."""
         own, options = self.sample_axis or self.detector.axis(), self._options
-        name = options.axis_name or own.name
-        values = None if own.values is None else options.calibrated(own.values)
-        return SpectralAxis(values, name, options.axis_units or own.units)
+        name, units = options.axis_name or own.name, options.axis_units or own.units
+        return SpectralAxis(self._calibrated(own.values, self._channels), name, units)
 
-    def start(self) -> None:
-        """Make sure that everything answers, then make the `at_start` writes."""
+    def calibration(self) -> Calibration:
+        """By axis name, what gives a motor's position its meaning. Empty for other axes."""
+        return self.stage.calibration()
+
+    def expect(
+        self, axis: np.ndarray | None, exposure: float | None, calibration: Calibration
+    ) -> None:
+        """Say what earlier rows were taken with. From now on, anything else places a hold."""
+        self._expected = Expected(axis, exposure, self._expected.own_axis, given=True)
+        self.stage.expect(calibration)
+
+    def start(self, load: Writes | None = None) -> None:
+        """Make sure that everything answers, then make the `load` and `at_start` writes."""
         self.claims.refuse_if_held()
         self.beamline.reach()
-        self.stage.move({})
+        self._send({})
+        with suppress(Refusal):  # It stays noted, and `finish` reports it.
+            self.beamline.restore()
+        self.write(load or {})
         self.write(self.settings.at_start)
+        self._channels = None
+        if not self._expected.given:
+            self._expected = Expected()
+            self.stage.expect(self.calibration())
+
+    def shut(self) -> None:
+        """Make every `at_end` write that can be made, even under a hold."""
+        self._refuse_if_taken_over()
+        self._write_at_end()
 
     def finish(self) -> None:
-        """Make every `at_end` write that can be made, then park unless the stage is held."""
-        with suppress(Fault):  # The shutter is not ours to close if another has taken over.
-            self.beamline.confirm_lock()
-        problems = []
-        for pv, value in self.settings.at_end.items():
-            try:
-                self.beamline.write(pv, value)
-            except (Fault, Refusal) as problem:
-                problems.append(problem)
+        """Leave the instrument safe, whichever process used it last.
+
+        Stop labscout's moves, make the `at_end` writes, put back the detector's settings, and
+        park unless held. Every part is tried, and all failures are raised as one.
+        """
+        self._refuse_if_taken_over()
+        self._settings_changed = False
+        with ThreadPoolExecutor(1, "stop") as beside:  # Neither stop nor shutter waits its turn.
+            stopping = beside.submit(self.stage.stop)
+            try_all([self._write_at_end, stopping.result, self.detector.close, self._park])
+
+    def close(self) -> None:
+        """Put back the detector's settings, if `finish` has not seen to them."""
         try:
-            if self.settings.park:
-                self._send(self.settings.park)
-        except Held:
-            pass
+            if self._settings_changed:
+                self.detector.close()
         except (Fault, Refusal) as problem:
-            problems.append(problem)
-        if problems:
-            raise type(problems[0])("; ".join(map(str, problems)))
+            logger.warning("%s. The next run will try again.", problem)
 
     def write(self, writes: Writes) -> None:
         """Write PVs in order, and see each take effect. They may move things, so a hold binds."""
-        self.settings.refuse_axis_writes(writes)
+        self.settings.refuse_writes(writes)
         for pv, value in writes.items():
             self.claims.refuse_if_held()
             self.beamline.confirm_lock()
@@ -127,12 +171,12 @@ class Instrument:
         return self._point(self.stage.position())
 
     def stop(self) -> None:
-        """Stop any move that labscout began."""
+        """Stop any move that labscout began, in this process or a killed one."""
         self.stage.stop()
 
     def stop_if_heading_to(self, point: ArrayLike) -> None:
-        """Stop a move to this point that a killed run left behind, but nobody else's."""
-        self.stage.stop(self._place(point))
+        """The same as `stop`."""
+        self.stop()
 
     def blocked(self) -> str | None:
         """Why the guards say to wait, if they do."""
@@ -141,7 +185,7 @@ class Instrument:
     def acquire(self, point: ArrayLike) -> Reading:
         """Measure where the stage stands, which must be `point`. After a Fault, move again."""
         self.claims.refuse_if_held()
-        known, began = self.spectral_axis.values, time.monotonic()
+        began = time.monotonic()
 
         def verify(*, fresh: bool = False) -> None:
             if reason := self._objection(began, fresh=fresh):
@@ -150,22 +194,35 @@ class Instrument:
         verify(fresh=True)
         try:
             with self.stage.standing_at(self._place(point)) as place:
+                self._prove_detector()
                 started = time.time()
-                repeats, saturated = self._expose(verify)
+                frames = [self._expose(verify) for _ in range(self._options.repeats)]
                 ended = time.time()
             monitor, logged = self.beamline.read()
-        except Fault as fault:  # Without beam a detector may well fail, by no fault of its own.
+        except Fault as fault:  # A lost beam or a changed setting may be what failed the detector.
             self.claims.refuse_if_held()
-            verify(fresh=not isinstance(fault, Unreachable))
+            answers = not isinstance(fault, Unreachable)
+            verify(fresh=answers)
+            if answers:
+                with suppress(Fault):
+                    self._prove_detector()
             raise
         verify(fresh=True)
-        spectrum = repeats.mean(axis=0)
-        axis = self._options.calibrated(np.arange(len(spectrum)) * 1.0) if known is None else known
-        if len(axis) != len(spectrum):
-            raise Fault(f"the spectrum has {len(spectrum)} channels, but its axis has {len(axis)}")
-        self.spectral_axis = SpectralAxis(axis, self.spectral_axis.name, self.spectral_axis.units)
+        repeats = np.array([frame.pixels.sum(axis=0, dtype=float) for frame in frames])
+        level = (self._options.saturation or np.inf) * (1 - 1e-6)  # It may come as a float32.
+        saturated = np.any([(np.abs(f.pixels) >= level).any(axis=0) for f in frames], axis=0)
+        lives = [frame.live for frame in frames if frame.live]
         return Reading(
-            self._point(place), spectrum, axis, saturated, started, ended, monitor, logged, repeats
+            position=self._point(place),
+            spectrum=repeats.mean(axis=0),
+            axis=np.asarray(self._expected.axis),
+            saturated=saturated,
+            started=started,
+            ended=ended,
+            monitor=monitor,
+            logged=logged,
+            repeats=repeats,
+            live=float(np.mean(lives)) if lives else None,
         )
 
     @cached_property
@@ -184,6 +241,19 @@ class Instrument:
         self.claims.refuse_if_held()
         self.beamline.confirm_lock()
         self.stage.move(target)
+
+    def _refuse_if_taken_over(self) -> None:
+        """The shutter is not ours to close if a campaign on another machine has the lock."""
+        with suppress(Fault):
+            self.beamline.confirm_lock()
+
+    def _write_at_end(self) -> None:
+        try_all(partial(self.beamline.write, *write) for write in self.settings.at_end.items())
+
+    def _park(self) -> None:
+        if self.settings.park:
+            with suppress(Held):
+                self._send(self.settings.park)
 
     def _place(self, point: ArrayLike) -> dict[str, float]:
         """A point in the stage's coordinates."""
@@ -205,16 +275,47 @@ class Instrument:
                 )
         return place
 
-    def _expose(self, meanwhile: Callable[[], None]) -> tuple[np.ndarray, np.ndarray]:
-        """The spectrum of each repeat, and the channels in which any pixel saturated."""
-        level = (self._options.saturation or np.inf) * (1 - 1e-6)  # It may come as a float32.
-        spectra, saturated = [], []
-        for _ in range(self._options.repeats):
-            frame = self.detector.expose(meanwhile)
-            spectra.append(frame.sum(axis=0, dtype=float))
-            saturated.append((np.abs(frame) >= level).any(axis=0))
-            if not np.isfinite(spectra[-1]).any():
-                raise Fault("the detector gave an empty spectrum: no channel holds a number")
-            if len(spectra[-1]) != len(spectra[0]):
-                raise Fault("the detector's frames changed size between repeats")
-        return np.array(spectra), np.logical_or.reduce(saturated)
+    def _expose(self, meanwhile: Callable[[], None]) -> Frame:
+        """One frame, which ended under the expected spectral axis and exposure."""
+        self._settings_changed = True
+        frame = self.detector.expose(meanwhile)
+        if not isinstance(frame, Frame):
+            self._prove(None, self.exposure)
+            frame = Frame(frame, self.detector.axis().values)
+        if not np.isfinite(frame.pixels.sum(axis=0, dtype=float)).any():
+            raise Fault("the detector gave an empty spectrum: no channel holds a number")
+        own = self.sample_axis.values if self.sample_axis else frame.axis
+        channels = frame.pixels.shape[1]
+        if own is not None and len(own) != channels:
+            raise Fault(f"the spectrum has {channels} channels, but its axis has {len(own)}")
+        self._prove(own, channels=channels)
+        self._channels = channels
+        return frame
+
+    def _calibrated(self, own: np.ndarray | None, channels: int | None) -> np.ndarray | None:
+        """The axis to store. A detector that has none numbers its channels, once it knows them."""
+        if own is None and channels:
+            own = np.arange(float(channels))
+        return None if own is None else self._options.calibrated(own)
+
+    def _prove_detector(self) -> None:
+        self._prove((self.sample_axis or self.detector.axis()).values, self.exposure)
+
+    def _prove(
+        self, own: np.ndarray | None, exposure: float | None = None, channels: int | None = None
+    ) -> None:
+        """Hold the instrument if any of these, where known, is not as expected."""
+        expected, axis = self._expected, self._calibrated(own, channels)
+        own = own if self._options.calibration else None
+        changes = [
+            axis_change(expected.axis, axis) or axis_change(expected.own_axis, own),
+            exposure_change(expected.exposure, exposure),
+        ]
+        if any(changes):
+            raise self.claims.place_hold(
+                f"the detector has changed: {'; '.join(filter(None, changes))}. Change it back, "
+                "or start afresh with --new"
+            )
+        for name, value in {"axis": axis, "own_axis": own, "exposure": exposure}.items():
+            if getattr(expected, name) is None:
+                setattr(expected, name, value)

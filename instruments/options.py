@@ -123,6 +123,10 @@ class DetectorSettings(Options):
         """The options still needed to drive real hardware."""
         return [name for name in self.needs if getattr(self, name) is None]
 
+    def timing(self) -> dict[str, float]:
+        """The PVs that set the exposure, with the values that make it `exposure`, or else 0."""
+        return {}
+
     def calibrated(self, axis: np.ndarray) -> np.ndarray:
         """The spectral axis that `calibration` gives, or else the detector's own."""
         if self.calibration is None:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from .changes import Calibration
+
 if TYPE_CHECKING:
     from .options import Write
 
@@ -20,6 +22,17 @@ class SpectralAxis:
     units: str = ""
 
 
+@dataclass(frozen=True)
+class Frame:
+    """An exposure's pixels, (rows, channels), and what the detector said of them as it ended."""
+
+    pixels: np.ndarray
+    axis: np.ndarray | None = None
+    """The detector's own spectral axis, read together with the pixels, if it has one."""
+    live: float | None = None
+    """The share of the exposure for which the detector could count."""
+
+
 class Stage(Protocol):
     """Named axes that can be sent somewhere and can prove that they are there."""
 
@@ -31,6 +44,14 @@ class Stage(Protocol):
         """A fresh read-back of every axis."""
         ...
 
+    def calibration(self) -> Calibration:
+        """What gives each axis's position its meaning, read afresh."""
+        ...
+
+    def expect(self, calibration: Calibration) -> None:
+        """Raise Recalibrated at any other from now on. An axis left out keeps the next it shows."""
+        ...
+
     def move(self, target: Mapping[str, float]) -> None:
         """Return once these axes have arrived. Whatever is raised, they have been stopped."""
         ...
@@ -39,8 +60,8 @@ class Stage(Protocol):
         """Give the read-back; raise Fault unless the stage is at `target` from entry to exit."""
         ...
 
-    def stop(self, heading_to: Mapping[str, float] | None = None) -> None:
-        """Stop the axes that labscout set moving, or only those on their way to `heading_to`."""
+    def stop(self) -> None:
+        """Stop each move that labscout, in any process, left under way. Raises if it cannot."""
         ...
 
 
@@ -52,15 +73,15 @@ class Detector(Protocol):
         ...
 
     def exposure(self) -> float | None:
-        """The seconds that each exposure will take, if known. Changes nothing."""
+        """The seconds that each exposure will take, if known, read afresh. Changes nothing."""
         ...
 
     def axis(self) -> SpectralAxis:
-        """The detector's own idea of its spectral axis. Changes nothing."""
+        """The detector's own idea of its spectral axis, read afresh. Changes nothing."""
         ...
 
-    def expose(self, meanwhile: Callable[[], None]) -> np.ndarray:
-        """A new frame of shape (rows, channels), or a Fault.
+    def expose(self, meanwhile: Callable[[], None]) -> Frame | np.ndarray:
+        """A new frame, or just its pixels, or a Fault.
 
         A detector that can abort an exposure calls `meanwhile` as it waits, which raises when
         the exposure is already spoilt.
@@ -68,7 +89,7 @@ class Detector(Protocol):
         ...
 
     def close(self) -> None:
-        """Put back the settings that `expose` changed."""
+        """Put back the settings that `expose` changed. Raises if it cannot."""
         ...
 
 
@@ -89,6 +110,10 @@ class Beamline(Protocol):
 
     def reach(self) -> None:
         """Raise Unreachable, naming every PV that a measurement needs and that does not answer."""
+        ...
+
+    def restore(self) -> None:
+        """Put back the detector settings that a run, even a killed one, has left changed."""
         ...
 
     def confirm_lock(self) -> None:

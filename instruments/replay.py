@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from .changes import Calibration
 from .errors import Fault
 from .protocols import SpectralAxis
 
@@ -46,6 +47,12 @@ class ReplayStage:
     def position(self) -> dict[str, float]:
         return dict(self._position)
 
+    def calibration(self) -> Calibration:
+        return {name: {} for name in self._position}
+
+    def expect(self, calibration: Calibration) -> None:
+        """It cannot be recalibrated."""
+
     def move(self, target: Mapping[str, float]) -> None:
         self._position.update(target)
 
@@ -55,7 +62,7 @@ class ReplayStage:
             raise Fault(f"the stage is at {self._position}, not at {dict(target)}")
         yield self.position()
 
-    def stop(self, heading_to: Mapping[str, float] | None = None) -> None:
+    def stop(self) -> None:
         """It is never under way."""
 
 
@@ -85,6 +92,8 @@ class NoBeamline:
     """A replay has no PVs: it reads none, and writes come to nothing."""
 
     def reach(self) -> None: ...
+
+    def restore(self) -> None: ...
 
     def confirm_lock(self) -> None: ...
 

@@ -1,7 +1,7 @@
 """The `instrument:` block of a campaign file."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -18,7 +18,7 @@ from .epics.area_detector import AreaDetectorSettings
 from .epics.mca import McaSettings
 from .epics.waveform import WaveformSettings
 from .layout import Axis, Layout, narrowed, recorded_layout, within
-from .options import PV, AxisSettings, DetectorSettings, GuardSettings, Options, Writes
+from .options import PV, AxisSettings, DetectorSettings, GuardSettings, Options, Write, Writes
 from .synthetic import SYNTHETIC_AXES
 
 if TYPE_CHECKING:
@@ -55,9 +55,9 @@ class InstrumentSettings(Options):
     log: dict[str, PV] = Field(default_factory=dict)
     """Numeric PVs to store with each point, by name. One that cannot be read is stored as NaN."""
     at_start: Writes = Field(default_factory=dict)
-    """Values to write, in order, before the first move: `{PV: value}`."""
+    """Values to write, in order, before the first move and after a pause: `{PV: value}`."""
     at_end: Writes = Field(default_factory=dict)
-    """Values to write when a run ends, however it ends."""
+    """Values to write when a run ends, however it ends, and while it is paused or held."""
     park: dict[str, float] = Field(default_factory=dict)
     """Where to send axes after `at_end`, in the stage's own coordinates, unless it is held."""
     lock: PV | None = None
@@ -103,10 +103,45 @@ class InstrumentSettings(Options):
             ]
         )
 
-    def refuse_axis_writes(self, pvs: Iterable[str]) -> None:
+    def refuse_writes(self, writes: Writes) -> None:
+        """Raise ValueError for a write, ahead of measuring, that moves an axis or is undone."""
+        self._refuse_axis_writes(writes)
+        if self.stand_in or not (self.detector and self.detector.exposure):
+            return
+        timing = {pv.removesuffix(".VAL"): value for pv, value in self.detector.timing().items()}
+        for pv, write in writes.items():
+            value = write.value if isinstance(write, Write) else write
+            if timing.get(pv.removesuffix(".VAL"), value) != value:
+                raise ValueError(
+                    f"writing {value} to {pv} contradicts the detector's `exposure` of "
+                    f"{self.detector.exposure:g} s: leave one of them out"
+                )
+
+    def refuse_origin(self, origin: Mapping[str, float]) -> None:
+        """Raise ValueError if a sample at this origin lies beyond where the axes may go."""
+        if self.stand_in:
+            return
+        for name, shift in origin.items():
+            for end in self._axis(name).range or ():
+                what = f"with its origin at {shift:g}, {name} would go to {end + shift:g}, which"
+                self._refuse_place(name, end + shift, what)
+
+    def _axis(self, name: str) -> AxisSettings:
+        if name not in self.axes:
+            raise ValueError(f"there is no axis {name!r}; the axes are {', '.join(self.axes)}")
+        return self.axes[name]
+
+    def _refuse_place(self, name: str, place: float, what: str) -> None:
+        allowed = self._axis(name).limits or self._axis(name).range
+        if allowed and not within(place, *allowed):
+            raise ValueError(
+                f"{what} is outside {list(allowed)}: give the axis `limits` that include it"
+            )
+
+    def _refuse_axis_writes(self, writes: Writes) -> None:
         """A plain write to an axis would get round its range and its holds."""
         records = {pv.partition(".")[0] for pv in self.axis_pvs}
-        for pv in pvs:
+        for pv in writes:
             record, _, field = pv.partition(".")
             if record in records and re.fullmatch("|[DR]?VAL|RLV|(TW|JOG|HOM)[FR]|SPMG", field):
                 raise ValueError(f"writing {pv} would move an axis unchecked: use `park` instead")
@@ -140,15 +175,10 @@ class InstrumentSettings(Options):
             raise ValueError("two axes name the same PV")
         if self.detector and (missing := self.detector.missing()):
             raise ValueError(f"the detector needs {' and '.join(f'`{m}`' for m in missing)}")
-        for name in (*self.order, *self.park):
-            if name not in self.axes:
-                raise ValueError(f"there is no axis {name!r}; the axes are {', '.join(self.axes)}")
+        for name in self.order:
+            self._axis(name)
         for name, place in self.park.items():
-            allowed = self.axes[name].limits or self.axes[name].range
-            if allowed and not within(place, *allowed):
-                raise ValueError(
-                    f"parking {name} at {place:g} is outside {list(allowed)}: "
-                    "give the axis `limits` that include it"
-                )
-        self.refuse_axis_writes([*self.at_start, *self.at_end])
+            self._refuse_place(name, place, f"parking {name} at {place:g}")
+        self.refuse_writes(self.at_start)
+        self._refuse_axis_writes(self.at_end)
         return self

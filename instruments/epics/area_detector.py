@@ -1,7 +1,6 @@
 """An areaDetector camera, read through an NDStdArrays plugin."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -9,7 +8,7 @@ from pydantic import NonNegativeInt
 
 from ..errors import Fault, Refusal
 from ..options import PV, DetectorSettings
-from ..protocols import SpectralAxis
+from ..protocols import Frame, SpectralAxis
 from ..waiting import wait_until
 from .detector import EpicsDetector
 
@@ -36,6 +35,9 @@ class AreaDetectorSettings(DetectorSettings):
     rows: tuple[NonNegativeInt, NonNegativeInt] | None = None
     """The first and last row to sum, counted from 0. By default, all."""
 
+    def timing(self) -> dict[str, float]:
+        return {f"{_prefix(self.camera)}AcquireTime": self.exposure or 0}
+
     def open(self, client: "Client") -> "AreaDetector":
         return AreaDetector(self, client)
 
@@ -45,9 +47,7 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
 
     def __init__(self, settings: AreaDetectorSettings, client: "Client") -> None:
         super().__init__(settings, client)
-        camera, plugin = (
-            f"{p}".removesuffix(":") + ":" for p in (settings.camera, settings.plugin)
-        )
+        camera, plugin = _prefix(settings.camera), _prefix(settings.plugin)
         self._acquire, self._time = f"{camera}Acquire", f"{camera}AcquireTime"
         self._data = f"{plugin}ArrayData"
         self._for_scanning = {
@@ -79,7 +79,7 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
         ]
 
     def exposure(self) -> float:
-        return self._exposure
+        return self.timing()[self._time]
 
     def axis(self) -> SpectralAxis:
         return SpectralAxis(None, "pixel")
@@ -87,20 +87,21 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
     def readback(self, pv: str) -> str:
         return pv if pv == self._wait_for_plugins else f"{pv}_RBV"
 
-    def expose(self, meanwhile: Callable[[], None]) -> np.ndarray:
+    def expose(self, meanwhile: Callable[[], None]) -> Frame:
         self.client.reach(self.pvs())
         if _working(self._read()):
             self.client.send(self._acquire, 0)
             if not wait_until(lambda: not _working(self._read()), self.time_allowed(None)):
                 raise Fault(f"{self._acquire} is busy, and does not stop")
-        self.impose({**self._for_scanning, self._wait_for_plugins: 1, self._time: self._exposure})
+        self.impose({**self._for_scanning, self._wait_for_plugins: 1})
+        timing = self.set_timing()
         before, stamp = self._read(), self.client.stamp(self._data)
         try:
-            began = self.trigger(self._acquire, self._exposure, meanwhile)
+            began = self.trigger(self._acquire, timing[self._time], meanwhile)
         except BaseException:
             self.client.send(self._acquire, 0)
             raise
-        self.refuse_early(self._acquire, began, self._exposure)
+        self.refuse_early(self._acquire, began, timing[self._time])
         wait_until(lambda: not _working(self._read()), self.time_allowed(None))
 
         def delivered() -> bool:
@@ -110,17 +111,13 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
 
         if not wait_until(delivered, self.client.timeout):
             raise Fault(f"no new frame reached {self._data}: it was aborted, or the plugin lost it")
-        return self._frame()
-
-    @cached_property
-    def _exposure(self) -> float:
-        return self.settings.exposure or self.number(self.readback(self._time))
+        return Frame(self._pixels(timing))
 
     def _read(self) -> dict[str, int]:
         values = self.client.get(self._status.values())
         return {name: int(values[pv].number) for name, pv in self._status.items()}
 
-    def _frame(self) -> np.ndarray:
+    def _pixels(self, timing: dict[str, float]) -> np.ndarray:
         status, (capacity, room, _) = self._read(), self.client.describe(self._data)
         rows, columns = max(status["rows"], 1), status["columns"]
         first, last = self.settings.rows or (0, rows - 1)
@@ -131,10 +128,15 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
             raise Refusal(f"`rows` is {[first, last]}, but a frame has rows 0 to {rows - 1}")
         if rows * columns > capacity or (room and room < bits):
             raise Refusal(f"{self._data} is too small for these frames: raise its NELM or FTVL")
-        data = self.whole(self._data, self.client.get([self._data])[self._data], rows * columns)
+        value = self.read_out([self._data], timing)[self._data]
+        data = self.whole(self._data, value, rows * columns)
         if unsigned:  # Channel Access has no unsigned types, so bright pixels come as negative.
             data = np.where(data < 0, data + 2.0**bits, data)
         return data.reshape(rows, columns)[first : last + 1]
+
+
+def _prefix(name: str | None) -> str:
+    return f"{name}".removesuffix(":") + ":"
 
 
 def _working(status: dict[str, int]) -> bool:

@@ -10,6 +10,7 @@ from ..options import Write
 from ..settings import InstrumentSettings
 from ..waiting import wait_until
 from .lease import Lease
+from .originals import Originals
 
 if TYPE_CHECKING:
     from .client import Client
@@ -21,9 +22,13 @@ class EpicsBeamline:
     """The `Beamline` of real or simulated hardware. `essential`: the stage's and detector's PVs."""
 
     def __init__(
-        self, settings: InstrumentSettings, client: "Client", essential: Sequence[str]
+        self,
+        settings: InstrumentSettings,
+        client: "Client",
+        essential: Sequence[str],
+        originals: Originals,
     ) -> None:
-        self._client, self._log = client, settings.log
+        self._client, self._log, self._originals = client, settings.log, originals
         self._monitor = [settings.monitor] if settings.monitor else []
         self.essential = [*essential, *self._monitor, *settings.at_start]
         self.lease = Lease(settings.lock, client) if settings.lock else None
@@ -32,6 +37,9 @@ class EpicsBeamline:
         self._client.missing(self._log.values(), timeout=0)
         self._client.reach(self.essential)
         self._client.missing(self._log.values(), timeout=LOG_TIMEOUT)
+
+    def restore(self) -> None:
+        self._originals.restore(self.essential)
 
     def confirm_lock(self) -> None:
         if self.lease:
@@ -59,6 +67,7 @@ class EpicsBeamline:
                 return "INVALID"
             return None if found.equals(wanted) else str(found)
 
+        self._originals.chosen.add(pv.removesuffix(".VAL"))
         self._client.put(pv, write.value, write.timeout)
         patience = write.timeout if isinstance(value, Write) else self._client.timeout
         if not wait_until(lambda: not discrepancy(), patience) and (reads := discrepancy()):

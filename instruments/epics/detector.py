@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
-from ..errors import Fault, Refusal
+from ..claims import PrivateClaims
+from ..errors import Fault
 from ..options import DetectorSettings
-from ..waiting import wait_for, wait_until
+from ..waiting import wait_for
+from .originals import Originals
 from .values import Value
 
 if TYPE_CHECKING:
@@ -25,8 +27,11 @@ class EpicsDetector(Generic[S]):
 
     def __init__(self, settings: S, client: "Client") -> None:
         self.settings, self.client = settings, client
-        self._originals: dict[str, float] = {}
+        self.originals = Originals(client, PrivateClaims([]))
+        """Replaced by one that keeps its notes on disk, when the instrument is real."""
         self._rounded: dict[str, float] = {}
+        self._last_timing: dict[str, float] = {}
+        self._timed_over: list[object] = []
 
     def number(self, pv: str) -> float:
         """One fresh number."""
@@ -36,15 +41,43 @@ class EpicsDetector(Generic[S]):
         """The PV that shows what the detector made of a setting."""
         return pv
 
-    def impose(self, wanted: Mapping[str, float]) -> None:
-        """Make settings so, before each exposure: a person or a restart may have changed them."""
-
+    def impose(self, wanted: Mapping[str, float]) -> dict[str, float]:
+        """Make settings so before each exposure, until `close`. Gives them as they read back."""
         values = self.client.get([self.readback(pv) for pv in wanted])
+        found = {pv: values[self.readback(pv)].number for pv in wanted}
         for pv, value in wanted.items():
-            found = values[self.readback(pv)].number
-            if found not in (value, self._rounded.get(pv)):
-                self._originals.setdefault(pv, found)
-                self._rounded[pv] = self._set(pv, value)
+            if found[pv] not in (value, self._rounded.get(pv)):
+                rounded = self.originals.change(pv, self.readback(pv), found[pv], value)
+                found[pv] = self._rounded[pv] = rounded
+        return found
+
+    def timing(self) -> dict[str, float]:
+        """What the PVs that set the exposure will hold at the next one."""
+        if self.settings.exposure:
+            return self.settings.timing()
+        if self._restarted():
+            return self._last_timing
+        readbacks = {pv: self.readback(pv) for pv in self.settings.timing()}
+        values = self.client.get(readbacks.values())
+        return {pv: values[readback].number for pv, readback in readbacks.items()}
+
+    def set_timing(self) -> dict[str, float]:
+        """Set the file's exposure or, after the IOC was away, the last. Gives the read-backs."""
+        if self.settings.exposure:
+            return self.impose(self.settings.timing())
+        timing = self.timing()
+        if self._restarted():
+            timing = {pv: self.originals.set(pv, self.readback(pv), v) for pv, v in timing.items()}
+        self._last_timing, self._timed_over = timing, list(map(self.client.connection, timing))
+        return timing
+
+    def read_out(self, pvs: list[str], timing: Mapping[str, float]) -> dict[str, Value]:
+        """Read a frame's PVs, and in the same round trip see that its exposure was kept."""
+        values = self.client.get([*pvs, *map(self.readback, timing)])
+        for pv, before in timing.items():
+            if not (now := values[self.readback(pv)]).equals(before):
+                raise Fault(f"{pv} changed from {before:g} to {now} during the exposure")
+        return values
 
     def trigger(self, pv: str, exposure: float | None, meanwhile: Callable[[], None]) -> float:
         """Write 1 and wait for completion. Gives the time of the write, by `time.monotonic`."""
@@ -79,18 +112,13 @@ class EpicsDetector(Generic[S]):
         return value.array
 
     def close(self) -> None:
-        """Put back the settings that were changed, as far as the IOC still answers."""
-        for pv, original in self._originals.items():
-            self.client.send(pv, original)
-        self.client.peek(self._originals, 1)  # Sees the writes out.
+        """Put back the settings that this run or a killed one changed."""
+        self.originals.restore([*self.pvs(), *self._rounded])
 
-    def _set(self, pv: str, value: float) -> float:
-        """Write a setting, and give what it became: hardware rounds times to its own clock."""
-        self.client.put(pv, value)
-        readback = self.readback(pv)
-        taken = wait_until(
-            lambda: np.isclose(self.number(readback), value, rtol=0.02), self.client.timeout
-        )
-        if not taken:
-            raise Refusal(f"{pv} stays at {self.number(readback):g} when set to {value:g}")
-        return self.number(readback)
+    def pvs(self) -> list[str]:
+        """The PVs it needs."""
+        raise NotImplementedError
+
+    def _restarted(self) -> bool:
+        """Whether the connection broke since the last exposure, so that the IOC may be new."""
+        return list(map(self.client.connection, self._last_timing)) != self._timed_over

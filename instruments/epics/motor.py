@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..claims import Claims
-from ..errors import Fault, Refusal
+from ..errors import Fault, Recalibrated, Refusal
 from ..options import AxisSettings
 from ..waiting import wait_until
 from .notes import Sighting
@@ -16,10 +16,17 @@ from .values import Value
 if TYPE_CHECKING:
     from .client import Client
 
-PLACE = ("RBV", "DMOV", "MSTA")
-STATE = ("VAL", "RRBV", "SET", "SPMG", "DISP", "DISA", "DISV", "OFF")
+CALIBRATION = {
+    "offset": "OFF",
+    "direction": "DIR",
+    "resolution": "MRES",
+    "encoder resolution": "ERES",
+    "use of the encoder": "UEIP",
+}
+PLACE = ("RBV", "DMOV", "MSTA", *CALIBRATION.values())
+STATE = ("VAL", "RRBV", "SET", "SPMG", "DISP", "DISA", "DISV")
 SETUP = (
-    *("HLM", "LLM", "DHLM", "DLLM", "BDST", "DIR", "RDBD", "MRES"),
+    *("HLM", "LLM", "DHLM", "DLLM", "BDST", "RDBD"),
     *("EGU", "VELO", "ACCL", "BVEL", "BACC", "DLY", "RTRY", "MOVN", "HLS", "LLS", "LVIO"),
 )
 GO = 3
@@ -39,12 +46,14 @@ class Motor(Positioner):
         self.optional_pvs = [f"{self.pv}.SPDB"]  # Older records have none.
         self._own_stops = 0
         self._stop_was = np.nan
-        self._offset = np.nan
+        self._was_in_set_mode = False
+        self._last_position = np.nan
 
     def watch(self) -> None:
         super().watch()
         self.client.watch(f"{self.pv}.DMOV", self._done_changed)
         self.client.watch(self.stop_pv, self._stop_changed)
+        self.client.watch(f"{self.pv}.SET", self._set_changed)
 
     def sighting(self, values: Values) -> Sighting:
         f = self._fields(values)
@@ -88,6 +97,28 @@ class Motor(Positioner):
         found = [words for bit, words in TROUBLE.items() if status >> bit & 1]
         return f"the controller of {self} reports {' and '.join(found)}" if found else None
 
+    def calibration(self, values: Values) -> dict[str, float]:
+        return {name: values[f"{self.pv}.{field}"].number for name, field in CALIBRATION.items()}
+
+    def recalibration(self, values: Values) -> str | None:
+        if change := super().recalibration(values):
+            return change
+        # With FOFF frozen, SET changes the dial and leaves no trace in the calibration.
+        if self.expected and self._was_in_set_mode:
+            now, was = self.sighting(values), self._last_position
+            if abs(now.position - was) > now.tolerance:
+                return f"it read {was:g} and, after Set mode, reads {now.position:g}"
+        return None
+
+    def accept(self, values: Values) -> None:
+        super().accept(values)
+        self._was_in_set_mode = bool(self._fields(values)["SET"])
+        self._last_position = self.position(values)
+
+    def recalibrated(self, change: str) -> Recalibrated:
+        self._last_position = np.nan
+        return super().recalibrated(change)
+
     def time_allowed(self, values: Values, target: float) -> float:
         f = self._fields(values)
         distance = abs(target - f["RBV"]) + abs(f["BDST"])
@@ -98,7 +129,7 @@ class Motor(Positioner):
 
     def begin(self, values: Values, target: float) -> Move:
         # These values came behind any update, so each STOP of ours has been heard by now.
-        self._own_stops, self._offset = 0, self._fields(values)["OFF"]
+        self._own_stops = 0
         return super().begin(values, target)
 
     def arrived(self, values: Values, move: Move) -> bool:
@@ -108,8 +139,8 @@ class Motor(Positioner):
             # A record ignores STOP while it brakes for a pause, and would go on at the next Go.
             wait_until(lambda: not self.client.get([movn])[movn].number, f["ACCL"] + 1)
             raise held
-        if f["OFF"] != self._offset or f["SET"]:
-            raise self.taken_over("was recalibrated during a move: check its offset and limits")
+        if change := self.recalibration(values) or (f["SET"] and "it was put in Set mode"):
+            raise self.recalibrated(f"in mid-move, {change}")
         if trouble := self.trouble(values):
             if not move.completed:  # The bit may be left from before, until the controller moves.
                 return False
@@ -121,6 +152,7 @@ class Motor(Positioner):
                 raise self.taken_over(f"was sent to {now.demand:g} by someone else")
             return False
         if now.near(now.position, target) and not redirected:
+            self.accept(values)
             return True
         if f["LVIO"]:
             raise self._beyond_limits(f, target)
@@ -148,6 +180,10 @@ class Motor(Positioner):
     def _done_changed(self, value: Value | None) -> None:
         if value is None or not value.number:
             self.strayed = time.monotonic()
+
+    def _set_changed(self, value: Value | None) -> None:
+        if value and value.number:
+            self._was_in_set_mode = True
 
     def _stop_changed(self, value: Value | None) -> None:
         # The first value of a connection is no press: a disabled record keeps an old STOP.

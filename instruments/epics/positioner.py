@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..changes import calibration_change
 from ..claims import Claims
-from ..errors import Fault, Held, Refusal
+from ..errors import Fault, Held, Recalibrated, Refusal
 from ..layout import same_units, within
 from ..options import AxisSettings
 from .notes import Note, Notebook, Sighting, suspicion
@@ -42,7 +43,7 @@ class Positioner(ABC):
 
     readback: str
     place_pvs: list[str]
-    """Show whether the axis stands still, and where."""
+    """Show whether the axis stands still, where, and under which calibration."""
     state_pvs: list[str]
     """Also show whether it can move now."""
     setup_pvs: list[str]
@@ -57,6 +58,8 @@ class Positioner(ABC):
         self.notebook = Notebook(claims, self.pv)
         self.strayed = -np.inf
         """When the axis was last heard to be away from its aim, or out of touch."""
+        self.expected: Mapping[str, float] = {}
+        """The calibration that it must have. If empty, the next that it shows."""
         self._aim = (np.nan, 0.0)
         self._inherited = True
 
@@ -94,6 +97,18 @@ class Positioner(ABC):
     def trouble(self, values: Values) -> str | None:
         """Why the read-back may be untrue, if the controller gives a reason."""
         return None
+
+    def calibration(self, values: Values) -> dict[str, float]:
+        """The numbers that give a position its meaning."""
+        return {}
+
+    def recalibration(self, values: Values) -> str | None:
+        """How positions have come to mean something else, if they have."""
+        return calibration_change(self.expected, self.calibration(values))
+
+    def accept(self, values: Values) -> None:
+        """Take the axis as it stands, unless a calibration is expected of it."""
+        self.expected = self.expected or self.calibration(values)
 
     def is_at(self, values: Values, target: float) -> bool:
         """Whether it was sent to this very target and is there, so that it need not move."""
@@ -137,11 +152,19 @@ class Positioner(ABC):
         put = self.client.begin(self.pv, target)
         return Move(target, put, time.monotonic(), self.time_allowed(values, target))
 
-    def halt(self) -> None:
-        """Stop the move that labscout began, if there is one."""
-        note = self.notebook.read()
-        if note and note.phase == "moving" and self.send_stop():
+    def halt(self) -> bool:
+        """Stop the move that labscout began, if there is one. False if the stop was not sent."""
+        if (note := self.notebook.read()) and note.phase == "moving":
+            if not self.send_stop():
+                return False
             self.notebook.write(replace(note, phase="stopped"))
+        return True
+
+    def recalibrated(self, change: str) -> Recalibrated:
+        """Hold the stage, and give the error. Once it is resumed, the axis is taken as it is."""
+        self.expected = {}
+        advice = "Put it back unless the sample's coordinates are right as they now stand"
+        return Recalibrated(*self.hold(f"was recalibrated: {change}. {advice}").args)
 
     def hold(self, reason: str) -> Held:
         """Hold the whole stage because of this axis."""

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
+from ..changes import Calibration
 from ..claims import Claims
-from ..errors import Fault, Held, Refusal, Unreachable
+from ..errors import Fault, Held, Refusal, Unreachable, try_all
 from ..settings import InstrumentSettings
 from ..waiting import pause, wait_for
 from .motor import Motor
@@ -58,6 +60,14 @@ class EpicsStage:
         values = self._client.get([axis.readback for axis in self.axes.values()])
         return {name: axis.position(values) for name, axis in self.axes.items()}
 
+    def calibration(self) -> Calibration:
+        values = self._look(list(self.axes.values()))
+        return {name: axis.calibration(values) for name, axis in self.axes.items()}
+
+    def expect(self, calibration: Calibration) -> None:
+        for name, axis in self.axes.items():
+            axis.expected = calibration.get(name, {})
+
     def move(self, target: Mapping[str, float]) -> None:
         with self._noting_losses():
             for group in filter(None, self._groups):
@@ -77,19 +87,36 @@ class EpicsStage:
             fresh = self._client.get([pv for axis in axes for pv in axis.place_pvs])
             self._verify({**values, **fresh}, target, since)
 
-    def stop(self, heading_to: Mapping[str, float] | None = None) -> None:
+    def stop(self) -> None:
         notes = {axis: axis.notebook.read() for axis in self.axes.values()}
         aims = {a: note.target for a, note in notes.items() if note and note.phase == "moving"}
-        values = self._look(list(aims))
-        for axis, aim in aims.items():
-            now = axis.sighting(values)
-            meant = heading_to is None or now.near(heading_to[axis.name], aim)
-            if meant and now.near(now.demand, aim):
-                axis.halt()
-        values = self._look(list(aims))  # Its answer shows that the stops have arrived.
-        with suppress(Held):  # The hold is on record; there is nothing more to stop.
-            for axis in aims:
-                axis.review(values)
+        silent = self._client.missing([axis.stop_pv for axis in aims], 0.5)
+        answering_first = sorted(aims, key=lambda axis: axis.stop_pv in silent)
+        try_all(partial(self._stop, axis, aims[axis]) for axis in answering_first)
+
+    def _stop(self, axis: Positioner, aim: float) -> None:
+        """Stop an axis that is still on its way to `aim`, but nobody else's move."""
+        try:
+            with self._halting([axis]):
+                now = axis.sighting(self._look([axis]))
+            under_way = now.near(now.demand, aim) and (now.busy or not now.near(now.position, aim))
+            if under_way and not axis.halt():
+                raise Fault("the stop could not be sent")
+            with suppress(Held):  # The hold is on record; there is nothing more to stop.
+                axis.review(self._look([axis]))  # Its answer shows that the stop has arrived.
+        except Fault as fault:
+            raise type(fault)(f"{axis} may still be on its way to {aim:g}: {fault}") from None
+
+    def _prove(self, values: Values) -> None:
+        """Hold the stage if any axis has been recalibrated."""
+        changes = {axis: axis.recalibration(values) for axis in self.axes.values()}
+        if changed := [(axis, change) for axis, change in changes.items() if change]:
+            (first, change), *others = changed
+            error = first.recalibrated("; ".join([change, *(f"{a}: {c}" for a, c in others)]))
+            self.expect({})
+            raise error
+        for axis in changes:
+            axis.accept(values)
 
     def _look(self, axes: Sequence[Positioner], *, setup: bool = True) -> Values:
         """Fresh values. Without `setup`, the PVs that seldom change are as last seen."""
@@ -129,6 +156,8 @@ class EpicsStage:
             return [p for n, a in self.axes.items() for p in a.problems(values, target.get(n))]
 
         values = self._review()
+        if target:
+            self._prove(values)
         if problems(values):  # Limits may have been widened since they were last read.
             values = self._look(list(self.axes.values()))
             if found := problems(values):
@@ -169,6 +198,7 @@ class EpicsStage:
     def _verify(
         self, values: Values, target: Mapping[str, float], since: float
     ) -> dict[str, float]:
+        self._prove(values)
         for name, axis in self.axes.items():
             now = axis.sighting(values)
             if not now.near(now.position, target[name]):

@@ -10,9 +10,10 @@ from pydantic import PositiveInt
 
 from ..errors import Fault, Unreachable
 from ..options import PV, DetectorSettings
-from ..protocols import SpectralAxis
+from ..protocols import Frame, SpectralAxis
 from ..waiting import wait_until
 from .detector import EpicsDetector
+from .values import Value
 
 if TYPE_CHECKING:
     from .client import Client
@@ -42,6 +43,9 @@ class WaveformSettings(DetectorSettings):
         unset = ["exposure_pv"] if self.exposure and not self.exposure_pv else []
         return super().missing() + unset
 
+    def timing(self) -> dict[str, float]:
+        return {self.exposure_pv: self.exposure or 0} if self.exposure_pv else {}
+
     def open(self, client: "Client") -> "Waveform":
         return Waveform(self, client)
 
@@ -54,27 +58,26 @@ class Waveform(EpicsDetector[WaveformSettings]):
         return [pv for pv in (s.trigger, s.data, s.axis, s.counter, s.exposure_pv) if pv]
 
     def exposure(self) -> float | None:
-        return self._exposure
+        return next(iter(self.timing().values()), None)
 
     def axis(self) -> SpectralAxis:
-        return self._axis
+        if not (pv := self.settings.axis):
+            return SpectralAxis(self._axis({}))
+        return SpectralAxis(self._axis(self.client.get([pv])), "spectral axis", self._units)
 
-    def expose(self, meanwhile: Callable[[], None]) -> np.ndarray:
+    def expose(self, meanwhile: Callable[[], None]) -> Frame:
         self.client.reach(self.pvs())
-        trigger, data, exposure = (
-            str(self.settings.trigger),
-            str(self.settings.data),
-            self._exposure,
-        )
-        if self.settings.exposure_pv and exposure:
-            self.impose({self.settings.exposure_pv: exposure})
+        trigger, data = str(self.settings.trigger), str(self.settings.data)
+        timing = self.set_timing()
+        exposure = next(iter(timing.values()), None)
         connection, before = self.client.connection(data), self._mark()
         began = self.trigger(trigger, exposure, lambda: None)
         left = self.time_allowed(exposure) - (time.monotonic() - began)
         if not wait_until(lambda: self._mark() != before, left):
             raise Fault(f"{data} still holds the last spectrum: nothing new came after the trigger")
         self.refuse_early(trigger, began, exposure)
-        value, axis = self.client.get([data])[data], self._axis.values
+        values = self.read_out([data, *filter(None, [self.settings.axis])], timing)
+        value, axis = values[data], self._axis(values)
         if self.client.connection(data) != connection:  # A restart, too, gives a new timestamp.
             raise Unreachable(f"lost the connection to {data} during the exposure")
         if axis is None and len(value.array) < (capacity := self.client.describe(data)[0]):
@@ -82,22 +85,21 @@ class Waveform(EpicsDetector[WaveformSettings]):
                 f"{data} holds {len(value.array)} of its {capacity} values: "
                 "if that is a whole spectrum, say so with `channels`"
             )
-        return self.whole(data, value, len(value.array if axis is None else axis))[None]
+        counts = self.whole(data, value, len(value.array if axis is None else axis))
+        return Frame(counts[None], axis)
 
     @cached_property
-    def _exposure(self) -> float | None:
-        pv = self.settings.exposure_pv
-        return self.settings.exposure or (self.number(pv) if pv else None)
+    def _units(self) -> str:
+        return self.client.limits(str(self.settings.axis))[2]
 
-    @cached_property
-    def _axis(self) -> SpectralAxis:
+    def _axis(self, read: dict[str, Value]) -> np.ndarray | None:
         pv, channels = self.settings.axis, self.settings.channels
         if not pv:
-            return SpectralAxis(np.arange(float(channels)) if channels else None)
-        values = self.client.get([pv])[pv].array[:channels]
+            return np.arange(float(channels)) if channels else None
+        values = read[pv].array[:channels]
         if len(values) < (channels or 2) or not np.isfinite(values).all() or not np.ptp(values):
             raise Fault(f"{pv} does not hold a spectral axis: it is empty, short, flat or NaN")
-        return SpectralAxis(values, "spectral axis", self.client.limits(pv)[2])
+        return values
 
     def _mark(self) -> object:
         """Something that changes with each new spectrum."""

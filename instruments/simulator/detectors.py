@@ -14,15 +14,11 @@ FLOAT64 = 9
 IDLE, ACQUIRING, READOUT, ABORTED = 0, 1, 2, 10
 
 
-def _axis(world: World) -> np.ndarray:
-    return np.asarray(world.sample.axis.values, dtype=float)
-
-
 class Spectrometer(Record):
     """Plain PVs: the trigger completes at once, and the spectrum comes when it comes."""
 
     def __init__(self, world: World, exposure: float) -> None:
-        axis, units = _axis(world), world.sample.axis.units
+        axis, units = world.axis, world.sample.axis.units
         super().__init__(
             world.database, f"{world.prefix}spec:", Counts=0 * axis, Frames=0, Exposure=exposure
         )
@@ -30,6 +26,7 @@ class Spectrometer(Record):
         self._stopped = asyncio.Event()
         self.add("Axis", axis, units=units)
         self.add("Go", 0, self._triggered)
+        world.grating_listeners.append(lambda: self.set(Axis=world.axis))
 
     async def _triggered(self, _: Any) -> None:
         self._stopped.set()
@@ -46,7 +43,7 @@ class McaRecord(Record):
     """An mca record. An early STOP completes the put just as a full run does."""
 
     def __init__(self, world: World, exposure: float) -> None:
-        axis = _axis(world)
+        axis = world.axis
         super().__init__(
             world.database,
             f"{world.prefix}mca1.",
@@ -67,6 +64,7 @@ class McaRecord(Record):
         self.add("STRT", 0, self._start)
         self.add("STOP", 0, self._stop)
         self.add("READ", 0, self._poll)
+        world.grating_listeners.append(lambda: self.set(CALO=float(world.axis[0])))
 
     async def _erase_and_start(self, _: Any) -> None:
         await self._start(None, erase=True)
@@ -97,7 +95,7 @@ class Camera:
     """An areaDetector camera and its array plugin, with the defaults that defeat a scan."""
 
     def __init__(self, world: World, exposure: float) -> None:
-        self._world, columns = world, len(_axis(world))
+        self._world, columns = world, len(world.axis)
         self._stopped = asyncio.Event()
         self._last_passed = -np.inf
         self._camera = Record(
@@ -164,7 +162,7 @@ class Camera:
         await asyncio.sleep(0.002)
         await plugin.set(
             ArrayData=np.outer(ROWS, data).ravel(),
-            ArraySize0_RBV=len(_axis(self._world)),
+            ArraySize0_RBV=len(self._world.axis),
             ArraySize1_RBV=len(ROWS),
             UniqueId_RBV=camera["ArrayCounter_RBV"],
         )

@@ -4,6 +4,8 @@ import json
 import os
 import time
 import zlib
+from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -23,3 +25,19 @@ def record(path: str | None, event: str, **facts: Any) -> None:
             file.write(json.dumps({"event": event, "time": time.time(), **facts}) + "\n")
             file.flush()
             os.fsync(file.fileno())
+
+
+def doses(journal: Path, until: float | None = None) -> dict[tuple[float, ...], float]:
+    """Seconds for which each true position stood in the beam, up to `until` or else now.
+
+    Time in motion is not counted, nor that from a killed simulator's last line to its restart.
+    """
+    end = time.time() if until is None else until
+    lines = [json.loads(line) for line in Path(journal).read_text("utf-8").splitlines()]
+    lines = [line for line in lines if line["time"] <= end]
+    lines += [line | {"event": "end", "time": end} for line in lines[-1:]]
+    seconds: dict[tuple[float, ...], float] = defaultdict(float)
+    for line, following in pairwise(lines):
+        if line["lit"] and line["at"] == following["at"] and following["event"] != "boot":
+            seconds[tuple(round(x, 9) for x in line["at"])] += following["time"] - line["time"]
+    return dict(seconds)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .records import Field, Record
-from .world import OFFSET, Carriage, World
+from .world import OFFSET, ZERO, Carriage, World
 
 DONE, STALL, MOVING, COMM_ERROR = 1 << 1, 1 << 6, 1 << 10, 1 << 12
 MISHAPS = ("operator_stop", "retarget", "limit_switch", "stall", "comm_error", "miss", "hang")
@@ -31,6 +31,9 @@ class MotorRecord(Record):
             BVEL=carriage.speed,
             ACCL=0.01,
             MRES=self._resolution,
+            ERES=self._resolution,
+            UEIP=("No", "Yes"),
+            FOFF=("Variable", "Frozen"),
             RDBD=self._resolution,
             EGU=carriage.axis.units,
             SET=("Use", "Set"),
@@ -84,7 +87,12 @@ class MotorRecord(Record):
         if np.isnan(target):
             return None
         if self["SET"] == "Set":
-            self._carriage.state[OFFSET] += target - self._carriage.reading
+            shift, state = target - self._carriage.reading, self._carriage.state
+            if self["FOFF"] == "Frozen":
+                state[ZERO] -= shift
+            else:
+                state[OFFSET] += shift
+            self._world.log("set", axis=self._carriage.axis.name, shift=float(shift))
             return await self._carriage.announce()
         path = (target - self["BDST"], target)
         if (self["DHLM"] or self["DLLM"]) and not all(

@@ -50,5 +50,6 @@ class PlainAxis:
             await carriage.glide(target + (target - start) / 4, carriage.speed)
             await asyncio.sleep(0.3)
             await carriage.glide(target, carriage.speed)
+        self._world.log("rest", axis=carriage.axis.name, position=carriage.reading)
         await asyncio.sleep(0.3)
         await self._readback.alarm()

@@ -98,11 +98,26 @@ class World:
         self.hutch = Record(self.database, prefix, I0=1.0, temperature=21.5, lock="")
         self.hutch.add("shutter", ("Open", "Closed"), self._light_changed)
         self.hutch.add("home", 0, self._home)
+        self.hutch.add("grating", 0, self._turn_grating)
+        self.hutch.add("flap", 0.0, self._start_flapping)
+        self.grating_listeners: list[Callable[[], Awaitable[None]]] = []
+        self._flapping: asyncio.Task[None] | None = None
         self._lit = True
 
+    @property
+    def position(self) -> np.ndarray:
+        """Where the stage truly is."""
+        return np.array([carriage.state[TRUE] for carriage in self.carriages])
+
+    @property
+    def axis(self) -> np.ndarray:
+        """The spectral axis, moved along by as many channels as `grating` says."""
+        axis = np.asarray(self.sample.axis.values, dtype=float)
+        return axis + self.hutch["grating"] * (axis[-1] - axis[0]) / max(len(axis) - 1, 1)
+
     def log(self, event: str, **facts: object) -> None:
-        """Write to the journal, if one is kept."""
-        journal.record(self._journal_path, event, **facts)
+        """Write to the journal, if one is kept. Each line says where the light falls."""
+        journal.record(self._journal_path, event, lit=self._lit, at=self.position.tolist(), **facts)
 
     async def expose(
         self, detector: str, seconds: float, stopped: asyncio.Event
@@ -119,10 +134,11 @@ class World:
             cut = fault == "early_stop"
         else:
             cut = True
-        taken = min(time.monotonic() - began, wait or np.inf)
-        position = np.array([carriage.state[TRUE] for carriage in self.carriages])
+        taken = min(time.monotonic() - began, wait or np.inf) if cut else seconds
+        position = self.position
         lit = self._lit and self._last_dark < started
         data = self.sample.spectrum(position) * self.hutch["I0"] * (1 if lit and not cut else 0.5)
+        data = np.roll(data, -self.hutch["grating"])
         data = FRAME_FAULTS[fault](data) if fault in FRAME_FAULTS else data
         self.log(
             "exposure",
@@ -134,6 +150,7 @@ class World:
             beam=lit,
             complete=not cut,
             fault=fault,
+            grating=int(self.hutch["grating"]),
             checksum=None if data is None else journal.checksum(data),
         )
         return data, taken, cut
@@ -170,6 +187,21 @@ class World:
         if not (was_lit and self._lit):
             self._last_dark = time.time()
         self.log("beam", current=float(self.ring["beam"]), shutter=self.hutch["shutter"])
+
+    async def _turn_grating(self, channels: int) -> None:
+        self.log("grating", channels=int(channels))
+        for listener in self.grating_listeners:
+            await listener()
+
+    async def _start_flapping(self, period: float) -> None:
+        async def flap() -> None:
+            while True:
+                await asyncio.sleep(period)
+                await asyncio.shield(self.dip())
+
+        if self._flapping:
+            self._flapping.cancel()
+        self._flapping = self.hutch.spawn(flap()) if period > 0 else None
 
     async def _home(self, _: object) -> None:
         for carriage in self.carriages:

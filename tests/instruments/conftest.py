@@ -73,9 +73,9 @@ def sim(shared_simulator):
     yield shared_simulator
     normal = {f"fault:{name}": 0 for name in FAULTS}
     for motor in ("m1", "m2"):
-        fields = {"DISP": 0, "DISA": 0, "SET": 0, "STOP": 1, "SPMG": 3, "VELO": 200}
+        fields = {"DISP": 0, "DISA": 0, "SET": 0, "FOFF": 0, "STOP": 1, "SPMG": 3, "VELO": 200}
         normal |= {f"{motor}.{field}": value for field, value in fields.items()}
-    normal |= {"home": 1, "beam": 200, "shutter": 0, "I0": 1, "lock": ""}
+    normal |= {"home": 1, "beam": 200, "shutter": 0, "I0": 1, "lock": "", "grating": 0, "flap": 0}
     shared_simulator.client.reach([f"SIM:{pv}" for pv in normal])
     for pv, value in normal.items():
         shared_simulator.client.send(f"SIM:{pv}", value)

@@ -105,13 +105,14 @@ def test_writes_are_verified(sim, settings_of, take):
 
 def test_an_origin_shifts_the_sample_but_not_the_limits(sim, settings_of, take, measure):
     axes = sim.block()["axes"]
-    axes["x"]["limits"] = [0, 12]
+    with pytest.raises(ValueError, match="x would go to 5001, which is outside"):
+        take(settings_of(sim, axes=axes), origin={"x": 5000})
+    axes["x"]["limits"] = [0, 15]
+    with pytest.raises(ValueError, match="x would go to 16, which is outside"):
+        take(settings_of(sim, axes=axes), origin={"x": 5})
     instrument = take(settings_of(sim, axes=axes), origin={"x": 4})
     assert list(measure(instrument, HERE).position) == [2, 3]
     assert sim.get("m1.RBV") == 6
-    with pytest.raises(Refusal, match="outside the `limits`"):
-        instrument.move((9, 9))
-    assert sim.get("m2.RBV") == 3
 
 
 def test_axes_move_in_the_order_given(sim, settings_of, take):

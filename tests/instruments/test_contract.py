@@ -233,9 +233,8 @@ def test_a_stop_that_nobody_was_watching_holds(rig, killed_in_mid_move):
 @on("motor")
 def test_a_killed_runs_move_can_be_stopped(rig, killed_in_mid_move):
     with rig.connect() as instrument:
-        instrument.stop_if_heading_to(rig.low)
         assert not rig.get(rig.field("DMOV"))
-        instrument.stop_if_heading_to(rig.high)
+        instrument.finish()
     assert rig.rest() < rig.high[0] - rig.slack[0]
     with rig.connect() as instrument:
         instrument.move(rig.low)

@@ -11,6 +11,7 @@ from labscout.instruments import (
     Held,
     InstrumentSettings,
     Interrupted,
+    Recalibrated,
     Refusal,
     Unreachable,
     connect,
@@ -24,7 +25,7 @@ HERE, THERE = (2, 2), (10, 2)
 CASES = [
     ("interlock", "mca", Fault, "rejected"),
     ("disabled", "mca", Fault, "ended at 2"),
-    ("set_mode", "mca", Held, "recalibrated"),
+    ("set_mode", "mca", Recalibrated, "recalibrated"),
     ("operator_stop", "mca", Held, "stopped"),
     ("retarget", "mca", Held, "someone"),
     ("limit_switch", "mca", Refusal, "limit switch"),
@@ -79,7 +80,7 @@ def test_fault(sim, settings_of, take, measure, is_true, fault, kind, error, wor
         with pytest.raises(error, match=words) as caught:
             measure(instrument, THERE)
         assert type(caught.value) is error
-        assert (instrument.hold is not None) == (error is Held)
+        assert (instrument.hold is not None) == issubclass(error, Held)
         assert sim.get(f"fault:{fault}") == 0
         sim.put("m1.SET", 0)
         sim.put("home", 1)
