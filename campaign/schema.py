@@ -296,5 +296,4 @@ class Settings(Options):
             return
         if not self.instrument or self.instrument.stand_in:
             raise ValueError("a stand-in has one sample, in one place; remove `origin`")
-        for axis in set(origin) - set(self.instrument.axes):
-            raise ValueError(f"there is no axis {axis!r}{nearest(axis, self.instrument.axes)}")
+        self.instrument.refuse_origin(origin)

@@ -168,6 +168,13 @@ def test_samples_whose_stores_differ_only_in_letter_case_are_refused(tmp_path):
         read(tmp_path, GOOD.replace("sample: knee-07", queue))
 
 
+def test_an_origin_is_held_to_the_axis_s_limits(tmp_path):
+    queued = GOOD.replace("sample: knee-07", "queue:\n  - sample: far\n    origin: {x: 5000}")
+    with pytest.raises(ValueError, match=r"line 4: queue.0.origin: .*`limits`"):
+        read(tmp_path, queued)
+    assert read(tmp_path, queued.replace("units: um", "limits: [-10, 5020]")).queue
+
+
 def aliases(levels, form):
     rows = (f"  a{n}: &a{n} {form.replace('@', f'*a{n - 1}')}\n" for n in range(1, levels))
     return "strategy:\n  a0: &a0 {kind: ei}\n" + "".join(rows) + f"  kind: *a{levels - 1}"
