@@ -11,14 +11,13 @@ from ..options import PV, DetectorSettings
 from ..protocols import Frame, SpectralAxis
 from ..waiting import wait_until
 from .detector import EpicsDetector
+from .pixels import INTEGER_BITS, true_pixels, without_gaps
 
 if TYPE_CHECKING:
     from .client import Client
 
-SINGLE = 0
+SINGLE = INTERNAL = 0
 IDLE, ERROR, ABORTED = 0, 6, 10
-PIXELS = [*((bits, unsigned) for bits in (8, 16, 32, 64) for unsigned in (0, 1)), (64, 0), (64, 0)]
-"""For each NDDataType, the bits that an array of integers needs for it, and if it is unsigned."""
 
 
 class AreaDetectorSettings(DetectorSettings):
@@ -52,10 +51,13 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
         self._data = f"{plugin}ArrayData"
         self._for_scanning = {
             f"{camera}ImageMode": SINGLE,
+            f"{camera}NumImages": 1,
             f"{camera}ArrayCallbacks": 1,
             f"{plugin}EnableCallbacks": 1,
             f"{plugin}MinCallbackTime": 0,
         }
+        self._unless_chosen = {f"{camera}NumExposures": 1, f"{camera}TriggerMode": INTERNAL}
+        self._type, self._array_type = f"{plugin}DataType_RBV", f"{self._data}.FTVL"
         self._wait_for_plugins = f"{camera}WaitForPlugins"
         self._status = {
             "busy": f"{camera}AcquireBusy",
@@ -65,14 +67,15 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
             "columns": f"{plugin}ArraySize0_RBV",
             "rows": f"{plugin}ArraySize1_RBV",
             "layers": f"{plugin}ArraySize2_RBV",
-            "type": f"{plugin}DataType_RBV",
         }
 
     def pvs(self) -> list[str]:
-        settings = [pv + end for pv in (self._time, *self._for_scanning) for end in ("", "_RBV")]
+        names = (self._time, *self._for_scanning, *self._unless_chosen)
+        settings = [pv + end for pv in names for end in ("", "_RBV")]
         return [
             self._acquire,
             self._data,
+            self._type,
             self._wait_for_plugins,
             *settings,
             *self._status.values(),
@@ -88,12 +91,14 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
         return pv if pv == self._wait_for_plugins else f"{pv}_RBV"
 
     def expose(self, meanwhile: Callable[[], None]) -> Frame:
+        self.client.missing([self._array_type], 0)
         self.client.reach(self.pvs())
         if _working(self._read()):
             self.client.send(self._acquire, 0)
             if not wait_until(lambda: not _working(self._read()), self.time_allowed(None)):
                 raise Fault(f"{self._acquire} is busy, and does not stop")
-        self.impose({**self._for_scanning, self._wait_for_plugins: 1})
+        usual = {pv: v for pv, v in self._unless_chosen.items() if pv not in self.originals.chosen}
+        self.impose({**self._for_scanning, **usual, self._wait_for_plugins: 1})
         timing = self.set_timing()
         before, stamp = self._read(), self.client.stamp(self._data)
         try:
@@ -121,18 +126,20 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
         status, (capacity, room, _) = self._read(), self.client.describe(self._data)
         rows, columns = max(status["rows"], 1), status["columns"]
         first, last = self.settings.rows or (0, rows - 1)
-        bits, unsigned = PIXELS[status["type"]]
+        types = self.client.get([self._type], optional=[self._array_type], text=True)
+        if self._array_type in types:  # Channel Access alone shows an unsigned array as wider.
+            room = INTEGER_BITS.get(types[self._array_type].text.removeprefix("U"))
         if status["layers"] > 1:
             raise Refusal(f"{self._data} holds colour frames: set the camera to Mono")
         if not first <= last < rows:
             raise Refusal(f"`rows` is {[first, last]}, but a frame has rows 0 to {rows - 1}")
-        if rows * columns > capacity or (room and room < bits):
-            raise Refusal(f"{self._data} is too small for these frames: raise its NELM or FTVL")
+        if rows * columns > capacity:
+            raise Refusal(f"{self._data} is too small for these frames: raise its NELM")
         value = self.read_out([self._data], timing)[self._data]
         data = self.whole(self._data, value, rows * columns)
-        if unsigned:  # Channel Access has no unsigned types, so bright pixels come as negative.
-            data = np.where(data < 0, data + 2.0**bits, data)
-        return data.reshape(rows, columns)[first : last + 1]
+        kind = types[self._type].text
+        frame = true_pixels(self._data, data, kind, room).reshape(rows, columns)
+        return without_gaps(frame[first : last + 1], kind)
 
 
 def _prefix(name: str | None) -> str:

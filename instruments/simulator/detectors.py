@@ -10,7 +10,7 @@ from .world import World
 
 ROWS = np.array([0, 0.25, 0.5, 0.25])
 """How a camera frame spreads the light over its rows: powers of two, so that they sum exactly."""
-FLOAT64 = 9
+TYPES = ("Float64", "Int32", "UInt32")
 IDLE, ACQUIRING, READOUT, ABORTED = 0, 1, 2, 10
 
 
@@ -25,6 +25,7 @@ class Spectrometer(Record):
         self._world = world
         self._stopped = asyncio.Event()
         self.add("Axis", axis, units=units)
+        self.add("Counts.SCAN", "Passive")
         self.add("Go", 0, self._triggered)
         world.grating_listeners.append(lambda: self.set(Axis=world.axis))
 
@@ -60,6 +61,7 @@ class McaRecord(Record):
         self._world = world
         self._stopped, self._polled = asyncio.Event(), asyncio.Event()
         self.database[f"{world.prefix}mca1"] = self.fields["VAL"]
+        self.add("DTIM", 0.0)
         self.add("ERST", 0, self._erase_and_start)
         self.add("STRT", 0, self._start)
         self.add("STOP", 0, self._stop)
@@ -74,14 +76,17 @@ class McaRecord(Record):
         await self.set(ACQG=1, ERST=0, STRT=0)
         preset = min((self[name] for name in ("PRTM", "PLTM") if self[name] > 0), default=0)
         data, taken, _ = await self._world.expose("mca", preset, self._stopped)
+        live = 1 - self["DTIM"] / 100
+        real, live = (taken, live) if preset == self["PRTM"] else (taken / live, 1)
         if await self._world.faults.strikes("unpolled"):
             self._polled.clear()
             await self._polled.wait()
         if data is not None:
+            data = data * live
             adds = not erase and len(data) == self["NORD"]
             counts = data + self["VAL"] if adds else data
             await self.set(VAL=counts, NORD=len(data) if len(data) > 1 else 0)
-        await self.set(ERTM=float(taken), ELTM=float(taken), ACQG=0)
+        await self.set(ERTM=float(real), ELTM=float(taken * live), ACQG=0)
 
     async def _stop(self, _: Any) -> None:
         self._stopped.set()
@@ -109,13 +114,16 @@ class Camera:
             f"{world.prefix}image1:",
             **{f"ArraySize{dimension}_RBV": 0 for dimension in range(3)},
             UniqueId_RBV=0,
-            DataType_RBV=FLOAT64,
+            DataType_RBV=TYPES,
             ArrayData=np.zeros(len(ROWS) * columns),
         )
         self._camera.add("Acquire", 0, self._acquire)
         for record, name, value in (
             (self._camera, "AcquireTime", exposure),
             (self._camera, "ImageMode", 2),
+            (self._camera, "NumImages", 1),
+            (self._camera, "NumExposures", 1),
+            (self._camera, "TriggerMode", 0),
             (self._camera, "ArrayCallbacks", 0),
             (self._plugin, "EnableCallbacks", 0),
             (self._plugin, "MinCallbackTime", 0.0),
@@ -133,6 +141,7 @@ class Camera:
         await camera.set(AcquireBusy=1, DetectorState_RBV=ACQUIRING)
         while True:
             data, _, cut = await self._world.expose("camera", camera["AcquireTime"], self._stopped)
+            data = None if data is None or camera["TriggerMode"] else data * camera["NumExposures"]
             if not cut:
                 await camera.set(ArrayCounter_RBV=camera["ArrayCounter_RBV"] + 1)
                 delivery = camera.spawn(self._deliver(data))
@@ -160,8 +169,11 @@ class Camera:
             return
         self._last_passed = now
         await asyncio.sleep(0.002)
+        frame = np.outer(ROWS, data)
+        if plugin["DataType_RBV"] != "Float64":  # As a Pilatus or an Eiger marks a gap.
+            frame[0] = -1 if plugin["DataType_RBV"] == "Int32" else 2**32 - 1
         await plugin.set(
-            ArrayData=np.outer(ROWS, data).ravel(),
+            ArrayData=frame.ravel(),
             ArraySize0_RBV=len(self._world.axis),
             ArraySize1_RBV=len(ROWS),
             UniqueId_RBV=camera["ArrayCounter_RBV"],

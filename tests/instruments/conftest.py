@@ -75,7 +75,17 @@ def sim(shared_simulator):
     for motor in ("m1", "m2"):
         fields = {"DISP": 0, "DISA": 0, "SET": 0, "FOFF": 0, "STOP": 1, "SPMG": 3, "VELO": 200}
         normal |= {f"{motor}.{field}": value for field, value in fields.items()}
-    normal |= {"home": 1, "beam": 200, "shutter": 0, "I0": 1, "lock": "", "grating": 0, "flap": 0}
+    normal |= {
+        "home": 1,
+        "beam": 200,
+        "shutter": 0,
+        "I0": 1,
+        "lock": "",
+        "mca1.DTIM": 0,
+        "image1:DataType_RBV": 0,
+        "grating": 0,
+        "flap": 0,
+    }
     shared_simulator.client.reach([f"SIM:{pv}" for pv in normal])
     for pv, value in normal.items():
         shared_simulator.client.send(f"SIM:{pv}", value)

@@ -1,0 +1,126 @@
+"""What gives a spectrum its meaning is proved at each exposure, and put back afterwards."""
+
+import numpy as np
+import pytest
+
+from labscout.instruments import Claims, Held, InstrumentSettings, Recalibrated, Refusal, connect
+from labscout.instruments.epics.pixels import true_pixels
+from labscout.instruments.simulator import Simulator, doses
+from labscout.instruments.waiting import pause
+
+HERE, THERE = (2, 3), (4, 3)
+
+
+@pytest.mark.parametrize("kind", ["waveform", "mca"])
+def test_a_grating_may_move_at_the_start_but_not_later(sim, settings_of, take, measure, kind):
+    instrument = take(settings_of(sim, kind))
+    before = instrument.spectral_axis.values
+    instrument.start({"SIM:grating": 2})
+    assert measure(instrument, HERE).axis[0] == instrument.spectral_axis.values[0] != before[0]
+    sim.put("grating", 0)
+    with pytest.raises(Held, match="spectral axis ran from"):
+        measure(instrument, THERE)
+
+
+def test_an_exposure_written_at_the_start_is_kept_and_proved(own_sim, settings_of, take, measure):
+    at_start = {"SIM:spec:Exposure": 0.07}
+    with pytest.raises(ValueError, match="contradicts"):
+        settings_of(own_sim, at_start=at_start, detector={"exposure": 1})
+    instrument = take(settings_of(own_sim, at_start=at_start, guards=[]))
+    instrument.start()
+    measure(instrument, HERE)
+    own_sim.restart()
+    measure(instrument, THERE)
+    assert instrument.exposure == own_sim.get("spec:Exposure") == 0.07
+    own_sim.put("spec:Exposure", 0.2)
+    with pytest.raises(Held, match=r"was 0\.07 s and is now 0\.2 s"):
+        measure(instrument, HERE)
+
+
+@pytest.mark.parametrize(("frozen", "words"), [(0, "offset was"), (1, "after Set mode")])
+def test_a_motor_zeroed_between_moves_holds(sim, settings_of, take, measure, frozen, words):
+    instrument = take(settings := settings_of(sim))
+    instrument.expect(None, None, instrument.calibration())
+    measure(instrument, HERE)
+    for pv, value in [("m1.FOFF", frozen), ("m1.SET", 1), ("m1", 3), ("m1.SET", 0)]:
+        sim.client.put(f"SIM:{pv}", value)
+    with pytest.raises(Recalibrated, match=words):
+        instrument.move(THERE)
+    assert sim.get("m1.RBV") == 3
+    Claims(settings.axis_pvs).lift_hold()
+    measure(instrument, THERE)
+
+
+def test_a_killed_runs_camera_is_put_back(sim, settings_of, take, elsewhere):
+    settings = settings_of(sim, "area_detector", detector={"exposure": 0.11})
+    process = elsewhere(settings, "it.acquire(it.position()); print(flush=True)")
+    process.stdout.readline()
+    process.kill()
+    process.wait()
+    assert sim.get("cam1:AcquireTime") == 0.11
+    sim.put("cam1:ImageMode", 1)
+    take(settings_of(sim, "area_detector")).finish()
+    assert [sim.get("cam1:AcquireTime"), sim.get("cam1:ImageMode")] == [0.03, 1]
+    sim.put("cam1:ImageMode", 2)
+
+
+@pytest.mark.parametrize("kind", ["Float64", "Int32", "UInt32"])
+def test_a_cameras_gaps_and_leftover_settings(sim, settings_of, take, measure, is_true, kind):
+    left = {"cam1:NumExposures": 3, "cam1:NumImages": 5, "cam1:TriggerMode": 1}
+    for pv, value in (left | {"image1:DataType_RBV": kind}).items():
+        sim.put(pv, value)
+    instrument = take(settings_of(sim, "area_detector"))
+    assert is_true(measure(instrument, HERE), HERE)
+    instrument.finish()
+    assert {pv: sim.get(pv) for pv in left} == left
+
+
+def test_pixels_are_right_or_refused():
+    assert true_pixels("pv", np.array([-25536.0]), "UInt16", 16) == 40000
+    assert true_pixels("pv", np.array([65533.0]), "Int16", 16) == -3
+    assert true_pixels("pv", np.array([-0.5]), "Float64", None) == -0.5
+    with pytest.raises(Refusal, match="FTVL"):
+        true_pixels("pv", np.array([1.0]), "UInt32", 16)
+
+
+def test_dead_time_comes_with_the_raw_spectrum(sim, settings_of, take, measure):
+    instrument = take(settings_of(sim, "mca"))
+    whole = measure(instrument, HERE)
+    sim.put("mca1.DTIM", 60)
+    reading = measure(instrument, HERE)
+    assert reading.live == pytest.approx(0.4)
+    assert np.allclose(reading.spectrum / reading.live, whole.spectrum, equal_nan=True)
+
+
+def test_the_journal_gives_each_spots_dose(recorded, settings_of, take, tmp_path):
+    writes = {"at_start": {"SIM:shutter": "Open"}, "at_end": {"SIM:shutter": "Closed"}}
+    with Simulator(recorded, journal=tmp_path / "journal") as sim:
+        instrument = take(settings_of(sim, **writes))
+        instrument.move(HERE)
+        pause(0.2)
+        instrument.shut()
+        instrument.move(THERE)
+        dose = doses(tmp_path / "journal")
+    assert dose[HERE] >= 0.2
+    assert THERE not in dose
+
+
+@pytest.mark.parametrize("name", ["Slow", "Free"])
+def test_a_scanned_or_free_running_array_gives_this_points_light(soft_ioc, take, measure, name):
+    detector = {"trigger": f"C:{name}:Go.PROC", "data": f"C:{name}:Counts", "timeout": 5}
+    instrument = take(InstrumentSettings(**soft_ioc[0] | {"detector": detector}))
+    for x in (2, 4, 3):
+        assert measure(instrument, [x]).spectrum == pytest.approx([x], abs=0.01)
+
+
+def test_wrapped_counts_are_right_or_refused(soft_ioc, measure):
+    def spectrum(**options):
+        detector = {"trigger": "C:Short.PROC", "data": "C:Short", "timeout": 1, **options}
+        settings = InstrumentSettings(**soft_ioc[0] | {"detector": detector})
+        with connect(settings, holder="a test") as instrument:
+            return list(measure(instrument, [2]).spectrum)
+
+    with pytest.raises(Refusal, match="signed: false"):
+        spectrum()
+    assert spectrum(signed=False) == [3, 40000, 9]
+    assert spectrum(signed=True) == [3, -25536, 9]
