@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 
-from labscout.instruments import Claims, Held, InstrumentSettings, Recalibrated, Refusal, connect
+from labscout.instruments import (
+    Claims,
+    Held,
+    InstrumentSettings,
+    Recalibrated,
+    Refusal,
+    Unreachable,
+    connect,
+)
 from labscout.instruments.epics.pixels import true_pixels
 from labscout.instruments.simulator import Simulator, doses
 from labscout.instruments.waiting import pause
@@ -124,3 +132,41 @@ def test_wrapped_counts_are_right_or_refused(soft_ioc, measure):
         spectrum()
     assert spectrum(signed=False) == [3, 40000, 9]
     assert spectrum(signed=True) == [3, -25536, 9]
+
+
+def test_a_grating_moved_during_an_exposure_holds(sim, settings_of, take, monkeypatch):
+    instrument = take(settings_of(sim))
+    instrument.move(HERE)
+    trigger = instrument.detector.trigger
+
+    def turn_and_trigger(*arguments):
+        sim.client.put("SIM:grating", 2)
+        return trigger(*arguments)
+
+    monkeypatch.setattr(instrument.detector, "trigger", turn_and_trigger)
+    with pytest.raises(Held, match="spectral axis ran from"):
+        instrument.acquire(HERE)
+
+
+def test_finish_closes_the_shutter_and_names_what_a_dead_ioc_kept(
+    own_sim, soft_ioc, settings_of, take, measure, once
+):
+    block, ioc = soft_ioc
+    settings = settings_of(
+        own_sim,
+        detector={"exposure": 0.05},
+        addresses=[own_sim.address, *block["addresses"]],
+        at_start={"C:Shutter": "Open"},
+        at_end={"C:Shutter": "Closed"},
+        timeout=1.5,
+    )
+    instrument = take(settings)
+    instrument.start()
+    measure(instrument, HERE)
+    own_sim.put("m1.VELO", 2)
+    once(lambda: own_sim.get("m1.RBV") > 2.2, own_sim.kill)
+    with pytest.raises(Unreachable):
+        instrument.move((11, 3))
+    with pytest.raises(Unreachable, match=r"may still be on its way to 11.*not put back"):
+        instrument.finish()
+    assert ioc.get(["C:Shutter"])["C:Shutter"].number == 0
