@@ -1,11 +1,13 @@
 """2,000 measurements through `labscout serve`, under random faults: `python -m benchmarks.soak`.
 
-The store is then checked against the simulator's own journal. Kills of the flow fall in the first
-60% of the steps, so that one process lives through the rest and its memory can be watched. The disk
-is filled only where a tmpfs may be mounted. Exits with 1 if any check fails.
+The store, and the dose on each spot, are then checked against the simulator's own journal. What
+ends the flow's process falls in the first 60% of the steps, so that one process lives through the
+rest and its memory can be watched. The disk is filled only where a tmpfs may be mounted. Exits with
+1 if any check fails.
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -15,14 +17,16 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import httpx
 import numpy as np
 import psutil
 
 from labscout.campaign import load
 from labscout.campaign.record import Record
 from labscout.campaign.state import read_state
-from labscout.instruments.simulator import Simulator, checksum
+from labscout.instruments.simulator import STICKY, Simulator, checksum, doses
 
 from .bench import COMMAND, environment, journal, peaked_map, write_campaign
 
@@ -30,6 +34,8 @@ SWITCHES = (
     *("interlock", "disabled", "stall", "miss", "comm_error", "operator_stop", "bump"),
     *("stale_frame", "short_frame", "nan_frame", "no_frame", "beam_dip", "beam_invalid"),
 )
+MOST_EXPOSURES, MOST_DOSE = 8, 60
+"""On one spot. The dose, in seconds, allows for a restart after everything has been killed."""
 PROCESSES = {
     "publisher": "flows.publisher",
     "runner": "serve_deployments",
@@ -58,10 +64,17 @@ class Soak:
             "runner killed": partial(self.kill, "runner"),
             "server killed": partial(self.kill, "server"),
             "second campaign": self.intrude,
+            "grating moved": lambda: self.held(*self.switch("grating", 5)),
+            "guard flapping": lambda: self.held(*self.switch("fault:beam_dip", STICKY)),
+            "motor re-zeroed": self.rezero,
+            "store renamed": self.rename,
         }
         if mounted:
             self.outages["disk full"] = lambda: self.away(self.fill, self.free)
         self.deaths = {"flow killed": partial(self.kill, "flow"), "all killed": self.kill_all}
+        self.deaths["paused in Prefect"] = self.pause_in_prefect
+        self.waits: list[tuple[float, float]] = []
+        """Spells in which a person was awaited, and the sample should have had no dose."""
 
     def command(self, *words: object) -> subprocess.Popen[bytes]:
         with (self.folder / "log").open("ab") as log:
@@ -116,12 +129,72 @@ class Soak:
         if self.command("run", self.file, "--no-server").wait() != 1:
             raise AssertionError("a second campaign on the same store was not refused")
 
+    def switch(self, pv: str, value: float) -> tuple[Callable[[], None], Callable[[], None]]:
+        return partial(self.simulator.put, pv, value), partial(self.simulator.put, pv, 0)
+
+    def stand_by(self, phase: str) -> None:
+        """Wait for the campaign to enter a phase, and let it stay there for a moment."""
+        deadline = time.monotonic() + 120
+        while (state := read_state(self.store)).phase != phase:
+            if time.monotonic() > deadline:
+                raise AssertionError(f"never {phase}: {state}")
+            time.sleep(0.05)
+        began = time.time()
+        time.sleep(0.5)
+        self.waits.append((began, time.time()))
+
+    def held(self, begin: Callable[[], object], end: Callable[[], object]) -> None:
+        begin()
+        self.stand_by("held")
+        end()
+
+    def rezero(self) -> None:
+        def shift(by: float) -> None:
+            self.simulator.put("m1.SET", 1)
+            self.simulator.put("m1.VAL", self.simulator.get("m1.RBV") + by)
+            self.simulator.put("m1.SET", 0)
+
+        self.command("pause", self.store).wait()
+        self.stand_by("paused")
+        shift(5)
+        self.held(lambda: self.command("resume", self.store).wait(), lambda: shift(-5))
+
+    def rename(self) -> None:
+        usual, self.store = self.store, self.store.rename(self.store.with_stem("renamed"))
+        self.reach(Record(self.store).count + 3)
+        self.store = self.store.rename(usual)
+
+    def pause_in_prefect(self) -> None:
+        """Press Pause, and then Resume, as the UI does."""
+        home = Path(environment(self.folder)["PREFECT_HOME"]) / "labscout"
+        user, secret = (home / "secret").read_text().split(":")
+        running = {"flow_runs": {"state": {"type": {"any_": ["RUNNING"]}}}}
+        state = {"type": "PAUSED", "name": "Suspended", "state_details": {"pause_reschedule": True}}
+
+        def call(path: str, body: object) -> Any:
+            for _ in range(120):  # The server may be starting again.
+                port = json.loads((home / "server.json").read_text())["port"]
+                with suppress(httpx.HTTPError):
+                    url = f"http://127.0.0.1:{port}/api/flow_runs/{path}"
+                    answer = httpx.post(url, json=body, auth=(user, secret), trust_env=False)
+                    return answer.raise_for_status().json()
+                time.sleep(1)
+            raise AssertionError("the server does not answer")
+
+        for run in call("filter", running):
+            call(f"{run['id']}/set_state", {"state": state, "force": True})
+            self.stand_by("interrupted")
+            while read_state(self.store).process.is_alive():
+                time.sleep(0.1)
+            call(f"{run['id']}/resume", {})
+
     def reach(self, step: int) -> int:
         """Wait for this many rows. As the operator would, lift each hold."""
         began = time.monotonic()
         while (count := Record(self.store).count if self.store.exists() else 0) < step:
             state = read_state(self.store)
             if state.phase == "held":
+                self.stand_by("held")
                 self.command("resume", self.store).wait()
                 time.sleep(0.5)
             if state.phase == "failed" or time.monotonic() - began > 300:
@@ -144,6 +217,7 @@ def audit(store: Path, log: Path, seen: dict[int, float]) -> dict[str, int]:
             true["still"]
             and true["beam"]
             and true["complete"]
+            and not true["grating"]
             and true["checksum"] == checksum(good.spectrum.values[row])
             and np.allclose(true["position"], good.position.values[row], atol=0.02)
             and np.allclose(true["position"], good.target.values[row], atol=0.02)
@@ -152,6 +226,19 @@ def audit(store: Path, log: Path, seen: dict[int, float]) -> dict[str, int]:
         "lost after it was committed": sum(int(ended[n] != was) for n, was in seen.items()),
         "repeated": data.sizes["step"] - len(np.unique(data.target.values, axis=0)),
         "misplaced, stale or taken without beam": misplaced,
+    }
+
+
+def audit_dose(log: Path, waits: list[tuple[float, float]]) -> dict[str, int]:
+    """Counts of needless dose, all of which must be zero. Prints the most that any spot got."""
+    spots = Counter(tuple(np.round(one["position"], 1)) for one in journal(log, "exposure"))
+    seconds = doses(log).values()
+    print(f"The most on one spot: {max(spots.values())} exposures, {max(seconds):.1f} s of beam")
+    lit = (sum(doses(log, b).values()) - sum(doses(log, a).values()) for a, b in waits)
+    return {
+        f"of {len(waits)} waits for a person, with the shutter open": sum(s > 1e-6 for s in lit),
+        "spots exposed too often": sum(count > MOST_EXPOSURES for count in spots.values()),
+        "spots with too much dose": sum(dose > MOST_DOSE for dose in seconds),
     }
 
 
@@ -177,7 +264,7 @@ def main() -> None:
             count = soak.reach(max(step, count + 2))
             seen[count - 1] = Record(soak.store).column("ended", count - 1)[0]
             heavy = soak.outages | (soak.deaths if count < 0.6 * budget else {})
-            name = str(rng.choice(list(heavy) if rng.random() < 0.2 else SWITCHES))
+            name = str(rng.choice(list(heavy) if rng.random() < 0.35 else SWITCHES))
             if count > 0.65 * budget:
                 memory.append((count, _megabytes(soak.processes())))
             time.sleep(rng.uniform(0, 0.1))
@@ -188,10 +275,12 @@ def main() -> None:
         while read_state(soak.store).phase != "complete":
             time.sleep(0.2)
         wrong = audit(soak.store, folder / "journal", seen)
+        wrong |= audit_dose(folder / "journal", soak.waits)
+        wrong["shutter left open"] = int(simulator.get("shutter") != 1)
         record, exposures = Record(soak.store), journal(folder / "journal", "exposure")
         print(f"{injected.total()} faults in {time.monotonic() - began:.0f} s: {dict(injected)}")
         print(f"{record.count} rows: {dict(Counter(record.status.tolist()))}; {wrong}")
-        print(f"{len(exposures)} exposures; shutter closed: {simulator.get('shutter') == 1}")
+        print(f"{len(exposures)} exposures")
         for count, sizes in memory[:: max(1, len(memory) // 4)] + memory[-1:]:
             print(f"MB at step {count}: {sizes}")
     sys.exit(any(wrong.values()) or record.count != budget)

@@ -17,12 +17,12 @@ from ..spectra.joint import JointExtractor, Raw
 from . import events, follow
 from .derived import derived_columns, outdated_columns, status_of
 from .identity import refuse_changes, refuse_other_axis
+from .log import logging_errors
 from .plan import Plan, save_checkpoint
 from .planning import make_extractor
 from .record import MEASURED, OK, Record
 from .schema import Settings
 from .second_look import next_look, second_looks
-from .state import Phase, State, write_state
 from .store import Store
 
 
@@ -46,8 +46,12 @@ class Campaign:
         self._keeps_repeats = False
         self._is_search_outdated = False
         """Whether a revision has begun, and may have changed rows that the search was told."""
-        self.abandoned = record.abandoned_target()
-        """Where a killed run may have left the stage heading."""
+        self.seconds = _measuring_time(record)
+        """The time spent on all steps so far, waits left out."""
+        self.timed_from = time.time()
+        """The moment from which the next step's time counts."""
+        self.calibration: dict[str, Any] | None = record.attrs.get("calibration")
+        """What the motors' positions meant when the rows were taken, such as their offsets."""
         self.damage = ""
         """Any spectra that the disk has lost, in words."""
         self.log = events.read_log(self.path)
@@ -89,6 +93,11 @@ class Campaign:
             self.plan = replace(self.plan, travel=travel)
             self.plan.save(self.path)
             vars(self).pop("search", None)
+
+    def keep_calibration(self, calibration: dict[str, Any] | None) -> None:
+        """Store what the motors' positions mean from now on, or None to accept the next."""
+        self._store.publish(calibration=calibration)
+        self.calibration = calibration
 
     def take_inbox(self) -> list[events.Logged]:
         """Apply what people have said since the last step, and plan any second look."""
@@ -142,7 +151,8 @@ class Campaign:
             self._store.publish()
             self.axis = reading.axis
         own = ("spectrum", "saturated", "position", "started", "ended", "monitor")
-        columns = {name: getattr(reading, name) for name in own} | reading.logged
+        columns = {name: getattr(reading, name) for name in own}
+        columns |= {"live_share": reading.live, **reading.logged}
         if (lowest := _lowest_repeat(reading)) is not None:
             columns["lowest_repeat"] = lowest
             if not self._keeps_repeats:
@@ -150,14 +160,14 @@ class Campaign:
                 self._store.declare("lowest_repeat", float, ("channel", len(lowest)))
                 self._store.publish()
                 self._keeps_repeats = True
-        self._store.write(self.count, _not_blank(columns), MEASURED)
+        self._commit(_not_blank(columns), MEASURED)
 
     def extract(self, reading: Reading) -> Extracted:
         """The features of a recorded spectrum."""
         assert self.axis is not None
         spectra = self._spectra = self._spectra or self._new_spectra(self.axis)
         lowest = _lowest_repeat(reading)
-        raw = Raw(self._target, reading.spectrum, reading.saturated, reading.monitor, lowest)
+        raw = Raw(self._target, reading.spectrum, reading.saturated, divisor(reading), lowest)
         spectra.add(self.count, raw)
         return spectra.extract(self.count, raw)
 
@@ -170,11 +180,17 @@ class Campaign:
         if reading:
             self._store.write_behind(self.count, columns, status)
         else:
-            self._store.write(self.count, columns | {"ended": time.time()}, status)
+            self._commit(columns | {"ended": time.time()}, status)
         self.count += 1
         bounded = not found.lower_bounds.isdisjoint(self.settings.objectives)
         self.plan.tell(search, point, found.values, reading and reading.spectrum, bounded)
         return status == OK
+
+    def _commit(self, columns: dict[str, Any], status: str) -> None:
+        now = time.time()
+        seconds = max(0.0, now - self.timed_from)
+        self._store.write(self.count, columns | {"measuring_time": seconds}, status)
+        self.seconds, self.timed_from = self.seconds + seconds, now
 
     def _revise(self) -> None:
         """Correct the earlier rows whose spikes the newest spectrum has shown to be lines or rays.
@@ -210,17 +226,33 @@ class Campaign:
         self._store.catch_up()
         return Record(self.path)
 
+    @property
+    def has_unsaved_fit(self) -> bool:
+        """Whether a refit has taken effect since the last checkpoint."""
+        checkpoint = self.search.checkpoint()
+        return checkpoint is not None and checkpoint[0] != self._saved
+
     def save_checkpoint(self) -> None:
         """Keep the last refit. Failing to costs only time, at the next resume."""
-        checkpoint = self.search.checkpoint()
-        if checkpoint and checkpoint[0] != self._saved:
-            with suppress(OSError):
+        if self.has_unsaved_fit and (checkpoint := self.search.checkpoint()):
+            self._saved = checkpoint[0]
+            with logging_errors(self.path, "saving a checkpoint"):
                 save_checkpoint(self.path, *checkpoint)
-                self._saved = checkpoint[0]
 
-    def set_state(self, phase: Phase, detail: str = "", *, regions: bool = False) -> None:
-        found = [_plain(region) for region in self.search.regions()] if regions else []
-        write_state(self.path, State(phase=phase, detail=detail, regions=found))
+
+def _measuring_time(record: Record) -> float:
+    """The seconds spent on a store's rows. Of rows that do not say, only the exposures count."""
+    if not record.count:
+        return 0.0
+    seconds = record.column("ended") - record.column("started")
+    if "measuring_time" in record.arrays:
+        seconds = np.fmax(seconds, record.column("measuring_time"))
+    return float(np.nansum(seconds))
+
+
+def divisor(reading: Reading) -> float:
+    """What a spectrum is divided by: the monitor, and the detector's share of live time."""
+    return (reading.monitor or 1.0) * (reading.live or 1.0)
 
 
 def _lowest_repeat(reading: Reading) -> np.ndarray | None:
@@ -241,8 +273,3 @@ def _not_blank(columns: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in columns.items()
         if np.asarray(value).dtype.kind in "fi" or np.any(value)
     }
-
-
-def _plain(region: Any) -> dict[str, Any]:
-    names = ("peak", "value", "interval", "probability")
-    return {name: np.asarray(getattr(region, name)).tolist() for name in names}

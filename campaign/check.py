@@ -18,6 +18,7 @@ from ..instruments import (
     connect,
 )
 from ..spectra import Extracted, SpectralMap
+from .campaign import divisor
 from .identity import identity, refuse_changes, refuse_other_axis
 from .maps import recorded_map
 from .plan import Plan
@@ -110,5 +111,5 @@ def acquire_in_place(settings: Settings) -> tuple[Reading, SpectralAxis, Extract
         except (Fault, Refusal, Held, Interrupted) as problem:
             raise ValueError(f"No spectrum was taken: {problem}") from None
         extract = make_extractor(settings, np.asarray(reading.axis))
-        found = extract(reading.spectrum, saturated=reading.saturated, monitor=reading.monitor)
+        found = extract(reading.spectrum, saturated=reading.saturated, monitor=divisor(reading))
         return reading, lab.spectral_axis, found

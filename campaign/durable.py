@@ -18,10 +18,11 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def make_folder(folder: Path) -> None:
-    """Create a folder and its missing parents, durably."""
+def make_folder(folder: Path, *, parents: bool = False) -> None:
+    """Create a folder, durably. Without `parents`, a store that has gone is never made anew."""
     if not folder.is_dir():
-        make_folder(folder.parent)
+        if parents:
+            make_folder(folder.parent, parents=True)
         folder.mkdir(exist_ok=True)
         sync_folder(folder.parent)
 

@@ -13,11 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from . import durable
-from .record import OK, SIDE, Record, describe
+from .record import SIDE, Record, describe
 from .store import Busy, locked
 
 if TYPE_CHECKING:
@@ -267,22 +266,6 @@ def votes(log: list[Logged]) -> dict[int, bool]:
     cast = (event.votes.items() for _, event in log if isinstance(event, Vote))
     last = dict(vote for batch in cast for vote in batch)
     return {step: good for step, good in last.items() if good is not None}
-
-
-def trusted(record: Record) -> np.ndarray:
-    """A mask of the steps that succeeded, and that nobody struck out or voted bad."""
-    log = read_log(record.path)
-    rejected = struck(log) | {step for step, good in votes(log).items() if not good}
-    return (record.status == OK) & ~np.isin(np.arange(record.count), list(rejected))
-
-
-def eligible(record: Record) -> np.ndarray:
-    """A mask of the trusted steps that also keep to the limits on other features."""
-    mask = trusted(record)
-    for name, above, below in record.attrs.get("limits", []):
-        values = record.column(name)
-        mask &= (above is None or values >= above) & (below is None or values <= below)
-    return mask
 
 
 def _files(store: Path, folder: str) -> list[Path]:

@@ -40,8 +40,8 @@ def as_table(record: Record, findings: Findings) -> pd.DataFrame:
     for name in map(bound_column, record.features):
         if (marks := record.column(name)).any():
             add(name, marks)
-    for name in ("monitor", *record.attrs["logged"]):
-        if np.isfinite(values := record.column(name)).any():
+    for name in ("monitor", "live_share", *record.attrs["logged"]):
+        if name in record.arrays and np.isfinite(values := record.column(name)).any():
             add(name, values)
     if cast := votes(said):
         words = {step: "good" if good else "bad" for step, good in cast.items()}

@@ -40,7 +40,7 @@ def check_request(record: Record, request: Request) -> None:
 
 def _serving_request(follower: Follower) -> bool:
     """Whether the step under way is at a requested point."""
-    target, search = follower.record.abandoned_target(), follower.search
+    target, search = follower.record.target_under_way(), follower.search
     return target is not None and bool(search.space.same(search.requests[:1], target).any())
 
 

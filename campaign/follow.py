@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from ..search import Search
-from .events import Logged, read_log
+from .events import Logged, read_log, struck, votes
 from .plan import Plan, load_checkpoint
-from .record import MEASURED, SIDE, Record, bound_column
+from .record import MEASURED, OK, SIDE, Record, bound_column
 
 logger = logging.getLogger(__name__)
 
@@ -82,3 +82,11 @@ class Follower:
         while unseen and unseen[0].step <= step:
             self.events.append(unseen.pop(0))
             apply(self.search, self.events[-1:])
+
+
+def trusted(record: Record) -> np.ndarray:
+    """A mask of the steps that succeeded, and that neither a person nor the gate has rejected."""
+    log = read_log(record.path)
+    bad = [step for step, good in votes(log).items() if not good]
+    alike = Follower(record.path).search.rejected().tolist() if bad else []
+    return (record.status == OK) & ~np.isin(np.arange(record.count), [*struck(log), *bad, *alike])

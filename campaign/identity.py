@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..instruments import DetectorSettings
+from ..instruments import DetectorSettings, axis_change
 from ..spectra import SpectralMap
 from .ownership import CAMPAIGN, refuse_another_campaign
 from .record import Input
@@ -75,7 +75,7 @@ def refuse_changes(store: Path, before: Mapping[str, Any], now: Mapping[str, Any
 
 
 def refuse_other_axis(store: Path, stored: np.ndarray | None, now: np.ndarray | None) -> None:
-    if stored is not None and now is not None and (change := axis_change(stored, now)):
+    if change := axis_change(stored, now):
         _refuse(store, [change])
 
 
@@ -84,19 +84,6 @@ def _refuse(store: Path, changes: list[str]) -> None:
         f"{store} cannot be resumed: {'; '.join(changes)}. Change it back, or start afresh "
         "beside it with --new."
     )
-
-
-def axis_change(stored: np.ndarray, now: np.ndarray) -> str | None:
-    """How a spectral axis differs from the store's, if by half a channel or more."""
-    if len(stored) != len(now):
-        return f"the spectrum length was {len(stored)} and is now {len(now)}"
-    channel = np.median(np.abs(np.diff(stored))) if len(stored) > 1 else np.inf
-    if np.abs(stored - now).max() > channel / 2:
-        return (
-            f"the spectral axis ran from {stored[0]:g} to {stored[-1]:g} and now runs from "
-            f"{now[0]:g} to {now[-1]:g}"
-        )
-    return None
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..instruments import Reading, SpectralAxis
+from ..instruments import Reading, SpectralAxis, axis_change
 from ..instruments.layout import within
 from ..search import Exhausted
 from ..spectra import Extracted
 from . import events
 from .campaign import Campaign
 from .export import point_columns
-from .identity import axis_change
 from .planning import make_extractor
 from .record import Input, describe
-from .stopping import completion
+from .state import set_state
+from .stopping import completion, unless_all_failed
 from .tables import Table, match, number, parse
 
 
@@ -159,8 +159,11 @@ def tell(campaign: Campaign, results: list[Result]) -> None:
     campaign.take_inbox()
     readings = [_checked(campaign, result) for result in results]
     for result, reading in zip(results, readings, strict=True):
-        reasons = {tuple(one.point): one.reason for one in pending(campaign).values()}
-        campaign.aim(result.point, reasons.get(tuple(result.point), "chosen by a person"))
+        suggested = {tuple(one.point): one for one in pending(campaign).values()}
+        if suggestion := suggested.get(tuple(result.point)):  # It was under way since then.
+            last = campaign.stored().column("ended", max(0, campaign.count - 1))
+            campaign.timed_from = float(np.fmax.reduce(last, initial=suggestion.time))
+        campaign.aim(result.point, suggestion.reason if suggestion else "chosen by a person")
         found = Extracted({})
         if reading:
             campaign.record(reading, SpectralAxis(reading.axis, "spectral axis"))
@@ -173,7 +176,7 @@ def tell(campaign: Campaign, results: list[Result]) -> None:
         campaign.conclude(result.point, found, reading)
     campaign.stored()
     reason = completion(campaign)
-    campaign.set_state("complete" if reason else "idle", reason or "", regions=True)
+    set_state(campaign.path, *(unless_all_failed(campaign, reason) if reason else ("idle", "")))
     campaign.save_checkpoint()
 
 
@@ -199,7 +202,7 @@ def _checked(campaign: Campaign, result: Result) -> Reading | None:
     if result.spectrum is None:
         return None
     axis, spectrum = result.spectrum
-    if campaign.axis is not None and (change := axis_change(campaign.axis, axis)):
+    if change := axis_change(campaign.axis, axis):
         raise ValueError(f"The spectrum does not fit the store: {change}.")
     make_extractor(settings, axis)
     saturated = np.zeros(len(axis), dtype=bool)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..spectra import SpectralMap
-from .events import trusted
+from .follow import trusted
 from .record import Record
 from .schema import Settings
 

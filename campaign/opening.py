@@ -96,7 +96,7 @@ def _declare_columns(store: Store, settings: Settings, plan: Plan) -> None:
         store.declare(name, float, **UNIX_TIME)
     for name in ("reason", "problem"):
         store.declare(name, str)
-    for name in ("interest", "monitor", *settings.logged):
+    for name in ("interest", "monitor", "live_share", "measuring_time", *settings.logged):
         store.declare(name, float)
     for name in settings.results:
         store.declare(name, float)

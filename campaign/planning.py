@@ -9,7 +9,7 @@ import numpy as np
 from ..instruments.layout import same_units
 from ..spectra import Extractor, SpectralMap, read_image
 from ..spectra.joint import JointExtractor
-from .events import trusted
+from .follow import trusted
 from .identity import differences, identity
 from .plan import Plan
 from .record import Input, Record

@@ -30,6 +30,7 @@ MEASURED, OK, FAILED, DAMAGED = "measured", "ok", "failed", "damaged"
 COLUMNS = (
     *("status", "problem", "reason", "interest", "target", "position", "started", "ended"),
     *("spectrum", "saturated", "monitor", "step", "axis", "channel", "spectral_axis"),
+    *("measuring_time", "live_share"),
     "lowest_repeat",
 )
 """The store's own names, which no feature or logged PV may take."""
@@ -165,7 +166,7 @@ class Record:
         position = self.column("position")
         return np.where(np.isnan(position), self.column("target"), position)
 
-    def abandoned_target(self) -> np.ndarray | None:
+    def target_under_way(self) -> np.ndarray | None:
         """The point of a step that was begun but not committed, if there is one."""
         if "target" not in self.arrays or self.count >= self.arrays["target"].shape[0]:
             return None
@@ -176,14 +177,15 @@ class Record:
         """What each step's features are computed from."""
         from ..spectra.joint import Raw
 
-        names = ("target", "spectrum", "saturated", "monitor")
-        rows = zip(*(self.column(name, start, stop) for name in names), strict=True)
+        scales = [name for name in ("monitor", "live_share") if name in self.arrays]
+        divisors = np.nanprod([self.column(name, start, stop) for name in scales], axis=0)
+        columns = (self.column(name, start, stop) for name in ("target", "spectrum", "saturated"))
+        rows = zip(*columns, divisors.tolist(), strict=True)
         repeated = "lowest_repeat" in self.arrays
         lowest = self.column("lowest_repeat", start, stop) if repeated else None
-        for row, (point, spectrum, saturated, monitor) in enumerate(rows):
-            known = None if np.isnan(monitor) else float(monitor)
+        for row, (point, spectrum, saturated, divisor) in enumerate(rows):
             least = None if lowest is None or np.isnan(lowest[row]).all() else lowest[row]
-            yield Raw(point, spectrum, saturated, known, least)
+            yield Raw(point, spectrum, saturated, divisor, least)
 
     def spectral_axis(self) -> np.ndarray | None:
         """The axis that all spectra share, once there is one."""

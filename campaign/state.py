@@ -2,15 +2,18 @@
 
 import socket
 import time
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import psutil
 from pydantic import BaseModel, Field
 
 from . import durable
+from .log import logging_errors
 from .record import SIDE
+
+if TYPE_CHECKING:
+    from ..instruments import InstrumentSettings
 
 Phase = Literal[
     "idle", "running", "waiting", "paused", "held", "stopped", "interrupted", "failed", "complete"
@@ -62,14 +65,35 @@ class State(BaseModel):
     """While it waits for votes, the moment at which it goes on without."""
     left_open: list[str] = []
     """What may still be open or moving at the instrument, in words. Empty once it is safe."""
-    regions: list[dict[str, Any]] = []
-    """The regions found, as of the end of the last run."""
+    instrument: dict[str, Any] | None = None
+    """The settings with which to make it safe, for as long as anything is left open."""
 
 
 def write_state(store: Path, state: State) -> None:
-    """Record the state, if the disk allows: a campaign never ends for want of it."""
-    with suppress(OSError):
-        durable.write_bytes(store / SIDE / "state.json", state.model_dump_json().encode())
+    """Replace the state."""
+    durable.write_bytes(store / SIDE / "state.json", state.model_dump_json().encode())
+
+
+def update_state(store: Path, **changes: Any) -> None:
+    """Change part of the state, if the disk allows: a campaign never ends for want of it."""
+    with logging_errors(store, "recording the state"):
+        write_state(store, read_state(store).model_copy(update=changes))
+
+
+def set_state(
+    store: Path, phase: Phase, detail: str = "", votes_until: float | None = None
+) -> None:
+    """Record what this process is doing. What was left open stays on record."""
+    now = {"since": time.time(), "process": Process.of()}
+    update_state(store, phase=phase, detail=detail, votes_until=votes_until, **now)
+
+
+def note_open(store: Path, instrument: "InstrumentSettings") -> None:
+    """Record how to make an instrument safe, before anything at it is opened, moved or set."""
+    if not instrument.stand_in:
+        parts = [*instrument.at_end, "a move of the stage", "the detector's settings"]
+        changes = {"left_open": parts, "instrument": instrument.model_dump(mode="json")}
+        write_state(store, read_state(store).model_copy(update=changes))
 
 
 def read_state(store: Path) -> State:
@@ -80,4 +104,5 @@ def read_state(store: Path) -> State:
         return State()
     if state.phase in ACTIVE and not state.process.is_alive():
         state.phase, state.detail = "interrupted", f"{state.process} died; run it again to resume"
+        state.votes_until = None
     return state

@@ -1,32 +1,37 @@
 """Whether a campaign is complete."""
 
-import time
-
-import numpy as np
-
 from .campaign import Campaign
-from .events import eligible
+from .record import OK
+from .state import Phase
 
 JUDGED_EVERY = 10
 
 
 def completion(campaign: Campaign) -> str | None:
-    """Why nothing more need be measured, if that is so."""
+    """Why nothing more need be measured, if that is so. It reads nothing from the disk."""
     settings, count = campaign.settings, campaign.count
     rule = settings.stop_when
     if count >= settings.budget:
         return f"the budget of {settings.budget} measurements is spent"
-    if count and (rule.time or rule.value is not None):
-        record = campaign.stored()
-        if rule.time and time.time() - record.column("ended", 0, 1)[0] >= rule.time:
-            return "the time limit is reached"
-        if rule.value is not None:
-            name, sign = next(iter(settings.objectives.items()))
-            values = record.column(name)[eligible(record)]
-            if np.any(sign * values >= sign * rule.value):
-                return f"{name} has reached {rule.value:g}"
+    if rule.time and campaign.seconds >= rule.time:
+        return "the time limit is reached"
+    if count and rule.value is not None:
+        name, sign = next(iter(settings.objectives.items()))
+        if sign * campaign.search.best_value() >= sign * rule.value:
+            return f"{name} has reached {rule.value:g}"
     if rule.unfound and count % JUDGED_EVERY == 0 and count > campaign.search.initial:
         chance = campaign.search.unfound()
         if chance < rule.unfound:
             return f"the chance that a region is still unfound is {chance:.0%}"
     return None
+
+
+def unless_all_failed(campaign: Campaign, reason: str) -> tuple[Phase, str]:
+    """How a campaign with nothing more to measure has ended. With no result, it has failed."""
+    record = campaign.stored()
+    if not record.count or (record.status == OK).any():
+        return "complete", reason
+    return "failed", (
+        f"every measurement failed, and {reason}. The last: {record.column('problem')[-1]}. "
+        "Mend the cause, and start afresh with --new"
+    )

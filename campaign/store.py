@@ -6,6 +6,7 @@ resized arrays appear to readers in one atomic write, that of the consolidated m
 
 import asyncio
 import errno
+import os
 import shutil
 import threading
 import time
@@ -84,7 +85,7 @@ def create(path: Path) -> None:
         return
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
-        durable.make_folder(draft / SIDE)
+        durable.make_folder(draft / SIDE, parents=True)
         attributes = {"labscout_format": FORMAT, "created": datetime.now(UTC).isoformat()}
         blank = {"inputs": [], "features": [], "objectives": {}, "budget": 0}
         zarr.create_group(SyncedStore(draft), attributes=attributes | blank)
@@ -100,11 +101,13 @@ def create(path: Path) -> None:
 
 
 class Store:
-    """The arrays of a store, open for writing."""
+    """The arrays of a store, open for writing. It may be renamed meanwhile."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._files = SyncedStore(path)
+        self._path, self._descriptor = path, os.open(path, os.O_RDONLY)
+        held = Path(f"/proc/self/fd/{self._descriptor}")  # On Linux, the folder under any name.
+        self._files = SyncedStore(held if held.exists() else path)
+        self._is_closed = False
         self._backlog: deque[tuple[int, Mapping[str, Any], str | None]] = deque()
         self._needed = threading.Event()
         self._behind = ThreadPoolExecutor(1, "store")
@@ -113,6 +116,14 @@ class Store:
         with _quietly():
             self.arrays = {str(array.attrs["column"]): array for _, array in self._group.arrays()}
         self.capacity = max((array.shape[0] for array in self._by_step().values()), default=1)
+
+    @property
+    def path(self) -> Path:
+        """Where the store is now, or else where it was last."""
+        now = self._files.root.resolve()
+        if now != self._path.resolve() and now.is_dir() and not self._is_closed:
+            self._path = now
+        return self._path
 
     def _by_step(self) -> dict[str, zarr.Array]:
         return {
@@ -207,6 +218,8 @@ class Store:
         """Let no write outlive the lock."""
         self._behind.shutdown()
         self._columns.shutdown()
+        self._is_closed = True
+        os.close(self._descriptor)
 
     def _drain(self, start: float = 0) -> None:
         self._needed.wait(start - time.monotonic())

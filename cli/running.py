@@ -30,7 +30,9 @@ def run(
     try:
         with fresh_stores(settings) if new else nullcontext(), progress_bar() as orders:
             endings = flows.run(settings, orders, with_server=not no_server)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interruption:
+        if hasattr(interruption, "__notes__"):  # It failed to shut down, and has said so.
+            raise typer.Exit(1) from None
         console.print(f"Interrupted. Nothing measured is lost; `labscout run {file}` resumes.")
         raise typer.Exit(130) from None
     for ending in endings:
@@ -38,22 +40,34 @@ def run(
             print_status(Record(ending.store))
         elif not ending.store:
             console.print(f"{settings.name} is {ending.phase}: {ending.detail}")
-        if ending.report:
+        if ending.report and ending.report.exists():
             console.print(f"Report: {ending.report}")
     if any(ending.phase != "complete" for ending in endings):
         raise typer.Exit(1)
 
 
 def stop(store: Store) -> None:
-    """End the run, and its queue, after the step under way. `labscout run` resumes it."""
+    """End the run after the step under way, or shut down the instrument that a killed run left."""
     from ..campaign.document import find_store
     from ..campaign.events import Command, post
     from ..campaign.state import ACTIVE, read_state
 
     store = find_store(store)
-    running = read_state(store).phase in ACTIVE
+    state = read_state(store)
     post(store, Command(kind="stop"))
-    console.print("It stops after the step under way." if running else "No run is under way.")
+    if state.phase in ACTIVE:
+        console.print("It stops after the step under way.")
+    elif state.left_open:
+        from ..flows.safety import make_safe
+        from ..instruments import Fault
+
+        try:
+            make_safe(store)
+        except Fault as problem:
+            raise ValueError(f"No run is under way, but {problem}") from None
+        console.print(f"No run is under way. Now made safe: {', '.join(state.left_open)}.")
+    else:
+        console.print("No run is under way.")
 
 
 def demo(

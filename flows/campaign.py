@@ -7,15 +7,16 @@ from ..instruments import Fault, Held, Interrupted, Refusal
 from ..tasks.decide import choose, filter_to_region, ready, refit
 from ..tasks.keep import extract_features, record, record_failure
 from ..tasks.lab import Lab
-from ..tasks.measure import acquire, move, set_up
+from ..tasks.measure import Unwanted, acquire, move, set_up
 
 
 def experiment(lab: Lab) -> None:
     """Measure until the campaign is complete, or a person or the clock ends the run."""
-    if ready(lab):
-        set_up(lab)
     while ready(lab):
-        if lab.search.refit_due:
+        if not lab.is_set_up:
+            set_up(lab)
+            continue
+        if lab.refit_due:
             refit(lab)
         if lab.search.filter_due:
             filter_to_region(lab)
@@ -25,9 +26,8 @@ def experiment(lab: Lab) -> None:
         try:
             move(lab, pick)
             reading = acquire(lab, pick)
-        except (Interrupted, Held) as reason:
-            lab.say(f"Step {lab.step} will be taken again: {reason}")
-            lab.search.withdraw(pick)
+        except (Interrupted, Held, Unwanted) as reason:
+            lab.take_again(pick, reason)
         except (Fault, Refusal) as problem:
             record_failure(lab, pick, str(problem))
         else:

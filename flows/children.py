@@ -19,9 +19,9 @@ from prefect.types.entrypoint import EntrypointType
 from ..campaign.file import read_settings
 from ..campaign.schema import Settings
 from ..campaign.state import read_state
-from ..instruments import Fault, Refusal
-from .conduct import make_safe
+from ..instruments import Fault
 from .deployed import campaign, deployment_name, redeem
+from .safety import make_safe
 from .signals import exiting_cleanly
 from .tickets import Ticket, sole_process
 
@@ -79,12 +79,12 @@ def tidy_up(run: str) -> None:
     ticket = Ticket.load(UUID(run))
     assert ticket
     problems = []
-    for settings in ticket.samples(read_settings(ticket.file)):
-        state = read_state(settings.store)
-        if state.phase == "interrupted" or (state.left_open and not state.process.is_alive()):
+    for store in ticket.stores.values():
+        state = read_state(store)
+        if state.left_open and not state.process.is_alive():
             try:
-                make_safe(settings)
-            except (Fault, Refusal) as problem:
+                make_safe(store)
+            except (Fault, ValueError, OSError) as problem:
                 problems.append(str(problem))
     sys.exit("\n".join(problems) or None)
 

@@ -11,10 +11,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from pathlib import Path
+from uuid import UUID
 
 from prefect.context import FlowRunContext
 
+from ..campaign import durable
 from ..campaign.log import log_file, logging_errors
+from ..campaign.record import SIDE
+from ..campaign.state import ACTIVE, read_state
 from ..tasks.lab import say
 from ..tasks.orders import Orders
 
@@ -33,15 +37,10 @@ def companion(store: Path, orders: Orders) -> Iterator[None]:
     options = [f"--run={run.id}"] if run else []
     options += ["--page"] if orders.live_page else []
     if options:
-        with logging_errors(store, "starting the live page"), log_file(store).open("ab") as log:
-            process = subprocess.Popen(
-                [sys.executable, "-Pm", "labscout.flows.publisher", *options, "--", store],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-                start_new_session=True,
-            )
+        with logging_errors(store, "starting the live page"):
+            if run:
+                durable.write_bytes(_cards_file(store), str(run.id).encode())
+            process = _start(store, options, subprocess.PIPE)
     if process is None:
         yield
         return
@@ -71,3 +70,25 @@ def companion(store: Path, orders: Orders) -> Iterator[None]:
             process.kill()  # nobody has its link
         with suppress(subprocess.TimeoutExpired):
             process.wait(PATIENCE if run and not cancelled else 0)
+
+
+def refresh_cards(store: Path) -> None:
+    """Update the cards of a store's last flow run, if people have said anything since it ended."""
+    cards, events = _cards_file(store), store / SIDE / "events"
+    said = cards.exists() and events.exists() and events.stat().st_mtime > cards.stat().st_mtime
+    if said and read_state(store).phase not in ACTIVE:
+        cards.touch()
+        process = _start(store, [f"--run={UUID(cards.read_text())}"], subprocess.DEVNULL)
+        threading.Thread(target=process.wait, daemon=True).start()
+
+
+def _cards_file(store: Path) -> Path:
+    return store / SIDE / "flow-run.txt"
+
+
+def _start(store: Path, options: list[str], pipes: int) -> subprocess.Popen[str]:
+    command = [sys.executable, "-Pm", "labscout.flows.publisher", *options, "--", store]
+    with log_file(store).open("ab") as log:
+        return subprocess.Popen(
+            command, stdin=pipes, stdout=pipes, stderr=log, text=True, start_new_session=True
+        )

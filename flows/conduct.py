@@ -1,30 +1,31 @@
 """One run of one sample: all that comes before and after the experiment, however it ends."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import traceback
+from contextlib import ExitStack
 from pathlib import Path
+
+from prefect.exceptions import Pause
 
 from ..campaign.campaign import Campaign
 from ..campaign.follow import Follower
+from ..campaign.log import log_file, logging_errors
 from ..campaign.names import report_path
 from ..campaign.opening import open_campaign
-from ..campaign.record import Record
 from ..campaign.schema import Settings
-from ..campaign.state import Phase, read_state
-from ..campaign.stopping import completion
-from ..instruments import Fault, Instrument, Refusal, connect
-from ..spectra import SpectralMap
-from ..tasks.lab import Lab, say
-from ..tasks.measure import shut_down
+from ..campaign.state import Phase, read_state, set_state
+from ..campaign.stopping import completion, unless_all_failed
+from ..instruments import Fault, Held, Instrument, Refusal, connect
+from ..tasks.lab import Lab, notify, say
 from ..tasks.orders import Ending, Orders
 from ..tasks.rules import retrying
 from .campaign import experiment
 from .companion import companion
-from .signals import shielded
+from .safety import shut_down, shut_down_last_run
+from .signals import run_and_finish
 
 
 def conduct(settings: Settings, orders: Orders, *, report: bool = True) -> Ending:
-    """Start or resume a campaign. Raises if it fails; the store then says why."""
+    """Start or resume a campaign. Raises only if it cannot be opened, or is interrupted."""
     if settings.is_manual:
         raise ValueError(
             f"{settings.file} names no detector to measure with. Use `labscout suggest` and "
@@ -32,99 +33,111 @@ def conduct(settings: Settings, orders: Orders, *, report: bool = True) -> Endin
         )
     with open_campaign(settings) as campaign:
         if campaign.damage:
-            say(orders, f"{campaign.damage}. Going on without it.")
-        if reason := completion(campaign):
-            say(orders, f"{settings.title} is already complete: {reason}.")
-            if read_state(campaign.path).phase == "interrupted":
-                make_safe(settings)
-            campaign.set_state("complete", reason, regions=True)
-            phase = "complete"
-        else:
-            begun = f"Resuming {settings.title} at step {campaign.count}"
-            begun = begun if campaign.count else f"Starting {settings.title}"
-            say(orders, f"{begun}: {settings.budget} measurements into {campaign.path}")
-            with companion(campaign.path, orders), _ending_recorded(campaign):
-                phase, reason = _measure(campaign, orders)
-                campaign.set_state(phase, reason, regions=True)
-            with suppress(Exception):
-                orders.notify(f"{settings.title} is {phase}", f"{reason}. Data: {campaign.path}")
-    return Ending(campaign.path, phase, reason, _report(campaign.path, orders) if report else None)
+            say(orders, f"{campaign.damage}. Going on without it.", campaign.path)
+        try:
+            if reason := completion(campaign):
+                phase, detail = _end_at_once(campaign, orders, reason)
+            else:
+                begun = f"Resuming {settings.title} at step {campaign.count}"
+                begun = begun if campaign.count else f"Starting {settings.title}"
+                begun += f": {settings.budget} measurements into {campaign.path}"
+                say(orders, begun, campaign.path)
+                with companion(campaign.path, orders):
+                    phase, detail = _measure(campaign, orders)
+        finally:
+            written = _report(campaign.path, orders) if report else None
+        return Ending(campaign.path, phase, detail, written)
 
 
-@contextmanager
-def _ending_recorded(campaign: Campaign) -> Iterator[None]:
-    campaign.set_state("running")
-    try:
-        yield
-    except Exception as error:
-        campaign.set_state("failed", str(error) or repr(error))
-        raise
-    except BaseException:
-        campaign.set_state("interrupted", "it was cancelled; run it again to resume")
-        raise
+def _end_at_once(campaign: Campaign, orders: Orders, reason: str) -> tuple[Phase, str]:
+    """End a run that has nothing to measure. The last one may have left the instrument open."""
+    unsafe = shut_down_last_run(campaign.path)
+    phase, detail = _record(campaign, orders, *unless_all_failed(campaign, reason), unsafe)
+    if phase == "complete":
+        say(orders, f"{campaign.settings.title} is already complete: {reason}.")
+    return phase, detail
 
 
 def _measure(campaign: Campaign, orders: Orders) -> tuple[Phase, str]:
-    with ExitStack() as stack:
+    """Run the experiment. Every way in which it can end leads through `finish`."""
+    settings, connection, lab = campaign.settings, ExitStack(), None
 
-        def take_instrument() -> Instrument:
-            return stack.enter_context(_connected(campaign.settings, campaign.recorded))
+    def take_instrument() -> Instrument:
+        assert settings.instrument
+        origin = settings.placement.origin if settings.placement else {}
+        holder = f"{settings.title} ({settings.file})"
+        return connection.enter_context(
+            connect(
+                settings.instrument,
+                campaign.recorded,
+                holder=holder,
+                origin=origin,
+                seed=settings.seed,
+            )
+        )
 
+    def work() -> None:
+        nonlocal lab
+        set_state(campaign.path, "running")
         instrument = retrying(take_instrument) if orders.unattended else take_instrument()
         lab = Lab(campaign, instrument, orders)
         lab.tally(None)
-        if campaign.abandoned is not None:
-            with suppress(Fault):
-                instrument.stop_if_heading_to(campaign.abandoned)
-        try:
-            experiment(lab)
-        finally:
-            with shielded():
-                _shut_down(lab)
+        experiment(lab)
         lab.store(campaign.stored)
-        assert lab.ending
-        return lab.ending
+
+    def finish(error: BaseException | None) -> tuple[Phase, str]:
+        with connection:
+            unsafe = lab and shut_down(campaign.path, lab.instrument)
+        phase, detail = _record(campaign, orders, *_outcome(lab, error), unsafe)
+        if unsafe and error:
+            error.add_note(detail)
+        if phase in ("complete", "stopped"):
+            subject = f"{settings.title} is {phase}"
+            notify(orders, subject, f"{detail}. Data: {campaign.path}", campaign.path)
+        return phase, detail
+
+    return run_and_finish(work, finish)
 
 
-def _shut_down(lab: Lab) -> None:
-    settings = lab.instrument.settings
-    try:
-        if settings.at_end or settings.park:
-            shut_down(lab)
-    except (Fault, Refusal) as problem:
-        lab.say(f"The instrument could not be shut down: {problem}")
-        lab.notify("could not shut the instrument down", str(problem))
+def _outcome(lab: Lab | None, error: BaseException | None) -> tuple[Phase, str]:
+    if isinstance(error, Exception):
+        return "failed", explain(error)
+    if isinstance(error, Pause):
+        return "interrupted", "it was paused in Prefect"
+    if error:
+        return "interrupted", "it was cancelled; run it again to resume"
+    assert lab and lab.ending
+    phase, reason = lab.ending
+    return unless_all_failed(lab.campaign, reason) if phase == "complete" else (phase, reason)
 
 
-@contextmanager
-def _connected(settings: Settings, recorded: SpectralMap | None) -> Iterator[Instrument]:
-    assert settings.instrument
-    origin = settings.placement.origin if settings.placement else {}
-    holder = f"{settings.title} ({settings.file})"
-    with connect(
-        settings.instrument, recorded, holder=holder, origin=origin, seed=settings.seed
-    ) as it:
-        yield it
+def _record(
+    campaign: Campaign, orders: Orders, phase: Phase, detail: str, unsafe: str | None
+) -> tuple[Phase, str]:
+    """Store how a run ended. One whose instrument could not be shut down has failed."""
+    if unsafe:
+        never_opened = phase == "failed" and not read_state(campaign.path).left_open
+        causes = [detail, f"Also, {unsafe}"] if never_opened else [unsafe, f"Before that, {detail}"]
+        phase, detail = "failed", "\n".join(causes)
+    set_state(campaign.path, phase, detail)
+    if phase == "failed":
+        subject = f"{campaign.settings.title} failed"
+        say(orders, f"{subject}: {detail}", campaign.path)
+        notify(orders, subject, detail, campaign.path)
+    return phase, detail
 
 
-def make_safe(settings: Settings) -> None:
-    """Do for a killed run what it could not: stop its move, make its `at_end` writes, park."""
-    if not settings.instrument or settings.instrument.stand_in:
-        return
-    with _connected(settings, recorded=None) as instrument:
-        try:
-            if (target := Record(settings.store).abandoned_target()) is not None:
-                instrument.stop_if_heading_to(target)
-        finally:
-            instrument.finish()
+def explain(error: Exception) -> str:
+    """An expected error's own words; for any other, the traceback that a bug report needs."""
+    expected = isinstance(error, ValueError | OSError | Fault | Refusal | Held)
+    return str(error) if expected else "".join(traceback.format_exception(error))
 
 
 def _report(store: Path, orders: Orders) -> Path | None:
-    try:
+    with logging_errors(store, "writing the report"):
         from ..report.page import write_report
 
         write_report(Follower(store), report_path(store))
-    except Exception as error:
-        say(orders, f"The data are safe, but the report could not be written: {error}")
-        return None
-    return report_path(store)
+        return report_path(store)
+    say(orders, f"The data are safe, but the report could not be written: see {log_file(store)}")
+    return None

@@ -20,9 +20,9 @@ from ..campaign.state import Process
 from ..campaign.store import Busy
 from ..search import MAX_BUDGET
 from ..tasks.orders import Ending, Orders
+from .buttons import interruptible
 from .notices import Notices
 from .queue import final_state, run_queue
-from .signals import cancellable
 from .tickets import Ticket, sole_process
 
 MISSED = "It was due while labscout was down."
@@ -63,7 +63,8 @@ def _take_up(
     notices = Notices(settings.notify, get_run_logger().warning)
     notices.load()
     try:
-        ticket.endings = cancellable(lambda: redeem(ticket, settings, notices.send))
+        store = ticket.samples(settings)[0].store
+        ticket.endings = interruptible(lambda: redeem(ticket, settings, notices.send), store)
         ticket.save()
     except Pause:  # From the UI, whose Resume starts it again.
         ticket.discard()

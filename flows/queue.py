@@ -1,6 +1,5 @@
 """Run a campaign file: its one sample, or each sample of its queue in turn."""
 
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -13,17 +12,21 @@ from prefect.exceptions import Pause
 from prefect.states import Cancelled, Completed, Failed
 
 from ..campaign.events import Command, post, read_inbox, read_log
+from ..campaign.log import logging_errors
 from ..campaign.schema import Settings
+from ..campaign.state import read_state
 from ..campaign.store import Busy, create
-from ..instruments import Fault, Held, Refusal
-from ..tasks.lab import say
+from ..tasks.lab import notify, say
 from ..tasks.orders import Ending, Orders
-from .conduct import conduct
-from .signals import cancellable
+from .buttons import interruptible
+from .conduct import conduct, explain
 
 
 def run_queue(queue: list[Settings], orders: Orders) -> list[Ending]:
-    """A sample that fails does not cancel the rest; a `stop` or the latest end does."""
+    """Run each sample in turn.
+
+    One that fails does not cancel the rest, unless its instrument could not be shut down.
+    """
     endings: list[Ending] = []
     for before, settings in zip([None, *queue], queue, strict=False):
         word = _last_word(before.store, orders.since) if before else None
@@ -37,8 +40,11 @@ def run_queue(queue: list[Settings], orders: Orders) -> list[Ending]:
             return [_run_sample(settings, orders)]
 
         as_subflow = len(queue) > 1 and FlowRunContext.get()
-        endings += as_flow_run("campaign", settings.title, run_one) if as_subflow else run_one()
-        if endings[-1].phase in ("stopped", "interrupted"):
+        flow_run = "campaign", settings.title, settings.store
+        endings += as_flow_run(*flow_run, run_one) if as_subflow else run_one()
+        last = endings[-1]
+        unsafe = last.store and read_state(last.store).left_open
+        if unsafe or last.phase in ("stopped", "interrupted"):
             break
     return endings
 
@@ -57,37 +63,32 @@ def _run_sample(settings: Settings, orders: Orders) -> Ending:
     except Busy:
         raise
     except Exception as error:
-        why = explain(error)
-        say(orders, f"{settings.title} failed: {why}")
-        with suppress(Exception):
-            orders.notify(f"{settings.title} failed", why)
+        subject, why = f"{settings.title} failed", explain(error)
+        say(orders, f"{subject}: {why}")  # A store that was refused is left untouched.
+        notify(orders, subject, why, settings.store)
         return Ending(settings.store, "failed", why)
 
 
-def explain(error: Exception) -> str:
-    """An expected error's own words; for any other, the traceback that a bug report needs."""
-    expected = isinstance(error, ValueError | OSError | Fault | Refusal | Held)
-    return str(error) if expected else "".join(traceback.format_exception(error))
-
-
-def as_flow_run(kind: str, title: str, body: Callable[[], list[Ending]]) -> list[Ending]:
+def as_flow_run(
+    kind: str, title: str, store: Path, body: Callable[[], list[Ending]]
+) -> list[Ending]:
     """Run `body` once, as a flow run if the server allows. Prefect cannot change its outcome."""
     outcome: Future[list[Ending]] = Future()
 
     @flow(name=kind, flow_run_name=lambda: title, persist_result=False, retries=0)
     def run() -> State[Any]:
         try:
-            outcome.set_result(cancellable(body))
-        except Pause:
-            outcome.set_result([Ending(None, "interrupted", "it was paused in Prefect")])
+            outcome.set_result(interruptible(body, store))
+        except Pause as pause:
+            outcome.set_result([Ending.of(pause, "it was paused in Prefect")])
             raise
         except Exception as error:
             outcome.set_exception(error)
             raise
         return final_state(outcome.result())
 
-    with suppress(Exception, Pause):
-        run()
+    with suppress(Pause), logging_errors(store, "recording the run in Prefect"):
+        run(return_state=True)
     return outcome.result() if outcome.done() else body()
 
 

@@ -37,7 +37,9 @@ def trial(settings: Settings) -> np.ndarray:
     """The points that one run picks. In a context of its own, its steps are no Prefect tasks."""
     with tempfile.TemporaryDirectory(prefix="labscout-") as folder:
         scratch = settings.model_copy(update={"store": Path(folder) / "trial.zarr"})
-        contextvars.Context().run(conduct, scratch, Orders(live_page=False), report=False)
+        ending = contextvars.Context().run(conduct, scratch, Orders(live_page=False), report=False)
+        if ending.phase == "failed":
+            raise ValueError(ending.detail)
         return Record(scratch.store).column("target")
 
 

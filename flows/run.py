@@ -1,12 +1,14 @@
 """Run a campaign file now, from the command line."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
+from ..campaign.log import logging_errors
 from ..campaign.samples import samples
 from ..campaign.schema import Settings
 from ..tasks.orders import Ending, Orders
@@ -25,8 +27,10 @@ def run(settings: Settings, orders: Orders, *, with_server: bool = True) -> list
     with exiting_cleanly(), ExitStack() as stack:
         server = None
         if with_server:
-            with suppress(OSError):
+            try:
                 server = stack.enter_context(prefect_server())
+            except OSError as error:
+                orders.say(f"The Prefect server could not be started: {error}")
         if not (server and server.wait()):
             if with_server:
                 orders.say("The Prefect server does not answer; going on without it.")
@@ -35,7 +39,7 @@ def run(settings: Settings, orders: Orders, *, with_server: bool = True) -> list
             return run_queue(queue, orders)
         notices = Notices(settings.notify, orders.say)
         notices.load()
-        stack.callback(_flush_records)
+        stack.callback(_flush_records, queue[0].store)
         stack.callback(notices.flush)
 
         def body() -> list[Ending]:
@@ -44,10 +48,12 @@ def run(settings: Settings, orders: Orders, *, with_server: bool = True) -> list
                 orders.say(f"Prefect UI: {link}\n{server.login}".strip())
             return run_queue(queue, replace(orders, notify=notices.send))
 
-        return as_flow_run("queue" if settings.queue else "campaign", settings.title, body)
+        return as_flow_run(
+            "queue" if settings.queue else "campaign", settings.title, queue[0].store, body
+        )
 
 
-def _flush_records() -> None:
+def _flush_records(store: Path) -> None:
     for worker in (EventsWorker, APILogWorker) if is_answering() else ():
-        with suppress(Exception):
+        with logging_errors(store, "sending the last records to Prefect"):
             worker.drain_all(timeout=FLUSH)

@@ -15,8 +15,10 @@ from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.exceptions import ObjectNotFound
 
+from ..campaign.samples import samples
 from ..campaign.schema import Settings
 from . import children
+from .companion import refresh_cards
 from .cron import describe_schedule
 from .deployed import campaign, deployment_name
 from .recovery import Recovery
@@ -133,6 +135,8 @@ class Supervisor:
         for recovery in self.recoveries:
             with self._reporting(f"update the runs of {recovery.settings.name}"):
                 recovery.with_server(client)
+            for sample in samples(recovery.settings):
+                refresh_cards(sample.store)
         for settings in list(self.wanted):
             with suppress(ObjectNotFound):  # The runner has yet to register it.
                 name = f"{campaign.name}/{deployment_name(settings)}"

@@ -1,28 +1,23 @@
-"""How a cancel or a termination reaches the experiment, and when it must wait."""
+"""How Ctrl-C or a termination reaches the experiment, and when it must wait."""
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import copy_context
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from types import FrameType
-
-from prefect import get_client
-from prefect.context import FlowRunContext
-
-from ..tasks.orders import Ending
+from typing import TypeVar
 
 Handler = Callable[[int, FrameType | None], None]
+Result = TypeVar("Result")
 TERMINATIONS = (signal.SIGTERM, signal.SIGHUP)
-POLL = 0.25
-"""Seconds between asking the server whether somebody has pressed Cancel."""
+INTERRUPTIONS = (signal.SIGINT, *TERMINATIONS)
 
 
 @contextmanager
-def _handled(handler: Handler) -> Iterator[None]:
-    """A signal that is being ignored, as under `nohup`, stays so."""
+def _handled(signals: Iterable[int], handler: Handler) -> Iterator[None]:
+    """Handle these signals for a while. One that is being ignored, as under `nohup`, stays so."""
     in_main = threading.current_thread() is threading.main_thread()
-    heeded = [one for one in TERMINATIONS if in_main and signal.getsignal(one) != signal.SIG_IGN]
+    heeded = [one for one in signals if in_main and signal.getsignal(one) != signal.SIG_IGN]
     before = {one: signal.signal(one, handler) for one in heeded}
     try:
         yield
@@ -31,53 +26,63 @@ def _handled(handler: Handler) -> Iterator[None]:
             signal.signal(one, previous)
 
 
+def _exit(number: int) -> BaseException:
+    return SystemExit(128 + number)
+
+
 @contextmanager
-def exiting_cleanly() -> Iterator[None]:
-    """Turn a termination into SystemExit, once: a second must not cut short the stage's stop."""
+def exiting_cleanly(exception: Callable[[int], BaseException] = _exit) -> Iterator[None]:
+    """Turn the first termination into an exception, and ignore any that follow."""
     received: list[int] = []
 
     def leave(number: int, _: FrameType | None) -> None:
         if not received:
             received.append(number)
-            raise SystemExit(128 + number)
+            raise exception(number)
 
-    with _handled(leave):
+    with _handled(TERMINATIONS, leave):
         yield
 
 
 @contextmanager
 def shielded() -> Iterator[None]:
-    """Finish shutting down although a termination arrives. Ctrl-C still gets through."""
-    with _handled(lambda *_: None):
+    """Ignore terminations. Ctrl-C still gets through."""
+    with _handled(TERMINATIONS, lambda *_: None):
         yield
 
 
-def cancellable(body: Callable[[], list[Ending]]) -> list[Ending]:
-    """Run a flow's body, which Cancel in the UI interrupts whether or not a runner is there."""
-    context = FlowRunContext.get()
-    assert context and context.flow_run
-    run, client = context.flow_run.id, get_client(sync_client=True)
-    done, cancelled = threading.Event(), threading.Event()
+def run_and_finish(
+    work: Callable[[], object], finish: Callable[[BaseException | None], Result]
+) -> Result:
+    """Do `work`, and then `finish`, which is told what `work` raised and is never interrupted.
 
-    def is_cancelled() -> bool:
-        with suppress(Exception):
-            state = client.read_flow_run(run).state
-            if state and (state.is_cancelling() or state.is_cancelled()):
-                cancelled.set()
-        return cancelled.is_set()
+    An ordinary error is left to `finish`. An interruption is raised once `finish` has returned.
+    """
+    before = {one: signal.getsignal(one) for one in INTERRUPTIONS}
+    received: list[int] = []
+    working, error = True, None
 
-    def watch() -> None:
-        while not done.wait(POLL):
-            if is_cancelled() and not done.is_set():
-                return signal.raise_signal(signal.SIGTERM)
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        if not callable(handler := before[signal.Signals(number)]):
+            raise _exit(number)
+        handler(number, frame)
 
-    with exiting_cleanly():
-        threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
+    def receive(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        if working and len(received) == 1:
+            interrupt(number, frame)
+
+    with _handled(INTERRUPTIONS, receive):
         try:
-            return body()
-        except SystemExit:
-            if cancelled.is_set() or is_cancelled():
-                return [Ending(None, "interrupted", "it was cancelled in Prefect")]
-            raise
-        finally:
-            done.set()
+            try:
+                work()
+            finally:
+                working = False
+        except BaseException as raised:
+            error = raised
+        result = finish(error)
+    if error and not isinstance(error, Exception):
+        raise error
+    if received:
+        interrupt(received[0], None)
+    return result

@@ -174,10 +174,6 @@ class Instrument:
         """Stop any move that labscout began, in this process or a killed one."""
         self.stage.stop()
 
-    def stop_if_heading_to(self, point: ArrayLike) -> None:
-        """The same as `stop`."""
-        self.stop()
-
     def blocked(self) -> str | None:
         """Why the guards say to wait, if they do."""
         return self._objection(time.monotonic())

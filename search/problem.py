@@ -79,3 +79,12 @@ class Problem:
     def signed(self, value: Value) -> np.ndarray:
         """As `row`, with minimised outcomes negated."""
         return self.row(value) * list(self.outcomes.values())
+
+    def feasible(self, values: np.ndarray) -> np.ndarray:
+        """Which rows of signed values, (n, outcomes), meet the constraints on features."""
+        signs, met = self.outcomes, np.ones(len(values), dtype=bool)
+        for limit in self.limits:
+            name = str(limit.feature)
+            column = signs[name] * values[:, list(signs).index(name)]
+            met &= (column >= limit.bounds[0]) & (column <= limit.bounds[1])
+        return met

@@ -205,6 +205,15 @@ class Search(Ledger):
             evidence = self._record.evidence()
             return np.flatnonzero(self.problem.gate.rejected(evidence)) - evidence.warm
 
+    def best_value(self) -> float:
+        """The first objective's best result that counts and meets the constraints; else NaN."""
+        with self._working():
+            evidence, problem = self._record.evidence(), self.problem
+            counts = ~(problem.gate.rejected(evidence) | evidence.struck) & (evidence.votes >= 0)
+            values = evidence.values[evidence.warm :, 0]
+            values = values[(counts & problem.feasible(evidence.values))[evidence.warm :]]
+            return next(iter(problem.objectives.values())) * np.fmax.reduce(values, initial=np.nan)
+
     def marks(self) -> dict[str, np.ndarray]:
         """Named sets of points that the strategy wants drawn."""
         with self._settled() as view:

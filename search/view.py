@@ -70,12 +70,7 @@ class View:
     @cached_property
     def feasible(self) -> np.ndarray:
         """Which rows of the evidence met the constraints on features."""
-        signs, met = self.problem.outcomes, np.ones(len(self.evidence), dtype=bool)
-        for limit in self.problem.limits:
-            name = str(limit.feature)
-            values = signs[name] * self.evidence.values[:, list(signs).index(name)]
-            met &= (values >= limit.bounds[0]) & (values <= limit.bounds[1])
-        return met
+        return self.problem.feasible(self.evidence.values)
 
     @cached_property
     def best(self) -> float:

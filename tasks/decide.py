@@ -37,15 +37,18 @@ def wait(lab: Lab) -> None:
     """Stand by for a guard or a person. This uses no budget and no retries."""
     began, shown, noticed = time.monotonic(), None, False
     while lab.goes_on() and (obstacle := lab.obstacle()):
+        if obstacle.shuts:
+            lab.shut()
         gist = obstacle.phase, "".join(filter(str.isalpha, obstacle.why))  # readings drift
         if gist != shown:
             noticed = noticed and shown is not None and obstacle.phase == shown[0]
             shown = gist
-            lab.enter(obstacle.phase, obstacle.why)
+            lab.enter(obstacle.phase, obstacle.why, obstacle.votes_until)
         if not noticed and time.monotonic() - began >= obstacle.notice_after:
             noticed = True
             lab.notify("needs a person", obstacle.why)
         time.sleep(0.1)
+    lab.campaign.timed_from = time.time()
     if not lab.ending:
         lab.enter("running", "")
 

@@ -4,22 +4,25 @@ import errno
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from prefect import get_run_logger
 from prefect.context import FlowRunContext
+from prefect.logging.loggers import flow_run_logger
 
 from ..campaign.campaign import Campaign
 from ..campaign.events import is_paused
-from ..campaign.state import Phase
+from ..campaign.log import logging_errors, write_log
+from ..campaign.state import Phase, read_state, set_state
 from ..campaign.stopping import completion
-from ..instruments import Fault, Instrument
-from ..search import Search
+from ..instruments import Fault, Held, Instrument, Interrupted, Recalibrated
+from ..search import Pick, Search
 from .orders import Orders
 
 Result = TypeVar("Result")
 DISK_TROUBLE = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO}
+MOST_SPOILT = 4
+"""Exposures in a row that a guard may spoil before a person must look."""
 
 
 class Obstacle(NamedTuple):
@@ -29,15 +32,24 @@ class Obstacle(NamedTuple):
     why: str
     notice_after: float = 0
     """Seconds after which a person is told."""
+    shuts: bool = True
+    """Whether the `at_end` writes are made meanwhile. A guard may be watching what they close."""
+    votes_until: float | None = None
 
 
-def say(orders: Orders, text: str) -> None:
-    """Tell the terminal and, in a flow run, Prefect's log."""
-    with suppress(Exception):
-        orders.say(text)
-    with suppress(Exception):
-        if context := FlowRunContext.get():
-            get_run_logger(context).info(text)
+def say(orders: Orders, text: str, store: Path | None = None) -> None:
+    """Tell the terminal, the store's log and, in a flow run, Prefect's."""
+    orders.say(text)
+    if store:
+        write_log(store, text)
+    if (context := FlowRunContext.get()) and context.flow_run:
+        flow_run_logger(context.flow_run, context.flow).info(text)
+
+
+def notify(orders: Orders, subject: str, body: str, store: Path) -> None:
+    """Send a notice to a person who is not watching."""
+    with logging_errors(store, "sending a notice"):
+        orders.notify(subject, body)
 
 
 class Lab:
@@ -46,12 +58,18 @@ class Lab:
     def __init__(self, campaign: Campaign, instrument: Instrument, orders: Orders) -> None:
         self.campaign, self.instrument, self.orders = campaign, instrument, orders
         self.is_set_up = False
+        """Whether the `at_start` writes have been made, and not undone since."""
+        self.is_checked = False
+        """Whether this run has found the instrument to fit the store."""
+        self.may_be_open = bool(read_state(campaign.path).left_open)
         self.is_in_place = False
         """Whether the stage is known to stand at the point being measured."""
         self.interest: int | None = None
         """How many candidates the region of interest holds."""
         self.ending: tuple[Phase, str] | None = None
-        self._failures = 0
+        self.interruption: BaseException | None = None
+        """What cut a task short, to be raised once Prefect has recorded the task as cancelled."""
+        self._failures = self._spoilt = 0
         self._helper = ThreadPoolExecutor(1, "refit")
         self._ahead: Future[Any] | None = None
 
@@ -64,6 +82,11 @@ class Lab:
         self.finish_work_ahead()
         return self.campaign.search
 
+    @property
+    def refit_due(self) -> bool:
+        """Whether a refit takes effect at this step. It may have been worked out ahead."""
+        return self.search.refit_due or self.campaign.has_unsaved_fit
+
     def work_ahead(self) -> None:
         """Let the search do a coming refit while the stage and the detector are busy."""
         self._ahead = self._helper.submit(self.search.prepare)
@@ -74,11 +97,10 @@ class Lab:
             ahead.result()
 
     def say(self, text: str) -> None:
-        say(self.orders, text)
+        say(self.orders, text, self.campaign.path)
 
     def notify(self, subject: str, body: str) -> None:
-        with suppress(Exception):
-            self.orders.notify(f"{self.campaign.settings.title} {subject}", body)
+        notify(self.orders, f"{self.campaign.settings.title} {subject}", body, self.campaign.path)
 
     def goes_on(self) -> bool:
         """Take in what people have said, and settle whether there is to be another step."""
@@ -86,7 +108,7 @@ class Lab:
         campaign.take_inbox()
         if self.ending:
             return False
-        if reason := self.store(completion, campaign):
+        if reason := completion(campaign):
             self.ending = "complete", reason
         elif any(one.kind == "stop" and one.time >= orders.since for _, one in campaign.log):
             self.ending = "stopped", "a person stopped it"
@@ -98,23 +120,50 @@ class Lab:
         """What keeps the next step from starting. Guards count once the shutter has been opened."""
         store = self.campaign.path
         if hold := self.instrument.hold:
-            return Obstacle("held", f"{hold} Look at the stage, then: labscout resume {store}")
+            return Obstacle("held", f"{hold} When that is seen to: labscout resume {store}")
         if is_paused(self.campaign.log):
             return Obstacle("paused", f"paused until: labscout resume {store}", float("inf"))
-        if self._awaits_votes():
-            return Obstacle("waiting", f"waiting for votes: labscout vote {store}")
+        if time.time() < (until := self._votes_until()):
+            why = f"waiting for votes: labscout vote {store}"
+            return Obstacle("waiting", why, votes_until=until)
         if self.is_set_up and (reason := self.instrument.blocked()):
-            return Obstacle("waiting", reason, notice_after=15 * 60)
+            return Obstacle("waiting", reason, notice_after=15 * 60, shuts=False)
         return None
 
-    def _awaits_votes(self) -> bool:
+    def _votes_until(self) -> float:
+        """The moment until which votes are awaited, or 0."""
         limit = self.campaign.settings.wait_for_votes
         if not limit or not self.step or self.step != self.search.initial:
-            return False
-        words = (event.kind for step, event in self.campaign.log if step == self.step)
-        if not {"vote", "resume"}.isdisjoint(words):
-            return False
-        return time.time() < self.store(self.campaign.stored).column("ended")[-1] + limit
+            return 0
+        if any(one.kind == "proceed" and step == self.step for step, one in self.campaign.log):
+            return 0
+        return self.store(self.campaign.stored).column("ended", self.step - 1)[0] + limit
+
+    def shut(self) -> None:
+        """Spare the sample while nothing is measured. The next step sets up again."""
+        self.is_set_up = False
+        if self.may_be_open:
+            self.instrument.shut()
+            self.may_be_open = False
+
+    def take_again(self, pick: Pick, reason: Exception) -> None:
+        """Give up a step that nothing was stored for. No spot is exposed again without limit."""
+        self.say(f"Step {self.step} will be taken again: {reason}")
+        self.search.withdraw(pick)
+        self._spoilt += isinstance(reason, Interrupted)
+        if self._spoilt >= MOST_SPOILT:
+            reason = self.instrument.claims.place_hold(
+                f"{self._spoilt} exposures in a row were spoilt, the last as {reason}: "
+                "see that the guard is steady, or shorten the exposure"
+            )
+        if isinstance(reason, Held):
+            self.note_hold(reason)
+
+    def note_hold(self, hold: Held) -> None:
+        """Prepare for a person's look. Whoever resumes a re-zeroed stage accepts it as it is."""
+        self.is_set_up, self._spoilt = False, 0
+        if isinstance(hold, Recalibrated):
+            self.store(self.campaign.keep_calibration, None)
 
     def store(self, write: Callable[..., Result], *args: Any) -> Result:
         """Write to the store. On a full or read-only disk, hold on to the data and wait."""
@@ -123,27 +172,35 @@ class Lab:
             try:
                 result = write(*args)
             except OSError as error:
+                if not self.campaign.path.exists():
+                    raise FileNotFoundError(
+                        f"{self.campaign.path} was deleted, or moved to another disk, in mid-run"
+                    ) from None
                 if error.errno not in DISK_TROUBLE:
                     raise
                 if not stuck:
                     why = f"{self.campaign.path} cannot be written ({error.strerror}); waiting"
                     self.enter("waiting", why)
                     self.notify("needs a person", why)
+                with logging_errors(self.campaign.path, "making the `at_end` writes"):
+                    self.shut()
                 stuck = True
                 time.sleep(1)
             else:
                 if stuck:
+                    self.campaign.timed_from = time.time()
                     self.enter("running", "")
                 return result
 
-    def enter(self, phase: Phase, why: str) -> None:
-        self.campaign.set_state(phase, why)
+    def enter(self, phase: Phase, why: str, votes_until: float | None = None) -> None:
+        set_state(self.campaign.path, phase, why, votes_until)
         self.say(f"Step {self.step}: {why or 'going on'}")
 
     def tally(self, problem: str | None) -> None:
         """Count a finished step. Several failures in a row end the run."""
         self._failures = 0 if problem is None else self._failures + 1
-        with suppress(Exception):
+        self._spoilt = 0
+        with logging_errors(self.campaign.path, "showing progress"):
             self.orders.progress(self.campaign.path, self.step, self.campaign.settings.budget)
         if problem is not None:
             self.say(f"Step {self.step - 1} is recorded as failed: {problem}")

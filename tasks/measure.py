@@ -1,33 +1,48 @@
 """The tasks that touch the instrument. They run in the main thread, where a cancel reaches them."""
 
-from ..campaign.identity import axis_change
-from ..instruments import Fault, Reading, Refusal, Unreachable
+import time
+
+from ..campaign.events import newly_excluded
+from ..campaign.state import note_open
+from ..instruments import Held, Reading, Refusal, Unreachable
 from ..search import Pick
 from .lab import Lab
 from .rules import step
 
 
+class Unwanted(Exception):
+    """The exposure was not made, since something has changed since its point was chosen."""
+
+
 @step
 def set_up(lab: Lab) -> None:
-    """Check the instrument against the store, load the sample and make the `at_start` writes."""
+    """Load the sample, make the `at_start` writes, and check the instrument against the store."""
     instrument, campaign = lab.instrument, lab.campaign
     try:
-        speeds, travel = instrument.speeds, None
-        if speeds and campaign.settings.travel:
-            travel = {
-                "speeds": list(speeds),
-                "exposure": instrument.dwell,
-                "together": instrument.together,
-            }
-        lab.store(campaign.meet, instrument.exposure, instrument.spectral_axis, travel)
-        if placement := campaign.settings.placement:
-            instrument.write(placement.load)
-        instrument.start()
+        instrument.stop()  # A killed run may have left a move under way.
+        speeds = instrument.speeds
+        lab.store(note_open, campaign.path, instrument.settings)
+        lab.may_be_open = True
+        placement = campaign.settings.placement
+        instrument.start(placement.load if placement else {})
+        lab.is_set_up = True
+        if not lab.is_checked:
+            pace = {"exposure": instrument.dwell, "together": instrument.together}
+            travel = (
+                {"speeds": list(speeds), **pace} if speeds and campaign.settings.travel else None
+            )
+            lab.store(campaign.meet, instrument.exposure, instrument.spectral_axis, travel)
+            lab.is_checked = True
+        if campaign.calibration is None or not campaign.count:
+            lab.store(campaign.keep_calibration, instrument.calibration())
+        instrument.expect(campaign.axis, campaign.identity["exposure"], campaign.calibration or {})
+        campaign.timed_from = time.time()
+    except Held as hold:
+        lab.note_hold(hold)
     except Unreachable as fault:
-        if lab.orders.unattended:
+        if lab.orders.unattended or lab.is_checked:
             raise
         raise Refusal(f"{fault}\n`labscout check` lists all that is wrong.") from None
-    lab.is_set_up = True
 
 
 @step
@@ -41,16 +56,12 @@ def move(lab: Lab, pick: Pick) -> None:
 @step
 def acquire(lab: Lab, pick: Pick) -> Reading:
     """Take a spectrum. After a fault the stage may be anywhere, so a retry moves first."""
+    if not lab.is_set_up:
+        raise Unwanted("the instrument was shut meanwhile")
     if not lab.is_in_place:
         lab.instrument.move(pick.point)
     lab.is_in_place = False
-    reading = lab.instrument.acquire(pick.point)
-    if lab.campaign.axis is not None and (change := axis_change(lab.campaign.axis, reading.axis)):
-        raise Fault(change)
-    return reading
-
-
-@step
-def shut_down(lab: Lab) -> None:
-    """Make the `at_end` writes and park the stage."""
-    lab.instrument.finish()
+    place = dict(zip(lab.instrument.layout.names, pick.point.tolist(), strict=True))
+    if newly_excluded(lab.campaign.path, place):
+        raise Unwanted("its point has just been excluded")
+    return lab.instrument.acquire(pick.point)

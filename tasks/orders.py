@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from ..campaign.state import Phase
 
@@ -14,7 +15,7 @@ def _ignore(*_: object) -> None:
 
 @dataclass(frozen=True)
 class Orders:
-    """A callback that fails is ignored: the experiment outlives its monitoring."""
+    """When a run is to end, and how it reaches people."""
 
     since: float = field(default_factory=time.time)
     """A `stop` given before this moment was meant for an earlier run."""
@@ -40,3 +41,8 @@ class Ending:
     phase: Phase
     detail: str
     report: Path | None = None
+
+    @classmethod
+    def of(cls, interruption: BaseException, detail: str) -> Self:
+        """The ending of an interrupted run, led by any note that it could not be shut down."""
+        return cls(None, "interrupted", "\n".join(getattr(interruption, "__notes__", [detail])))

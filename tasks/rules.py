@@ -8,6 +8,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
+from prefect.exceptions import Pause
+from prefect.states import Cancelled
 
 from ..instruments import Fault, Unreachable
 from .lab import Lab
@@ -48,7 +50,6 @@ def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
     """Nothing is cached or persisted, whatever the user's profile says: every exposure is new."""
     label = function.__name__.replace("_", " ")
 
-    @functools.wraps(function)
     def attempt(lab: Lab, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         try:
             return function(lab, *args, **kwargs)
@@ -56,7 +57,7 @@ def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
             lab.say(f"Step {lab.step}, {label}: {fault}")
             raise
 
-    as_task: Any = task(
+    @task(
         name=label,
         task_run_name=f"step {{lab.step}}: {label}",
         cache_policy=NO_CACHE,
@@ -64,12 +65,23 @@ def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
         retries=len(BACKOFF),
         retry_delay_seconds=BACKOFF,
         retry_condition_fn=_prefect_retry_rule,
-    )(attempt)
+    )
+    @functools.wraps(function)
+    def as_task(lab: Lab, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
+        try:
+            return attempt(lab, *args, **kwargs)
+        except (SystemExit, KeyboardInterrupt, Pause) as interruption:  # It is no crash.
+            lab.interruption = interruption
+            return Cancelled(message="The run was interrupted.")
 
     @functools.wraps(function)
     def run(lab: Lab, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         if FlowRunContext.get():
-            return as_task(lab, *args, **kwargs)
+            try:
+                return as_task(lab, *args, **kwargs)
+            finally:
+                if lab.interruption:
+                    raise lab.interruption
         return retrying(lambda: attempt(lab, *args, **kwargs))
 
     return run

@@ -287,7 +287,7 @@ def test_a_campaign_waits_for_votes_but_not_for_ever(tmp_path, store, spawn):
 
 def test_a_queue_measures_each_sample_in_its_place_whatever_became_of_the_last(tmp_path, simulator):
     block = block_of(simulator, timeout=1)
-    block["axes"]["x"]["range"] = [0, 7]
+    block["axes"]["x"] |= {"range": [0, 7], "limits": [0, 15]}
     queue = [
         {"sample": "left"},
         {"sample": "lost", "load": {"SIM:no-such-robot": 2}},
