@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from labscout.search import Pool, Search
 from labscout.search.engine import Engine
 from labscout.search.network import Network
-from labscout.search.record import Record
+from labscout.search.record import StoreReader
 from labscout.search.regions import Peaks
 from labscout.search.strategies import Strategy
 from labscout.search.strategies.discover import WORTH, Discover, promising
@@ -30,24 +30,24 @@ class Episode:
     def __init__(self, problem: Problem, strategy: Strategy, seed: int, haste: int) -> None:
         self._problem, self._unit, self._haste = problem, problem.unit, haste
         search = Search(Pool(problem.points), strategy, seed)
-        self._record = Record(problem.points.shape[1], 1)
-        self._engine = Engine(search.problem, strategy, self._record)
+        self._reader = StoreReader(problem.points.shape[1], 1)
+        self._engine = Engine(search.problem, strategy, self._reader)
         for _ in range(search.initial):
             self._measure(search.ask().index or 0)
 
     def _measure(self, index: int) -> None:
-        self._record.add(self._problem.points[index], self._problem.values[[index]])
+        self._reader.add(self._problem.points[index], self._problem.values[[index]])
 
     def moments(self, budget: int) -> Iterator[tuple[View, np.ndarray]]:
         """The view and the shortlist, each of which must be answered by `take`."""
         none = self._problem.points[:0]
-        while self._record.steps < min(budget, 0.7 * len(self._unit)):
+        while self._reader.steps < min(budget, 0.7 * len(self._unit)):
             yield self._engine.view(none), self._engine.shortlist(none)
 
     def take(self, where: np.ndarray, gains: np.ndarray) -> None:
         """Measure the best of the candidates `where`."""
         left = gains + 1e-30
-        for _ in range(1 + self._record.steps // self._haste):
+        for _ in range(1 + self._reader.steps // self._haste):
             if left.any():
                 self._measure(index := where[left.argmax()])
                 left[np.linalg.norm(self._unit[where] - self._unit[index], axis=1) < 0.1] = 0

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from labscout.campaign.file import read_settings
+from labscout.campaign.config.file import read_settings
 from labscout.campaign.opening import open_campaign
 from labscout.campaign.second_look import second_looks
 from labscout.instruments import Reading, SpectralAxis
-from labscout.instruments.replay import RecordedSample
-from labscout.instruments.synthetic import SHIFT, SyntheticSample, synthetic_sample
+from labscout.instruments.standins.replay import RecordedSample
+from labscout.instruments.standins.synthetic import SHIFT, SyntheticSample, synthetic_sample
 from labscout.spectra import Extractor, SpectralMap
 from labscout.spectra.artefacts import remove_cosmic_rays
 from labscout.spectra.features import Peak, RangeFeature
@@ -101,9 +101,9 @@ def looks(
                 pick = campaign.search.ask()
                 spectrum, clear = sample.spectrum(pick.point), np.zeros(axis.size, dtype=bool)
                 reading = Reading(pick.point, spectrum, axis, clear, 0.0, 0.0)
-                campaign.aim(pick.point, pick.reason)
+                campaign.begin_step(pick.point, pick.reason)
                 campaign.record(reading, SpectralAxis(axis))
-                campaign.conclude(pick.point, campaign.extract(reading), reading)
+                campaign.finish_step(pick.point, campaign.extract(reading), reading)
             values = campaign.stored().column("f")
             return len(second_looks(campaign.log)), int(np.sum(values > 2 * np.sort(values)[-10]))
 

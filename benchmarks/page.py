@@ -16,13 +16,13 @@ import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from labscout.campaign.campaign import Campaign
-from labscout.campaign.file import read_settings
+from labscout.campaign.config.file import read_settings
 from labscout.campaign.follow import Follower
 from labscout.campaign.opening import open_campaign
-from labscout.campaign.record import OK
-from labscout.campaign.store import Store
+from labscout.campaign.store.reader import OK
+from labscout.campaign.store.writer import StoreWriter
 from labscout.instruments import Reading
-from labscout.instruments.synthetic import synthetic_sample
+from labscout.instruments.standins.synthetic import synthetic_sample
 from labscout.report.page import write_report
 
 SIZES, ADDED, SECONDS_A_STEP = (200, 5000), 12, 1.0
@@ -48,10 +48,10 @@ def measure(campaign: Campaign) -> float:
     point, now = GRID[campaign.count], time.time()
     spectrum = SAMPLE.spectrum(point)
     reading = Reading(point, spectrum, SAMPLE.axis.values, spectrum < 0, now, now)
-    campaign.aim(point, "benchmark")
+    campaign.begin_step(point, "benchmark")
     campaign.record(reading, SAMPLE.axis)
     committed = time.perf_counter()
-    campaign.conclude(point, campaign.extract(reading), reading)
+    campaign.finish_step(point, campaign.extract(reading), reading)
     return committed
 
 
@@ -68,7 +68,7 @@ def fill(file: Path, size: int) -> None:
             "ended": time.time(),
         }
         spectra = np.array([SAMPLE.spectrum(point) for point in points])
-        Store(campaign.path).write(rows, columns | {"spectrum": spectra}, OK)
+        StoreWriter(campaign.path).write(rows, columns | {"spectrum": spectra}, OK)
 
 
 def shown(page: Page, selector: str, since: float) -> float:

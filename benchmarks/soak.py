@@ -24,8 +24,8 @@ import numpy as np
 import psutil
 
 from labscout.campaign import load
-from labscout.campaign.record import Record
-from labscout.campaign.state import read_state
+from labscout.campaign.store.reader import StoreReader
+from labscout.campaign.store.state import read_state
 from labscout.instruments.simulator import STICKY, Simulator, checksum, doses
 
 from .bench import COMMAND, environment, journal, peaked_map, write_campaign
@@ -37,9 +37,9 @@ SWITCHES = (
 MOST_EXPOSURES, MOST_DOSE = 8, 60
 """On one spot. The dose, in seconds, allows for a restart after everything has been killed."""
 PROCESSES = {
-    "publisher": "flows.publisher",
+    "publisher": "monitoring.publisher",
     "runner": "serve_deployments",
-    "server": "server_process",
+    "server": "server.process",
 }
 
 
@@ -161,7 +161,7 @@ class Soak:
 
     def rename(self) -> None:
         usual, self.store = self.store, self.store.rename(self.store.with_stem("renamed"))
-        self.reach(Record(self.store).count + 3)
+        self.reach(StoreReader(self.store).count + 3)
         self.store = self.store.rename(usual)
 
     def pause_in_prefect(self) -> None:
@@ -191,7 +191,7 @@ class Soak:
     def reach(self, step: int) -> int:
         """Wait for this many rows. As the operator would, lift each hold."""
         began = time.monotonic()
-        while (count := Record(self.store).count if self.store.exists() else 0) < step:
+        while (count := StoreReader(self.store).count if self.store.exists() else 0) < step:
             state = read_state(self.store)
             if state.phase == "held":
                 self.stand_by("held")
@@ -210,7 +210,7 @@ def audit(store: Path, log: Path, seen: dict[int, float]) -> dict[str, int]:
     data, exposures = load(store), journal(log, "exposure")
     good = data.isel(step=data.status == "ok")
     starts = np.array([one["started"] for one in exposures])
-    ended, misplaced = Record(store).column("ended"), 0
+    ended, misplaced = StoreReader(store).column("ended"), 0
     for row, began in enumerate(good.started.values.astype("datetime64[us]").astype(float) / 1e6):
         true = exposures[int(np.searchsorted(starts, began - 1e-4))]
         misplaced += not (
@@ -262,7 +262,7 @@ def main() -> None:
         injected, seen, memory, count = Counter[str](), {}, [], 0
         for step in np.sort(rng.choice(np.arange(2, budget - 100), options.faults, replace=False)):
             count = soak.reach(max(step, count + 2))
-            seen[count - 1] = Record(soak.store).column("ended", count - 1)[0]
+            seen[count - 1] = StoreReader(soak.store).column("ended", count - 1)[0]
             heavy = soak.outages | (soak.deaths if count < 0.6 * budget else {})
             name = str(rng.choice(list(heavy) if rng.random() < 0.35 else SWITCHES))
             if count > 0.65 * budget:
@@ -277,13 +277,13 @@ def main() -> None:
         wrong = audit(soak.store, folder / "journal", seen)
         wrong |= audit_dose(folder / "journal", soak.waits)
         wrong["shutter left open"] = int(simulator.get("shutter") != 1)
-        record, exposures = Record(soak.store), journal(folder / "journal", "exposure")
+        reader, exposures = StoreReader(soak.store), journal(folder / "journal", "exposure")
         print(f"{injected.total()} faults in {time.monotonic() - began:.0f} s: {dict(injected)}")
-        print(f"{record.count} rows: {dict(Counter(record.status.tolist()))}; {wrong}")
+        print(f"{reader.count} rows: {dict(Counter(reader.status.tolist()))}; {wrong}")
         print(f"{len(exposures)} exposures")
         for count, sizes in memory[:: max(1, len(memory) // 4)] + memory[-1:]:
             print(f"MB at step {count}: {sizes}")
-    sys.exit(any(wrong.values()) or record.count != budget)
+    sys.exit(any(wrong.values()) or reader.count != budget)
 
 
 def _megabytes(processes: dict[str, psutil.Process]) -> dict[str, int]:

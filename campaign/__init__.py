@@ -3,6 +3,6 @@
 This package's top level stays light, so that reading a store needs neither torch nor EPICS.
 """
 
-from .record import load
+from .store.reader import load
 
 __all__ = ["load"]

@@ -15,42 +15,42 @@ from ..search import Search
 from ..spectra import Extracted, SpectralMap
 from ..spectra.joint import JointExtractor, Raw
 from . import events, follow
+from .build import make_extractor
+from .config.schema import CampaignSettings
 from .derived import derived_columns, outdated_columns, status_of
 from .identity import refuse_changes, refuse_other_axis
-from .log import logging_errors
 from .plan import Plan, save_checkpoint
-from .planning import make_extractor
-from .record import MEASURED, OK, Record
-from .schema import Settings
 from .second_look import next_look, second_looks
-from .store import Store
+from .store.log import logging_errors
+from .store.reader import MEASURED, OK, StoreReader
+from .store.writer import StoreWriter
 
 
 class Campaign:
-    """A step is `aim`, then `record` and `conclude`, or `fail`. One that raised can be repeated."""
+    """A step is `begin_step`, then `record` and `finish_step`, or `fail`. Each can be repeated."""
 
     def __init__(
         self,
-        settings: Settings,
+        settings: CampaignSettings,
         plan: Plan,
-        record: Record,
-        store: Store,
+        reader: StoreReader,
+        store: StoreWriter,
         identity: dict[str, Any],
         recorded: SpectralMap | None,
     ) -> None:
         self.settings, self.plan, self.identity, self.recorded = settings, plan, identity, recorded
         self._store, self._saved = store, -1
-        self.count, self.axis = record.count, record.spectral_axis()
+        self.count, self.axis = reader.count, reader.spectral_axis()
         self._spectra = None if self.axis is None else self._new_spectra(self.axis)
         self._target = np.empty(0)
         self._keeps_repeats = False
         self._is_search_outdated = False
         """Whether a revision has begun, and may have changed rows that the search was told."""
-        self.seconds = _measuring_time(record)
+        self.seconds = _measuring_time(reader)
         """The time spent on all steps so far, waits left out."""
         self.timed_from = time.time()
         """The moment from which the next step's time counts."""
-        self.calibration: dict[str, Any] | None = record.attrs.get("calibration")
+        self.calibration: dict[str, Any] | None = reader.attrs.get("calibration")
         """What the motors' positions meant when the rows were taken, such as their offsets."""
         self.damage = ""
         """Any spectra that the disk has lost, in words."""
@@ -71,15 +71,15 @@ class Campaign:
     def _new_spectra(self, axis: np.ndarray) -> JointExtractor:
         return JointExtractor(make_extractor(self.settings, axis))
 
-    def extract_stored(self, record: Record) -> None:
+    def extract_stored(self, reader: StoreReader) -> None:
         """On opening, go over every stored spectrum and correct the columns that derive from it.
 
         A dark spectrum or a user's function can change without the campaign file changing.
         """
-        found = self._spectra.extract_all(record.raw_spectra()) if self._spectra else {}
-        self._rewrite(record, found)
+        found = self._spectra.extract_all(reader.raw_spectra()) if self._spectra else {}
+        self._rewrite(reader, found)
 
-    def meet(
+    def check_instrument(
         self, exposure: float | None, axis: SpectralAxis, travel: dict[str, Any] | None
     ) -> None:
         """Take in what only the instrument knows. Refuses one that does not fit the store."""
@@ -131,7 +131,7 @@ class Campaign:
                 return reason if any(np.array_equal(point, one) for one in told) else look.note
         return reason
 
-    def aim(self, point: np.ndarray, reason: str, interest: int | None = None) -> None:
+    def begin_step(self, point: np.ndarray, reason: str, interest: int | None = None) -> None:
         """Note where the next measurement is to be, and why."""
         if self.count >= self._store.capacity:
             self._store.grow(self.count + 1)
@@ -171,7 +171,9 @@ class Campaign:
         spectra.add(self.count, raw)
         return spectra.extract(self.count, raw)
 
-    def conclude(self, point: np.ndarray, found: Extracted, reading: Reading | None = None) -> bool:
+    def finish_step(
+        self, point: np.ndarray, found: Extracted, reading: Reading | None = None
+    ) -> bool:
         """Store the step's features and tell the search. Says whether the step succeeded."""
         self._revise()
         search = self.search
@@ -199,32 +201,32 @@ class Campaign:
         """
         if not (spectra := self._spectra) or not spectra.outdated:
             return
-        record = self.stored().first(self.count)
+        reader = self.stored().first(self.count)
         found = {
-            step: spectra.extract(step, next(record.raw_spectra(step, step + 1)))
+            step: spectra.extract(step, next(reader.raw_spectra(step, step + 1)))
             for step in sorted(spectra.outdated)
         }
-        self._is_search_outdated |= bool(outdated_columns(record, self.settings, found))
+        self._is_search_outdated |= bool(outdated_columns(reader, self.settings, found))
         if self._is_search_outdated:
-            self._rewrite(record, found)
+            self._rewrite(reader, found)
             self.plan.save(self.path)  # Whatever follows the store starts over at this.
             vars(self).pop("search", None)
             self._saved, self._is_search_outdated = -1, False
         spectra.outdated.clear()
 
-    def _rewrite(self, record: Record, found: Mapping[int, Extracted]) -> None:
-        outdated = outdated_columns(record, self.settings, found)
+    def _rewrite(self, reader: StoreReader, found: Mapping[int, Extracted]) -> None:
+        outdated = outdated_columns(reader, self.settings, found)
         status = outdated.pop("status", None)
-        self._store.write(slice(0, record.count), outdated, status)
+        self._store.write(slice(0, reader.count), outdated, status)
 
     def fail(self, point: np.ndarray, why: str) -> None:
         """Store the step as failed, with its reason."""
-        self.conclude(point, Extracted({}, problems={"measurement": why}))
+        self.finish_step(point, Extracted({}, problems={"measurement": why}))
 
-    def stored(self) -> Record:
+    def stored(self) -> StoreReader:
         """The store, once every write has reached it."""
         self._store.catch_up()
-        return Record(self.path)
+        return StoreReader(self.path)
 
     @property
     def has_unsaved_fit(self) -> bool:
@@ -240,13 +242,13 @@ class Campaign:
                 save_checkpoint(self.path, *checkpoint)
 
 
-def _measuring_time(record: Record) -> float:
+def _measuring_time(reader: StoreReader) -> float:
     """The seconds spent on a store's rows. Of rows that do not say, only the exposures count."""
-    if not record.count:
+    if not reader.count:
         return 0.0
-    seconds = record.column("ended") - record.column("started")
-    if "measuring_time" in record.arrays:
-        seconds = np.fmax(seconds, record.column("measuring_time"))
+    seconds = reader.column("ended") - reader.column("started")
+    if "measuring_time" in reader.arrays:
+        seconds = np.fmax(seconds, reader.column("measuring_time"))
     return float(np.nansum(seconds))
 
 

@@ -8,25 +8,16 @@ from typing import TypeVar
 import numpy as np
 
 from .. import instruments
-from ..instruments import (
-    Fault,
-    Held,
-    Interrupted,
-    Reading,
-    Refusal,
-    SpectralAxis,
-    connect,
-)
+from ..instruments import Fault, Held, Interrupted, Reading, Refusal, SpectralAxis, connect
 from ..spectra import Extracted, SpectralMap
+from .build import make_extractor, make_plan, recorded_map
 from .campaign import divisor
+from .config.schema import CampaignSettings
 from .identity import identity, refuse_changes, refuse_other_axis
-from .maps import recorded_map
 from .plan import Plan
-from .planning import make_extractor, make_plan
-from .record import Record
 from .samples import samples
-from .schema import Settings
-from .store import is_taken
+from .store.reader import StoreReader
+from .store.writer import is_taken
 
 Result = TypeVar("Result")
 
@@ -48,7 +39,7 @@ class Findings:
             return None
 
 
-def check(settings: Settings) -> Findings:
+def check(settings: CampaignSettings) -> Findings:
     """Everything that would keep the campaign from running."""
     findings = Findings()
     recorded = findings.attempt(recorded_map, settings)
@@ -72,7 +63,7 @@ def check(settings: Settings) -> Findings:
     return findings
 
 
-def _summary(settings: Settings, plan: Plan) -> str:
+def _summary(settings: CampaignSettings, plan: Plan) -> str:
     inputs = (
         f"{axis.name} ({len(axis.categories)} categories)"
         if axis.categories
@@ -85,20 +76,23 @@ def _summary(settings: Settings, plan: Plan) -> str:
 
 
 def _check_store(
-    settings: Settings, plan: Plan | None, recorded: SpectralMap | None, axis: np.ndarray | None
+    settings: CampaignSettings,
+    plan: Plan | None,
+    recorded: SpectralMap | None,
+    axis: np.ndarray | None,
 ) -> None:
     store = settings.store
     nearest_folder = next(folder for folder in (store, *store.parents) if folder.exists())
     if not os.access(nearest_folder, os.W_OK):
         raise ValueError(f"{store} cannot be written: {nearest_folder} is read-only.")
-    if is_taken(store) and (record := Record(store)).count:
-        refuse_other_axis(store, record.spectral_axis(), axis)
+    if is_taken(store) and (reader := StoreReader(store)).count:
+        refuse_other_axis(store, reader.spectral_axis(), axis)
         if plan:
             facts = identity(settings, plan.inputs, recorded)
-            refuse_changes(store, record.attrs["identity"], facts)
+            refuse_changes(store, reader.attrs["identity"], facts)
 
 
-def acquire_in_place(settings: Settings) -> tuple[Reading, SpectralAxis, Extracted]:
+def acquire_in_place(settings: CampaignSettings) -> tuple[Reading, SpectralAxis, Extracted]:
     """One spectrum where the stage stands, with its features. Nothing is stored."""
     if settings.is_manual or not settings.instrument:
         raise ValueError("--acquire needs an instrument with a detector.")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..spectra import Extracted
-from .record import FAILED, OK, Record, bound_column
-from .schema import Settings
+from .config.schema import CampaignSettings
+from .store.reader import FAILED, OK, StoreReader, bound_column
 
 
 def derived_columns(found: Extracted) -> dict[str, Any]:
@@ -20,14 +20,14 @@ def derived_columns(found: Extracted) -> dict[str, Any]:
     return {**found.values, **bounds, "problem": problem}
 
 
-def status_of(settings: Settings, values: Mapping[str, Any]) -> np.ndarray:
+def status_of(settings: CampaignSettings, values: Mapping[str, Any]) -> np.ndarray:
     """A row, or each of several, is ok if it has a number for every objective."""
     known = np.isfinite([values.get(name, np.nan) for name in settings.objectives])
     return np.where(known.all(axis=0), OK, FAILED)
 
 
 def outdated_columns(
-    record: Record, settings: Settings, found: Mapping[int, Extracted]
+    reader: StoreReader, settings: CampaignSettings, found: Mapping[int, Extracted]
 ) -> dict[str, np.ndarray]:
     """The whole of each derived column, `status` included, that no longer holds what it should.
 
@@ -35,15 +35,15 @@ def outdated_columns(
     are kept.
     """
     names = [*settings.results, *map(bound_column, settings.results), "problem"]
-    stored = {name: record.column(name) for name in names} | {"status": record.status}
+    stored = {name: reader.column(name) for name in names} | {"status": reader.status}
     fresh = {name: column.copy() for name, column in stored.items()}
     for step, features in found.items():
         for name, value in derived_columns(features).items():
             fresh[name][step] = value
-    defined = record.attrs.get("feature_settings", {})
+    defined = reader.attrs.get("feature_settings", {})
     for name, feature in settings.features.items():
         if defined.get(name) != feature.model_dump(mode="json"):
-            for steps in record.damage.values():  # a lost spectrum cannot give the new feature
+            for steps in reader.damage.values():  # a lost spectrum cannot give the new feature
                 fresh[name][steps.start : steps.stop] = np.nan
     fresh["status"] = status_of(settings, fresh).astype(stored["status"].dtype)
     return {

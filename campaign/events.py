@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from . import durable
-from .record import SIDE, Record, describe
-from .store import Busy, locked
+from ..common.axis import describe
+from .store import durable
+from .store.reader import SIDE, StoreReader
+from .store.writer import Busy, locked
 
 if TYPE_CHECKING:
     from ..search import Search
@@ -31,17 +32,17 @@ class Event(BaseModel):
     time: float = Field(default_factory=time.time)
     note: str = Field(default="", max_length=2000)
 
-    def check(self, record: Record) -> None:
+    def check(self, reader: StoreReader) -> None:
         """Raise ValueError if the event makes no sense for this store."""
 
     def apply(self, search: "Search") -> None:
         """Tell the search, if the event concerns it."""
 
 
-def _check_step(record: Record, step: int) -> None:
-    if not 0 <= step < record.count:
-        known = f"steps 0 to {record.count - 1}" if record.count else "no measurement yet"
-        raise ValueError(f"There is no step {step}: {record.path} holds {known}.")
+def _check_step(reader: StoreReader, step: int) -> None:
+    if not 0 <= step < reader.count:
+        known = f"steps 0 to {reader.count - 1}" if reader.count else "no measurement yet"
+        raise ValueError(f"There is no step {step}: {reader.path} holds {known}.")
 
 
 class Vote(Event):
@@ -50,9 +51,9 @@ class Vote(Event):
     kind: Literal["vote"] = "vote"
     votes: dict[int, bool | None] = Field(min_length=1)
 
-    def check(self, record: Record) -> None:
+    def check(self, reader: StoreReader) -> None:
         for step in self.votes:
-            _check_step(record, step)
+            _check_step(reader, step)
 
     def apply(self, search: "Search") -> None:
         for step, good in self.votes.items():
@@ -66,8 +67,8 @@ class Strike(Event):
     step: int
     struck: bool = True
 
-    def check(self, record: Record) -> None:
-        _check_step(record, self.step)
+    def check(self, reader: StoreReader) -> None:
+        _check_step(reader, self.step)
 
     def apply(self, search: "Search") -> None:
         search.strike(self.step, self.struck)
@@ -79,8 +80,8 @@ class Request(Event):
     kind: Literal["request"] = "request"
     point: list[float]
 
-    def check(self, record: Record) -> None:
-        inputs = record.inputs
+    def check(self, reader: StoreReader) -> None:
+        inputs = reader.inputs
         if len(self.point) != len(inputs):
             raise ValueError(f"A point needs {', '.join(axis.name for axis in inputs)}.")
         for axis, value in zip(inputs, self.point, strict=True):
@@ -91,7 +92,7 @@ class Request(Event):
                 )
         from .feasibility import check_request  # imports torch, which other events do without
 
-        check_request(record, self)
+        check_request(reader, self)
 
     def apply(self, search: "Search") -> None:
         search.request(self.point)
@@ -113,13 +114,13 @@ class Exclude(AreaEvent):
 
     kind: Literal["exclude"] = "exclude"
 
-    def check(self, record: Record) -> None:
-        names = [axis.name for axis in record.inputs]
+    def check(self, reader: StoreReader) -> None:
+        names = [axis.name for axis in reader.inputs]
         if unknown := set(self.area) - set(names):
             raise ValueError(f"There is no axis {unknown.pop()!r}, only {', '.join(names)}.")
         from .feasibility import check_exclusion  # imports torch, which other events do without
 
-        check_exclusion(record, self)
+        check_exclusion(reader, self)
 
     def covers(self, place: dict[str, float]) -> bool:
         """Whether a place lies in the area or, to rounding, on its edge."""
@@ -137,8 +138,8 @@ class Reopen(AreaEvent):
 
     kind: Literal["reopen"] = "reopen"
 
-    def check(self, record: Record) -> None:
-        if self.ranges not in (one.ranges for one in exclusions(read_all(record.path))):
+    def check(self, reader: StoreReader) -> None:
+        if self.ranges not in (one.ranges for one in exclusions(read_all(reader.path))):
             raise ValueError("That area is not excluded. Give the ranges as they were excluded.")
 
     def apply(self, search: "Search") -> None:
@@ -178,10 +179,10 @@ class Logged(NamedTuple):
 
 def post(store: Path, event: AnyEvent) -> None:
     """Hand an event to a campaign, or log it at once if none is running."""
-    event.check(Record(store))
+    event.check(StoreReader(store))
     deliver(store, event)
     with suppress(Busy), locked(store, patience=0):
-        list(take_inbox(store, Record(store).count))
+        list(take_inbox(store, StoreReader(store).count))
 
 
 def deliver(store: Path, event: AnyEvent) -> None:

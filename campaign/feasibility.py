@@ -6,17 +6,17 @@ from ..search import Pool, Space
 from .events import Exclude, Logged, Request, exclusions, read_all
 from .follow import Follower, apply
 from .plan import Plan
-from .record import Record
-from .state import read_state
+from .store.reader import StoreReader
+from .store.state import read_state
 
 SAMPLE = 32_768
 """How many evenly spread points stand for a space with a continuous axis."""
 
 
-def check_request(record: Record, request: Request) -> None:
+def check_request(reader: StoreReader, request: Request) -> None:
     """Raise ValueError, with the cause, unless the campaign would measure the point."""
-    budget, state = record.attrs["budget"], read_state(record.path)
-    if record.count >= budget:
+    budget, state = reader.attrs["budget"], read_state(reader.path)
+    if reader.count >= budget:
         raise ValueError(
             f"The budget of {budget} measurements is spent. Raise `budget`, run the campaign, "
             "and ask again."
@@ -26,8 +26,8 @@ def check_request(record: Record, request: Request) -> None:
             f"The campaign is complete ({state.detail}). Change its file so that it goes on, "
             "run it, and ask again."
         )
-    follower = Follower(record.path)
-    search, untaken = follower.search, read_all(record.path)[len(follower.events) :]
+    follower = Follower(reader.path)
+    search, untaken = follower.search, read_all(reader.path)[len(follower.events) :]
     apply(search, (Logged(search.steps, event) for event in untaken))
     request.apply(search)
     under_way = state.phase == "running" and not _serving_request(follower)
@@ -40,18 +40,18 @@ def check_request(record: Record, request: Request) -> None:
 
 def _serving_request(follower: Follower) -> bool:
     """Whether the step under way is at a requested point."""
-    target, search = follower.record.target_under_way(), follower.search
+    target, search = follower.reader.target_under_way(), follower.search
     return target is not None and bool(search.space.same(search.requests[:1], target).any())
 
 
-def check_exclusion(record: Record, exclusion: Exclude) -> None:
+def check_exclusion(reader: StoreReader, exclusion: Exclude) -> None:
     """Raise ValueError if the area holds no candidate, or would leave none."""
-    search = Plan.load(record.path).search()
+    search = Plan.load(reader.path).search()
     points = _candidates(search.space, exclusion)
     exclusion.apply(search)
     if not search.excluded(points).any():
         raise ValueError("That area holds no point that could be measured. Make it larger.")
-    for earlier in exclusions(read_all(record.path)):
+    for earlier in exclusions(read_all(reader.path)):
         earlier.apply(search)
     if search.excluded(points).all():
         raise ValueError(

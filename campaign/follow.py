@@ -9,7 +9,7 @@ import numpy as np
 from ..search import Search
 from .events import Logged, read_log, struck, votes
 from .plan import Plan, load_checkpoint
-from .record import MEASURED, OK, SIDE, Record, bound_column
+from .store.reader import MEASURED, OK, SIDE, StoreReader, bound_column
 
 logger = logging.getLogger(__name__)
 
@@ -28,17 +28,17 @@ class Follower:
 
     def __init__(self, store: str | Path, until: int | None = None) -> None:
         """With `until`, the search is told no more than that many steps."""
-        self.record, self._until = Record(store), until
+        self.reader, self._until = StoreReader(store), until
         self._start_over()
         self.refresh()
 
     def _plan_written(self) -> int:
-        file = self.record.path / SIDE / "plan.npz"
+        file = self.reader.path / SIDE / "plan.npz"
         return file.stat().st_mtime_ns if file.exists() else 0
 
     def _start_over(self) -> None:
         self._plan_seen = self._plan_written()
-        self.plan = Plan.load(self.record.path)
+        self.plan = Plan.load(self.reader.path)
         self.search = self.plan.search()
         self.events: list[Logged] = []
         """The events that the search has been told of."""
@@ -49,21 +49,21 @@ class Follower:
         if replanned:
             self._start_over()
         # Read in this order, every event before the last row is in hand.
-        record = self.record = self.record.reopened()
-        unseen = read_log(record.path, skip=len(self.events))
-        checkpoint = load_checkpoint(record.path)
+        reader = self.reader = self.reader.reopened()
+        unseen = read_log(reader.path, skip=len(self.events))
+        checkpoint = load_checkpoint(reader.path)
         search, start = self.search, self.search.steps
-        stop = record.count - int(record.count > 0 and record.status[-1] == MEASURED)
+        stop = reader.count - int(reader.count > 0 and reader.status[-1] == MEASURED)
         stop = stop if self._until is None else min(stop, self._until)
         before = start, len(self.events)
 
         def rows(name: str) -> np.ndarray:
-            return record.column(name, start, stop)
+            return reader.column(name, start, stop)
 
         if stop > start:
-            targets, values = rows("target"), {name: rows(name) for name in record.features}
-            spectra = rows("spectrum") if "spectrum" in record.arrays else None
-            bounded = np.any([rows(bound_column(name)) for name in record.objectives], axis=0)
+            targets, values = rows("target"), {name: rows(name) for name in reader.features}
+            spectra = rows("spectrum") if "spectrum" in reader.arrays else None
+            bounded = np.any([rows(bound_column(name)) for name in reader.objectives], axis=0)
             for row, step in enumerate(range(start, stop)):
                 self._take(unseen, step)
                 self.plan.tell(
@@ -84,9 +84,9 @@ class Follower:
             apply(self.search, self.events[-1:])
 
 
-def trusted(record: Record) -> np.ndarray:
+def trusted(reader: StoreReader) -> np.ndarray:
     """A mask of the steps that succeeded, and that neither a person nor the gate has rejected."""
-    log = read_log(record.path)
+    log = read_log(reader.path)
     bad = [step for step, good in votes(log).items() if not good]
-    alike = Follower(record.path).search.rejected().tolist() if bad else []
-    return (record.status == OK) & ~np.isin(np.arange(record.count), [*struck(log), *bad, *alike])
+    alike = Follower(reader.path).search.rejected().tolist() if bad else []
+    return (reader.status == OK) & ~np.isin(np.arange(reader.count), [*struck(log), *bad, *alike])

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from ..common.axis import Axis
 from ..instruments import DetectorSettings, axis_change
 from ..spectra import SpectralMap
-from .ownership import CAMPAIGN, refuse_another_campaign
-from .record import Input
-from .schema import Settings
+from .config.schema import CampaignSettings
+from .store.ownership import CAMPAIGN, refuse_another_campaign
 
 READ_OUT = {"kind", "data", "record", "camera", "rows"}
 
 
 def identity(
-    settings: Settings, inputs: list[Input], recorded: SpectralMap | None
+    settings: CampaignSettings, inputs: list[Axis], recorded: SpectralMap | None
 ) -> dict[str, Any]:
     """The facts that the campaign file alone settles. The detector adds its exposure."""
     instrument, placement = settings.instrument, settings.placement

@@ -6,24 +6,23 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
+from ..common.spelling import nearest
 from ..instruments import spectral_axis
+from .build import make_extractor, make_plan, recorded_map
 from .campaign import Campaign
+from .config.schema import CampaignSettings
 from .events import read_log
 from .identity import identity, refuse_changes, refuse_other_axis
-from .maps import recorded_map
-from .names import nearest
 from .plan import Plan
-from .planning import make_extractor, make_plan
-from .record import Record, bound_column
-from .schema import Settings
-from .store import Store, create, locked
+from .store.reader import StoreReader, bound_column
+from .store.writer import StoreWriter, create, locked
 
 PACKAGES = ("labscout", "botorch", "numpy", "prefect", "pyepics", "scipy", "torch", "zarr")
 UNIX_TIME = {"units": "seconds since 1970-01-01"}
 
 
 @contextmanager
-def open_campaign(settings: Settings) -> Iterator[Campaign]:
+def open_campaign(settings: CampaignSettings) -> Iterator[Campaign]:
     """Hold the campaign's store, as its only writer.
 
     A mistake in the settings, or a change that the store cannot take, is refused with no write.
@@ -36,56 +35,56 @@ def open_campaign(settings: Settings) -> Iterator[Campaign]:
     if axis is not None:
         make_extractor(settings, axis)
     create(path)
-    with locked(path), closing(Store(path)) as store:
-        record = Record(path)
-        begun = record.count or any(event.kind == "suggestion" for _, event in read_log(path))
+    with locked(path), closing(StoreWriter(path)) as store:
+        reader = StoreReader(path)
+        begun = reader.count or any(event.kind == "suggestion" for _, event in read_log(path))
         if begun and any(one.categories for one in plan.inputs):
-            plan = make_plan(settings, recorded, record.inputs)
-        known = record.attrs["identity"] if begun else {}
+            plan = make_plan(settings, recorded, reader.inputs)
+        known = reader.attrs["identity"] if begun else {}
         facts = identity(settings, plan.inputs, recorded)
-        refuse_other_axis(path, record.spectral_axis(), axis)
+        refuse_other_axis(path, reader.spectral_axis(), axis)
         refuse_changes(path, known, facts)
-        _refuse_damage(record, store)
-        _refuse_untold(record, settings)
+        _refuse_damage(reader, store)
+        _refuse_untold(reader, settings)
         with suppress(ValueError):  # Until the stage is asked, it is as fast as it was.
             plan = replace(plan, travel=Plan.load(path).travel)
-        campaign = Campaign(settings, plan, record, store, known | facts, recorded)
+        campaign = Campaign(settings, plan, reader, store, known | facts, recorded)
 
-        store.recover(record)
+        store.recover(reader)
         _declare_columns(store, settings, plan)
-        record = record.reopened()
-        campaign.extract_stored(record)
+        reader = reader.reopened()
+        campaign.extract_stored(reader)
         plan.save(path)
-        store.publish(**_attributes(campaign, record))
-        campaign.damage = record.damage_report()
+        store.publish(**_attributes(campaign, reader))
+        campaign.damage = reader.damage_report()
         yield campaign
 
 
-def _refuse_damage(record: Record, store: Store) -> None:
+def _refuse_damage(reader: StoreReader, store: StoreWriter) -> None:
     """A lost spectrum costs one measurement; without the other columns no replay is possible."""
-    for name, array in record.arrays.items():
-        if record.count and name not in store.arrays:
-            record.damage[f"{array.path}/zarr.json"] = range(record.count)
+    for name, array in reader.arrays.items():
+        if reader.count and name not in store.arrays:
+            reader.damage[f"{array.path}/zarr.json"] = range(reader.count)
         elif array.chunks[0] > 1 and name not in ("axis", "spectral_axis"):
-            record.column(name)
-    if record.damage:
+            reader.column(name)
+    if reader.damage:
         raise ValueError(
-            f"{record.damage_report()}, so the campaign cannot be resumed. The rest is still "
+            f"{reader.damage_report()}, so the campaign cannot be resumed. The rest is still "
             f"readable: restore the file from a backup, or run with --new and "
-            f"`warm_start: {record.path.name}`."
+            f"`warm_start: {reader.path.name}`."
         )
 
 
-def _refuse_untold(record: Record, settings: Settings) -> None:
+def _refuse_untold(reader: StoreReader, settings: CampaignSettings) -> None:
     """A result that people tell cannot be computed for the rows that lack it."""
     for name in settings.outcomes:
-        if record.count and name not in settings.features and name not in record.arrays:
+        if reader.count and name not in settings.features and name not in reader.arrays:
             raise ValueError(
-                f"{record.path} was never told {name!r}{nearest(name, record.features)}"
+                f"{reader.path} was never told {name!r}{nearest(name, reader.features)}"
             )
 
 
-def _declare_columns(store: Store, settings: Settings, plan: Plan) -> None:
+def _declare_columns(store: StoreWriter, settings: CampaignSettings, plan: Plan) -> None:
     store.grow(settings.budget)
     if "axis" not in store.arrays:
         store.constant("axis", "axis", [axis.name for axis in plan.inputs], str)
@@ -104,11 +103,11 @@ def _declare_columns(store: Store, settings: Settings, plan: Plan) -> None:
     store.publish()
 
 
-def _attributes(campaign: Campaign, record: Record) -> dict[str, Any]:
+def _attributes(campaign: Campaign, reader: StoreReader) -> dict[str, Any]:
     settings, features = campaign.settings, campaign.settings.features
-    history = record.attrs.get("campaign_file_history", [])
+    history = reader.attrs.get("campaign_file_history", [])
     if not history or history[-1]["text"] != settings.text:
-        history.append({"from_step": record.count, "text": settings.text})
+        history.append({"from_step": reader.count, "text": settings.text})
     limits = (one for one in settings.constraints if one.feature)
     return {
         "name": settings.name,

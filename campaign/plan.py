@@ -12,16 +12,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..common.axis import Axis
 from ..search import Box, Pool, Search, Survey, Travel
-from . import durable
-from .record import SIDE, Input
+from .store import durable
+from .store.reader import SIDE
 
 
 @dataclass(frozen=True)
 class Plan:
     """The space, the options of the search, and the arrays they refer to."""
 
-    inputs: list[Input]
+    inputs: list[Axis]
     options: dict[str, Any]
     """Keyword arguments of `Search`, as JSON."""
     outcomes: list[str]
@@ -88,7 +89,7 @@ class Plan:
         if arrays is None:
             raise ValueError(f"{path} is missing or damaged. `labscout run FILE` writes it anew.")
         description = json.loads(str(arrays.pop("plan")))
-        inputs = [Input(**axis) for axis in description.pop("inputs")]
+        inputs = [Axis(**axis) for axis in description.pop("inputs")]
         return cls(inputs, arrays=arrays, **description)
 
 

@@ -11,17 +11,15 @@ from ..search import STRATEGIES
 from ..search.scoring import Truth
 from ..spectra import SpectralMap
 from ..spectra.joint import JointExtractor, Raw
-from .maps import read_recorded
-from .names import nearest
-from .planning import make_extractor, make_plan
-from .schema import Settings, StopWhen
+from .build import make_extractor, make_plan, read_recorded
+from .config.schema import CampaignSettings, StopWhen
 
 USUAL = ("discover", "ei", "sobol", "raster")
 ENOUGH = 0.9
 """The share of the regions, on average over seeds, that the advised budget finds."""
 
 
-def on_map(settings: Settings, path: Path | None) -> tuple[Settings, SpectralMap]:
+def on_map(settings: CampaignSettings, path: Path | None) -> tuple[CampaignSettings, SpectralMap]:
     """The campaign with a recorded map for its instrument, and nothing that waits or ends early."""
     own = settings.instrument
     source = path or (own and (own.replay or own.simulate))
@@ -45,7 +43,9 @@ def on_map(settings: Settings, path: Path | None) -> tuple[Settings, SpectralMap
     return settings.model_copy(update=changes), recorded
 
 
-def trials(settings: Settings, kinds: list[str] | None, seeds: int) -> list[Settings]:
+def trials(
+    settings: CampaignSettings, kinds: list[str] | None, seeds: int
+) -> list[CampaignSettings]:
     """A campaign for each strategy and seed. The file's own strategy keeps its options."""
     own = settings.strategy.model_dump()["kind"]
     if kinds is None:
@@ -53,11 +53,10 @@ def trials(settings: Settings, kinds: list[str] | None, seeds: int) -> list[Sett
         kinds = [own, *(kind for kind in USUAL if single or STRATEGIES[kind].several)]
     strategies = []
     for kind in dict.fromkeys(kinds):
-        if kind not in STRATEGIES:
-            raise ValueError(f"There is no strategy {kind!r}{nearest(kind, STRATEGIES)}")
-        if kind != own and any(f.is_required() for f in STRATEGIES[kind].model_fields.values()):
+        model = STRATEGIES.model(kind)
+        if kind != own and any(f.is_required() for f in model.model_fields.values()):
             raise ValueError(f"{kind} needs options: make it the `strategy` of the campaign file.")
-        strategies.append(settings.strategy if kind == own else STRATEGIES[kind]())
+        strategies.append(settings.strategy if kind == own else model())
     return [
         settings.model_copy(update={"strategy": strategy, "seed": settings.seed + offset})
         for strategy in strategies
@@ -65,7 +64,7 @@ def trials(settings: Settings, kinds: list[str] | None, seeds: int) -> list[Sett
     ]
 
 
-def truth_of(settings: Settings, recorded: SpectralMap) -> Truth:
+def truth_of(settings: CampaignSettings, recorded: SpectralMap) -> Truth:
     """The regions of the first objective over the whole map, where the constraints allow."""
     space = make_plan(settings, recorded).search().space
     rows = {tuple(point): row for row, point in enumerate(recorded.positions.tolist())}

@@ -7,18 +7,18 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from . import durable
+from .config.schema import CampaignSettings
 from .events import read_log
-from .names import dated, report_path
-from .record import Record, read_attributes
-from .schema import Settings
-from .state import read_state
-from .store import Busy, Store, create, locked
+from .store import durable
+from .store.paths import dated, report_path
+from .store.reader import StoreReader, read_attributes
+from .store.state import read_state
+from .store.writer import Busy, StoreWriter, create, locked
 
 
 def samples(
-    settings: Settings, due: datetime | None = None, *, new: bool = False
-) -> list[Settings]:
+    settings: CampaignSettings, due: datetime | None = None, *, new: bool = False
+) -> list[CampaignSettings]:
     """The file's campaigns, each with the store that it is to use: the newest, or a `new` one.
 
     Where stores are dated, it is that of the run `due` then, or else of the latest run.
@@ -36,7 +36,7 @@ def samples(
 
 
 @contextmanager
-def fresh_stores(settings: Settings) -> Iterator[None]:
+def fresh_stores(settings: CampaignSettings) -> Iterator[None]:
     """Make an empty store beside each that is there; later runs resume the newest.
 
     If the run fails with nothing in any of them, they are removed, lest they hide the old ones.
@@ -45,7 +45,7 @@ def fresh_stores(settings: Settings) -> Iterator[None]:
     try:
         for one in samples(settings, new=True):
             create(one.store)
-            with locked(one.store), closing(Store(one.store)) as store:
+            with locked(one.store), closing(StoreWriter(one.store)) as store:
                 stores.append(one.store)
                 store.publish(name=one.name, sample=one.sample, campaign_file=one.text)
         yield
@@ -66,7 +66,9 @@ def _failed(store: Path) -> bool:
 def _is_empty(store: Path) -> bool:
     """Whether it holds no measurement, no suggestion and nothing needed to make things safe."""
     suggested = any(event.kind == "suggestion" for _, event in read_log(store))
-    return store.exists() and not (Record(store).count or suggested or read_state(store).left_open)
+    return store.exists() and not (
+        StoreReader(store).count or suggested or read_state(store).left_open
+    )
 
 
 def _remove_if_empty(stores: list[Path]) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..search import Pool, Search
 from ..spectra.joint import JointExtractor
+from .config.schema import CampaignSettings
 from .events import Logged, Request
-from .schema import Settings
 
 REASON = "second look"
 BEST_SHARE = 0.1
@@ -28,7 +28,11 @@ def second_looks(log: list[Logged]) -> list[tuple[int, Request]]:
 
 
 def next_look(
-    settings: Settings, spectra: JointExtractor, search: Search, log: list[Logged], replayed: bool
+    settings: CampaignSettings,
+    spectra: JointExtractor,
+    search: Search,
+    log: list[Logged],
+    replayed: bool,
 ) -> Request | None:
     """The second look that is due before the next step, if any. There is at most one a step."""
     asked, count = second_looks(log), search.steps
@@ -44,7 +48,7 @@ def next_look(
     return None
 
 
-def _that_matter(settings: Settings, spectra: JointExtractor) -> list[int]:
+def _that_matter(settings: CampaignSettings, spectra: JointExtractor) -> list[int]:
     """The steps whose spikes decide a good value or a constraint, the weightiest first."""
     steps = sorted(spectra.doubts)
     doubts, stakes = [spectra.doubts[step] for step in steps], np.zeros(len(steps))

@@ -1,8 +1,8 @@
 """Whether a campaign is complete."""
 
 from .campaign import Campaign
-from .record import OK
-from .state import Phase
+from .store.reader import OK
+from .store.state import Phase
 
 JUDGED_EVERY = 10
 
@@ -28,10 +28,10 @@ def completion(campaign: Campaign) -> str | None:
 
 def unless_all_failed(campaign: Campaign, reason: str) -> tuple[Phase, str]:
     """How a campaign with nothing more to measure has ended. With no result, it has failed."""
-    record = campaign.stored()
-    if not record.count or (record.status == OK).any():
+    reader = campaign.stored()
+    if not reader.count or (reader.status == OK).any():
         return "complete", reason
     return "failed", (
-        f"every measurement failed, and {reason}. The last: {record.column('problem')[-1]}. "
+        f"every measurement failed, and {reason}. The last: {reader.column('problem')[-1]}. "
         "Mend the cause, and start afresh with --new"
     )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _opened(file: Path, *, new: bool = False) -> Iterator["Campaign"]:
-    from ..campaign.file import read_settings
+    from ..campaign.config.file import read_settings
     from ..campaign.opening import open_campaign
     from ..campaign.samples import fresh_stores, samples
 
@@ -44,7 +44,7 @@ def suggest(
     if csv and csv.exists():
         raise ValueError(f"{csv} exists, and may hold results. Name another file.")
     with _opened(file, new=new) as campaign:
-        from ..campaign import manual
+        from ..campaign.manual import exchange as manual
         from ..spectra import write_csv
 
         made = manual.suggest(campaign, count) if count else manual.pending(campaign)
@@ -92,8 +92,8 @@ def tell(
     if unknown := [word for word in values or [] if word.startswith("--")]:
         raise ValueError(f"There is no option {unknown[0]}; see `labscout tell --help`.")
     with _opened(file) as campaign:
-        from ..campaign import manual
-        from ..campaign.record import Record
+        from ..campaign.manual import exchange as manual
+        from ..campaign.store.reader import StoreReader
         from ..spectra import read_spectrum
 
         if table:
@@ -105,4 +105,4 @@ def tell(
             ]
         manual.tell(campaign, results)
         console.print(f"Stored {len(results)} new result{'s' * (len(results) != 1)}.")
-        print_status(Record(campaign.path))
+        print_status(StoreReader(campaign.path))

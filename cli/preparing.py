@@ -18,7 +18,7 @@ def init(
         raise ValueError(f"{file} exists, and was left as it is. Name another file.")
     import json
 
-    template = (files("labscout.campaign") / "template.yaml").read_text()
+    template = (files("labscout.campaign.config") / "template.yaml").read_text()
     names = {"NAME": file.stem, "STORE": f"{file.stem}.zarr"}
     for placeholder, name in names.items():
         template = template.replace(placeholder, json.dumps(name, ensure_ascii=False), 1)
@@ -35,12 +35,12 @@ def check(
 ) -> None:
     """Check a campaign file and its hardware, moving nothing."""
     from ..campaign import check as checks
-    from ..campaign.file import read_settings
+    from ..campaign.config.file import read_settings
 
     settings = read_settings(file)
     findings, schedule = checks.check(settings), None
     if settings.schedule:
-        from ..flows.cron import describe_schedule
+        from ..flows.supervisor.cron import describe_schedule
 
         schedule = findings.attempt(describe_schedule, settings)
     if problems := findings.problems:
@@ -125,7 +125,7 @@ def sim(
     """Serve a simulated stage and spectrometer over Channel Access, on this machine only."""
     from ruamel.yaml import YAML
 
-    from ..campaign.maps import read_recorded
+    from ..campaign.build import read_recorded
     from ..instruments.simulator import Simulator
 
     sample = recorded and read_recorded(recorded)

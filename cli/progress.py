@@ -6,12 +6,12 @@ from pathlib import Path
 
 from rich import progress as bars
 
-from ..tasks.orders import Orders
+from ..tasks.options import RunOptions
 from .terminal import console
 
 
 @contextmanager
-def progress_bar() -> Iterator[Orders]:
+def progress_bar() -> Iterator[RunOptions]:
     """Orders that draw a bar for each store; into a log or a pipe, a line for each tenth."""
     columns = (
         bars.TextColumn("{task.description}", markup=False),
@@ -42,4 +42,4 @@ def progress_bar() -> Iterator[Orders]:
         display.update(shown[store], completed=steps)
 
     with display:
-        yield Orders(say=say, progress=progress)
+        yield RunOptions(say=say, progress=progress)

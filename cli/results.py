@@ -21,15 +21,15 @@ def status(
     store: Store, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
 ) -> None:
     """Say where a campaign stands."""
-    from ..campaign.document import find_store
-    from ..campaign.record import Record
-    from ..campaign.status import read_status
+    from ..campaign.config.document import find_store
+    from ..campaign.results.status import read_status
+    from ..campaign.store.reader import StoreReader
 
-    record = Record(find_store(store))
+    reader = StoreReader(find_store(store))
     if json:
-        print(read_status(record).model_dump_json(indent=2))
+        print(read_status(reader).model_dump_json(indent=2))
     else:
-        print_status(record)
+        print_status(reader)
 
 
 def report(
@@ -37,18 +37,18 @@ def report(
     out: Annotated[Path | None, typer.Option(help="By default, beside the store.")] = None,
 ) -> None:
     """Write the report, as one HTML file that works offline."""
-    from ..campaign.document import find_store
+    from ..campaign.config.document import find_store
 
     store = find_store(store)
     from ..campaign.follow import Follower
-    from ..campaign.names import report_path
+    from ..campaign.store.paths import report_path
     from ..report.page import write_report
 
     out = out or report_path(store)
     _refuse_to_replace(out, unless_it_starts="<!doctype html>")
     follower = Follower(store)
     write_report(follower, out)
-    if damage := follower.record.damage_report():
+    if damage := follower.reader.damage_report():
         errors.print(f"{damage}. The rest was read.")
     console.print(f"Report: {out}")
 
@@ -57,7 +57,7 @@ def watch(
     store: Store, port: Annotated[int, typer.Option(help="By default, any free port.")] = 0
 ) -> None:
     """Serve the live page, to watch and steer a campaign from a browser on this machine."""
-    from ..campaign.document import find_store
+    from ..campaign.config.document import find_store
 
     store = find_store(store)
     from ..report.live import LivePage
@@ -71,21 +71,21 @@ def export(
     store: Store, csv: Annotated[Path, typer.Option(metavar="OUT", help="The file to write.")]
 ) -> None:
     """Write a table with a row per measurement."""
-    from ..campaign.document import find_store
-    from ..campaign.export import as_table
-    from ..campaign.findings import read_findings
-    from ..campaign.record import Record
+    from ..campaign.config.document import find_store
+    from ..campaign.results.export import as_table
+    from ..campaign.results.findings import read_findings
+    from ..campaign.store.reader import StoreReader
     from ..spectra import write_csv
 
-    record = Record(find_store(store))
+    reader = StoreReader(find_store(store))
     if csv.suffix.lower() in (".xlsx", ".xls"):
         raise ValueError(f"The export is CSV, which spreadsheets open: name it {csv.stem}.csv.")
     _refuse_to_replace(csv, unless_it_starts="step,")
-    findings = read_findings(record)
-    write_csv(as_table(record, findings), csv)
+    findings = read_findings(reader)
+    write_csv(as_table(reader, findings), csv)
     if findings.unfound is None:  # without the model, `rejected` may lack the gate's verdicts
         for caveat in findings.caveats:
             errors.print(caveat)
-    if damage := record.damage_report():
+    if damage := reader.damage_report():
         errors.print(f"{damage}. The rest was read.")
-    console.print(f"Wrote {record.count} rows to {csv}")
+    console.print(f"Wrote {reader.count} rows to {csv}")

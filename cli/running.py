@@ -19,8 +19,8 @@ def run(
     no_server: NoServer = False,
 ) -> None:
     """Start or resume a campaign. Exits with 0 only when it is complete."""
-    from ..campaign.file import read_settings
-    from ..campaign.record import Record
+    from ..campaign.config.file import read_settings
+    from ..campaign.store.reader import StoreReader
 
     settings = read_settings(file)
     from ..campaign.samples import fresh_stores
@@ -28,29 +28,29 @@ def run(
     from .progress import progress_bar
 
     try:
-        with fresh_stores(settings) if new else nullcontext(), progress_bar() as orders:
-            endings = flows.run(settings, orders, with_server=not no_server)
+        with fresh_stores(settings) if new else nullcontext(), progress_bar() as options:
+            results = flows.run(settings, options, with_server=not no_server)
     except KeyboardInterrupt as interruption:
         if hasattr(interruption, "__notes__"):  # It failed to shut down, and has said so.
             raise typer.Exit(1) from None
         console.print(f"Interrupted. Nothing measured is lost; `labscout run {file}` resumes.")
         raise typer.Exit(130) from None
-    for ending in endings:
-        if ending.store and ending.phase != "failed":
-            print_status(Record(ending.store))
-        elif not ending.store:
-            console.print(f"{settings.name} is {ending.phase}: {ending.detail}")
-        if ending.report and ending.report.exists():
-            console.print(f"Report: {ending.report}")
-    if any(ending.phase != "complete" for ending in endings):
+    for result in results:
+        if result.store and result.phase != "failed":
+            print_status(StoreReader(result.store))
+        elif not result.store:
+            console.print(f"{settings.name} is {result.phase}: {result.detail}")
+        if result.report and result.report.exists():
+            console.print(f"Report: {result.report}")
+    if any(result.phase != "complete" for result in results):
         raise typer.Exit(1)
 
 
 def stop(store: Store) -> None:
     """End the run after the step under way, or shut down the instrument that a killed run left."""
-    from ..campaign.document import find_store
+    from ..campaign.config.document import find_store
     from ..campaign.events import Command, post
-    from ..campaign.state import ACTIVE, read_state
+    from ..campaign.store.state import ACTIVE, read_state
 
     store = find_store(store)
     state = read_state(store)
@@ -78,7 +78,7 @@ def demo(
     file = folder / "demo.yaml"
     if not file.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        file.write_bytes((files("labscout.campaign") / "demo.yaml").read_bytes())
+        file.write_bytes((files("labscout.campaign.config") / "demo.yaml").read_bytes())
     console.print(f"The campaign file is {file}")
     run(file, new=True, no_server=no_server)
 
@@ -94,10 +94,10 @@ def serve(
     ] = False,
 ) -> None:
     """Run campaigns on their schedules, with the Prefect UI, and resume those that crash."""
-    from ..campaign.file import read_settings
+    from ..campaign.config.file import read_settings
 
     settings = [read_settings(file) for file in campaigns or []]
-    from ..flows import serve as flows
+    from ..flows.supervisor import serve as flows
 
     def say(text: str) -> None:
         console.print(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}")
@@ -122,7 +122,7 @@ def rehearse(
     out: Annotated[Path | None, typer.Option(help="The plot. By default, beside the file.")] = None,
 ) -> None:
     """Replay a campaign on a recorded map, to learn which strategy and budget it needs."""
-    from ..campaign.file import read_settings
+    from ..campaign.config.file import read_settings
 
     settings = read_settings(file)
     from ..flows.rehearsal import rehearse

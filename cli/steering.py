@@ -31,26 +31,26 @@ def vote(
     strike: Annotated[list[str] | None, _steps_option("Mistakes, to keep out of the model")] = None,
 ) -> None:
     """Vote on spectra, and end a wait for votes. With no votes given, draw a numbered sheet."""
-    from ..campaign.document import find_store
+    from ..campaign.config.document import find_store
     from ..campaign.events import Command, Strike, Vote, post, read_log, votes
-    from ..campaign.record import Record
-    from ..campaign.state import ACTIVE, read_state
+    from ..campaign.store.reader import StoreReader
+    from ..campaign.store.state import ACTIVE, read_state
 
-    record = Record(find_store(store))
+    reader = StoreReader(find_store(store))
     cast: dict[int, bool | None] = {}
     for typed, verdict in ((good, True), (bad, False), (clear, None)):
-        for step in _steps(typed, record.count):
+        for step in _steps(typed, reader.count):
             if cast.setdefault(step, verdict) is not verdict:
                 raise ValueError(f"Step {step} is given two different votes.")
-    events = [Strike(step=step) for step in _steps(strike, record.count)]
+    events = [Strike(step=step) for step in _steps(strike, reader.count)]
     if events := [*events, *([Vote(votes=cast)] if cast else [])]:
         for event in events:
-            event.check(record)
+            event.check(reader)
         for event in events:
-            post(record.path, event)
-        state = read_state(record.path)
+            post(reader.path, event)
+        state = read_state(reader.path)
         if state.votes_until is not None and state.phase in ACTIVE and (good or bad):
-            post(record.path, Command(kind="proceed"))
+            post(reader.path, Command(kind="proceed"))
             console.print("Stored. That ends the wait for votes, and counts from the next step.")
         elif state.phase == "running":
             console.print("Stored. It counts once the step under way has ended.")
@@ -59,20 +59,20 @@ def vote(
         else:
             console.print("Stored. It counts now: in `status`, in a new report, and in any run.")
         return
-    if "spectrum" not in record.arrays:
-        raise ValueError(f"{record.path} holds no spectra to draw.")
+    if "spectrum" not in reader.arrays:
+        raise ValueError(f"{reader.path} holds no spectra to draw.")
     from ..report.figures import vote_sheet
 
-    voted = votes(read_log(record.path))
-    steps = [step for step in range(record.count) if step not in voted][:48]
-    out = record.path.with_name(f"{record.path.stem}.votes.png")
-    vote_sheet(record, steps or list(range(record.count))[-48:], out)
+    voted = votes(read_log(reader.path))
+    steps = [step for step in range(reader.count) if step not in voted][:48]
+    out = reader.path.with_name(f"{reader.path.stem}.votes.png")
+    vote_sheet(reader, steps or list(range(reader.count))[-48:], out)
     console.print(f"Sheet: {out}\nThen, by its numbers: labscout vote {store} --good 1,4 --bad 2")
 
 
 def pause(store: Store) -> None:
     """Pause after the step under way, until `labscout resume`."""
-    from ..campaign.document import find_store
+    from ..campaign.config.document import find_store
     from ..campaign.events import Command, post
 
     store = find_store(store)
@@ -82,11 +82,11 @@ def pause(store: Store) -> None:
 
 def resume(store: Store) -> None:
     """Go on after a pause or a wait for votes, and lift the hold that an operator's STOP left."""
-    from ..campaign.document import find_store
+    from ..campaign.config.document import find_store
     from ..campaign.events import Command, Logged, is_paused, post, read_all
-    from ..campaign.record import read_attributes
-    from ..campaign.state import ACTIVE, read_state
-    from ..instruments.claims import Claims
+    from ..campaign.store.reader import read_attributes
+    from ..campaign.store.state import ACTIVE, read_state
+    from ..instruments.locks import Claims
 
     store = find_store(store)
     state, paused = read_state(store), is_paused([Logged(0, event) for event in read_all(store)])

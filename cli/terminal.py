@@ -9,9 +9,9 @@ import typer
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from ..campaign.findings import Findings
-    from ..campaign.record import Record
-    from ..campaign.status import Progress
+    from ..campaign.results.findings import Findings
+    from ..campaign.results.status import Progress
+    from ..campaign.store.reader import StoreReader
 
 SHOWN = 20
 
@@ -34,13 +34,13 @@ def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         console.print(f"  {line}".rstrip(), style=None if number else "bold")
 
 
-def print_status(record: "Record") -> None:
+def print_status(reader: "StoreReader") -> None:
     """Where a campaign stands, and what it has found."""
-    from ..campaign.status import read_status
+    from ..campaign.results.status import read_status
 
-    status = read_status(record)
+    status = read_status(reader)
     _print_progress(status)
-    _print_findings(status, record)
+    _print_findings(status, reader)
 
 
 def _print_progress(progress: "Progress") -> None:
@@ -59,11 +59,11 @@ def _print_progress(progress: "Progress") -> None:
         console.print(f"  {count} failed: {problem}")
 
 
-def _print_findings(findings: "Findings", record: "Record") -> None:
-    from ..campaign import wording
-    from ..campaign.record import describe
+def _print_findings(findings: "Findings", reader: "StoreReader") -> None:
+    from ..campaign.results import wording
+    from ..common.axis import describe
 
-    inputs, objectives = record.inputs, list(record.objectives)
+    inputs, objectives = reader.inputs, list(reader.objectives)
     if findings.rejected:
         console.print(wording.rejected_line(findings))
     for best in findings.best:

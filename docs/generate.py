@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from labscout.campaign.file import json_schema
+from labscout.campaign.config.file import json_schema
 
 INTRODUCTION = """\
 # The campaign file
@@ -24,7 +24,7 @@ def title(name: str, block: dict[str, Any]) -> str:
     kind = block.get("properties", {}).get("kind", {})
     if "const" in kind:
         return f"kind: {kind['const']}"
-    return re.sub(r"(?<=.)(?=[A-Z])", " ", name.removesuffix("Settings") or "Campaign").capitalize()
+    return re.sub(r"(?<=.)(?=[A-Z])", " ", name.removesuffix("Settings")).capitalize()
 
 
 def forms(value: dict[str, Any], blocks: dict[str, Any]) -> Iterator[str]:
@@ -77,7 +77,7 @@ def pages() -> dict[str, str]:
             if inner not in ordered:
                 visit(inner, blocks[inner])
 
-    visit("Settings", schema)
+    visit("CampaignSettings", schema)
     sections = [section(name, block, blocks) for name, block in ordered.items()]
     return {
         "campaign-file.md": "\n".join([INTRODUCTION, *sections]),

@@ -11,8 +11,8 @@ from prefect import State, get_client
 from prefect.context import FlowRunContext
 from prefect.exceptions import Pause
 
-from ..campaign.log import logging_errors
-from ..tasks.orders import Ending
+from ..campaign.store.log import logging_errors
+from ..tasks.options import RunResult
 from .signals import exiting_cleanly
 
 POLL = 0.25
@@ -22,7 +22,7 @@ _pressed: list[State[Any]] = []
 """The state that a button has put this process's flow run in, or that of its parent."""
 
 
-def interruptible(body: Callable[[], list[Ending]], store: Path) -> list[Ending]:
+def interruptible(body: Callable[[], list[RunResult]], store: Path) -> list[RunResult]:
     """Run a flow's body until it ends or is cancelled. A pause is raised as Prefect's `Pause`."""
     context = FlowRunContext.get()
     assert context and context.flow_run
@@ -51,7 +51,7 @@ def interruptible(body: Callable[[], list[Ending]], store: Path) -> list[Ending]
             return body()
         except SystemExit as leaving:
             if _pressed or is_pressed():
-                return [Ending.of(leaving, "it was cancelled in Prefect")]
+                return [RunResult.of(leaving, "it was cancelled in Prefect")]
             raise
         finally:
             done.set()

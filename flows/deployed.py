@@ -14,16 +14,16 @@ from prefect.logging import get_run_logger
 from prefect.states import Cancelled
 from pydantic import Field
 
-from ..campaign.file import read_settings
-from ..campaign.schema import Settings
-from ..campaign.state import Process
-from ..campaign.store import Busy
+from ..campaign.config.file import read_settings
+from ..campaign.config.schema import CampaignSettings
+from ..campaign.store.state import Process
+from ..campaign.store.writer import Busy
 from ..search import MAX_BUDGET
-from ..tasks.orders import Ending, Orders
+from ..tasks.options import RunOptions, RunResult
 from .buttons import interruptible
-from .notices import Notices
+from .monitoring.notices import Notices
 from .queue import final_state, run_queue
-from .tickets import Ticket, sole_process
+from .tracked_runs import TrackedRun, sole_process
 
 MISSED = "It was due while labscout was down."
 
@@ -43,67 +43,71 @@ def campaign(
     run = context.flow_run
     _refuse_another_file(run, file)
     with sole_process(run.id) as waited:
-        ticket = Ticket.load(run.id)
-        if waited and ticket and ticket.endings is not None:
-            return final_state(ticket.endings)
-        return _take_up(run, ticket, _read(run, file), budget)
+        tracked = TrackedRun.load(run.id)
+        if waited and tracked and tracked.results is not None:
+            return final_state(tracked.results)
+        return _take_up(run, tracked, _read(run, file), budget)
 
 
 def _take_up(
-    run: FlowRun, ticket: Ticket | None, settings: Settings, budget: int | None
+    run: FlowRun, tracked: TrackedRun | None, settings: CampaignSettings, budget: int | None
 ) -> State[Any]:
-    """A ticket with no ending is a crash being resumed; after an ending, this is a Retry."""
-    if ticket is None or ticket.endings is not None:
+    """Start a run. If it is tracked with no result it crashed, and with one this is a Retry."""
+    if tracked is None or tracked.results is not None:
         if is_missed(run, settings):
             return Cancelled(name="Skipped", message=MISSED)
         due = run.expected_start_time or datetime.now(UTC)
         scheduled = run.auto_scheduled
-        ticket = Ticket(run=run.id, file=settings.file, due=due, scheduled=scheduled, budget=budget)
-    ticket.attempts = run.run_count
+        tracked = TrackedRun(
+            run=run.id, file=settings.file, due=due, scheduled=scheduled, budget=budget
+        )
+    tracked.attempts = run.run_count
     notices = Notices(settings.notify, get_run_logger().warning)
     notices.load()
     try:
-        store = ticket.samples(settings)[0].store
-        ticket.endings = interruptible(lambda: redeem(ticket, settings, notices.send), store)
-        ticket.save()
+        store = tracked.samples(settings)[0].store
+        tracked.results = interruptible(lambda: run_tracked(tracked, settings, notices.send), store)
+        tracked.save()
     except Pause:  # From the UI, whose Resume starts it again.
-        ticket.discard()
+        tracked.discard()
         raise
     finally:
         notices.flush()
-    return final_state(ticket.endings)
+    return final_state(tracked.results)
 
 
-def _read(run: FlowRun, file: str) -> Settings:
+def _read(run: FlowRun, file: str) -> CampaignSettings:
     """A file that no longer reads cannot say whom to notify, so that is left to the supervisor."""
     try:
         return read_settings(file)
     except (ValueError, OSError) as error:
-        Ticket(
+        TrackedRun(
             run=run.id,
             file=Path(file).resolve(),
             due=datetime.now(UTC),
             process=Process.of(),
-            endings=[Ending(None, "failed", str(error))],
+            results=[RunResult(None, "failed", str(error))],
             unreported=True,
         ).save()
         raise
 
 
-def redeem(ticket: Ticket, settings: Settings, notify: Callable[[str, str], None]) -> list[Ending]:
-    """Run what a ticket stands for, in this process, with or without a server."""
-    ticket.process = Process.of()
-    ticket.save()
-    orders = Orders(
-        ticket.since.timestamp(), ticket.deadline(settings), unattended=True, notify=notify
+def run_tracked(
+    tracked: TrackedRun, settings: CampaignSettings, notify: Callable[[str, str], None]
+) -> list[RunResult]:
+    """Run the campaigns of a tracked run, in this process, with or without a server."""
+    tracked.process = Process.of()
+    tracked.save()
+    options = RunOptions(
+        tracked.since.timestamp(), tracked.deadline(settings), unattended=True, notify=notify
     )
     try:
-        return run_queue(ticket.samples(settings), orders)
+        return run_queue(tracked.samples(settings), options)
     except Busy as busy:  # The last run has not ended yet, which is no failure of a schedule.
-        return [Ending(None, "stopped" if ticket.scheduled else "failed", str(busy))]
+        return [RunResult(None, "stopped" if tracked.scheduled else "failed", str(busy))]
 
 
-def is_missed(run: FlowRun, settings: Settings) -> bool:
+def is_missed(run: FlowRun, settings: CampaignSettings) -> bool:
     """Whether a schedule made this run, and its time has passed without its ever starting."""
     attempts = run.run_count - int(bool(run.state and run.state.is_running()))
     due, schedule = run.expected_start_time, settings.schedule
@@ -112,7 +116,7 @@ def is_missed(run: FlowRun, settings: Settings) -> bool:
     return schedule.is_missed(due, datetime.now(UTC))
 
 
-def deployment_name(settings: Settings) -> str:
+def deployment_name(settings: CampaignSettings) -> str:
     """The campaign's name, less the characters that Prefect forbids."""
     return re.sub(r"[/%&<>]", "-", settings.name)
 

@@ -11,42 +11,42 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import Pause
 from prefect.states import Cancelled, Completed, Failed
 
+from ..campaign.config.schema import CampaignSettings
 from ..campaign.events import Command, post, read_inbox, read_log
-from ..campaign.log import logging_errors
-from ..campaign.schema import Settings
-from ..campaign.state import read_state
-from ..campaign.store import Busy, create
-from ..tasks.lab import notify, say
-from ..tasks.orders import Ending, Orders
+from ..campaign.store.log import logging_errors
+from ..campaign.store.state import read_state
+from ..campaign.store.writer import Busy, create
+from ..tasks.options import RunOptions, RunResult
+from ..tasks.session import notify, say
 from .buttons import interruptible
-from .conduct import conduct, explain
+from .lifecycle import explain, run_sample
 
 
-def run_queue(queue: list[Settings], orders: Orders) -> list[Ending]:
+def run_queue(queue: list[CampaignSettings], options: RunOptions) -> list[RunResult]:
     """Run each sample in turn.
 
     One that fails does not cancel the rest, unless its instrument could not be shut down.
     """
-    endings: list[Ending] = []
+    results: list[RunResult] = []
     for before, settings in zip([None, *queue], queue, strict=False):
-        word = _last_word(before.store, orders.since) if before else None
+        word = _last_word(before.store, options.since) if before else None
         if word == "stop":
-            return [*endings, Ending(None, "stopped", "a person stopped the queue")]
+            return [*results, RunResult(None, "stopped", "a person stopped the queue")]
         if word == "pause":
             create(settings.store)
             post(settings.store, Command(kind="pause"))
 
-        def run_one(settings: Settings = settings) -> list[Ending]:
-            return [_run_sample(settings, orders)]
+        def run_one(settings: CampaignSettings = settings) -> list[RunResult]:
+            return [_try_sample(settings, options)]
 
         as_subflow = len(queue) > 1 and FlowRunContext.get()
         flow_run = "campaign", settings.title, settings.store
-        endings += as_flow_run(*flow_run, run_one) if as_subflow else run_one()
-        last = endings[-1]
+        results += as_flow_run(*flow_run, run_one) if as_subflow else run_one()
+        last = results[-1]
         unsafe = last.store and read_state(last.store).left_open
         if unsafe or last.phase in ("stopped", "interrupted"):
             break
-    return endings
+    return results
 
 
 def _last_word(store: Path, since: float) -> str | None:
@@ -57,30 +57,30 @@ def _last_word(store: Path, since: float) -> str | None:
         return "stop" if "stop" in words else next(reversed(words), None)
 
 
-def _run_sample(settings: Settings, orders: Orders) -> Ending:
+def _try_sample(settings: CampaignSettings, options: RunOptions) -> RunResult:
     try:
-        return conduct(settings, orders)
+        return run_sample(settings, options)
     except Busy:
         raise
     except Exception as error:
         subject, why = f"{settings.title} failed", explain(error)
-        say(orders, f"{subject}: {why}")  # A store that was refused is left untouched.
-        notify(orders, subject, why, settings.store)
-        return Ending(settings.store, "failed", why)
+        say(options, f"{subject}: {why}")  # A store that was refused is left untouched.
+        notify(options, subject, why, settings.store)
+        return RunResult(settings.store, "failed", why)
 
 
 def as_flow_run(
-    kind: str, title: str, store: Path, body: Callable[[], list[Ending]]
-) -> list[Ending]:
+    kind: str, title: str, store: Path, body: Callable[[], list[RunResult]]
+) -> list[RunResult]:
     """Run `body` once, as a flow run if the server allows. Prefect cannot change its outcome."""
-    outcome: Future[list[Ending]] = Future()
+    outcome: Future[list[RunResult]] = Future()
 
     @flow(name=kind, flow_run_name=lambda: title, persist_result=False, retries=0)
     def run() -> State[Any]:
         try:
             outcome.set_result(interruptible(body, store))
         except Pause as pause:
-            outcome.set_result([Ending.of(pause, "it was paused in Prefect")])
+            outcome.set_result([RunResult.of(pause, "it was paused in Prefect")])
             raise
         except Exception as error:
             outcome.set_exception(error)
@@ -92,10 +92,10 @@ def as_flow_run(
     return outcome.result() if outcome.done() else body()
 
 
-def final_state(endings: list[Ending]) -> State[Any]:
+def final_state(results: list[RunResult]) -> State[Any]:
     """Prefect's word for how a run ended."""
-    message = "; ".join(f"{e.store.name}: {e.detail}" if e.store else e.detail for e in endings)
-    phases = {one.phase for one in endings}
+    message = "; ".join(f"{e.store.name}: {e.detail}" if e.store else e.detail for e in results)
+    phases = {one.phase for one in results}
     if "interrupted" in phases:
         return Cancelled(message=message)
     if "failed" in phases:

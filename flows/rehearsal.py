@@ -10,16 +10,20 @@ import numpy as np
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
-from ..campaign.record import Record
+from ..campaign.config.schema import CampaignSettings
 from ..campaign.rehearsal import Rehearsal, on_map, trials, truth_of
-from ..campaign.schema import Settings
-from ..tasks.orders import Orders
-from .conduct import conduct
-from .server import prefect_server
+from ..campaign.store.reader import StoreReader
+from ..tasks.options import RunOptions
+from .lifecycle import run_sample
+from .server.connection import prefect_server
 
 
 def rehearse(
-    settings: Settings, source: Path | None, kinds: list[str] | None, seeds: int, dask: str | None
+    settings: CampaignSettings,
+    source: Path | None,
+    kinds: list[str] | None,
+    seeds: int,
+    dask: str | None,
 ) -> Rehearsal:
     """Runs on local cores, or on the Dask cluster at `dask`, with the same results."""
     settings, recorded = on_map(settings, source)
@@ -33,22 +37,24 @@ def rehearse(
     return Rehearsal(table, settings.budget, len(truth.points))
 
 
-def trial(settings: Settings) -> np.ndarray:
+def trial(settings: CampaignSettings) -> np.ndarray:
     """The points that one run picks. In a context of its own, its steps are no Prefect tasks."""
     with tempfile.TemporaryDirectory(prefix="labscout-") as folder:
         scratch = settings.model_copy(update={"store": Path(folder) / "trial.zarr"})
-        ending = contextvars.Context().run(conduct, scratch, Orders(live_page=False), report=False)
-        if ending.phase == "failed":
-            raise ValueError(ending.detail)
-        return Record(scratch.store).column("target")
+        result = contextvars.Context().run(
+            run_sample, scratch, RunOptions(live_page=False), report=False
+        )
+        if result.phase == "failed":
+            raise ValueError(result.detail)
+        return StoreReader(scratch.store).column("target")
 
 
-def _on_cores(runs: list[Settings]) -> list[np.ndarray]:
+def _on_cores(runs: list[CampaignSettings]) -> list[np.ndarray]:
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         return list(pool.map(trial, runs))
 
 
-def _on_cluster(runs: list[Settings], address: str) -> list[np.ndarray]:
+def _on_cluster(runs: list[CampaignSettings], address: str) -> list[np.ndarray]:
     try:
         from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:

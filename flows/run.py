@@ -8,20 +8,22 @@ from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
-from ..campaign.log import logging_errors
+from ..campaign.config.schema import CampaignSettings
 from ..campaign.samples import samples
-from ..campaign.schema import Settings
-from ..tasks.orders import Ending, Orders
-from .notices import Notices
+from ..campaign.store.log import logging_errors
+from ..tasks.options import RunOptions, RunResult
+from .monitoring.notices import Notices
 from .queue import as_flow_run, run_queue
-from .server import is_answering, prefect_server
+from .server.connection import is_answering, prefect_server
 from .signals import exiting_cleanly
 
 FLUSH = 15
 """Seconds that the end of a run waits for its last records to reach the server."""
 
 
-def run(settings: Settings, orders: Orders, *, with_server: bool = True) -> list[Ending]:
+def run(
+    settings: CampaignSettings, options: RunOptions, *, with_server: bool = True
+) -> list[RunResult]:
     """A server that cannot be had is done without."""
     queue = samples(settings)
     with exiting_cleanly(), ExitStack() as stack:
@@ -30,23 +32,23 @@ def run(settings: Settings, orders: Orders, *, with_server: bool = True) -> list
             try:
                 server = stack.enter_context(prefect_server())
             except OSError as error:
-                orders.say(f"The Prefect server could not be started: {error}")
+                options.say(f"The Prefect server could not be started: {error}")
         if not (server and server.wait()):
             if with_server:
-                orders.say("The Prefect server does not answer; going on without it.")
+                options.say("The Prefect server does not answer; going on without it.")
             if settings.notify:
-                orders.say("No notices will be sent, since their blocks are kept on the server.")
-            return run_queue(queue, orders)
-        notices = Notices(settings.notify, orders.say)
+                options.say("No notices will be sent, since their blocks are kept on the server.")
+            return run_queue(queue, options)
+        notices = Notices(settings.notify, options.say)
         notices.load()
         stack.callback(_flush_records, queue[0].store)
         stack.callback(notices.flush)
 
-        def body() -> list[Ending]:
+        def body() -> list[RunResult]:
             if (context := FlowRunContext.get()) and context.flow_run:
                 link = f"{server.ui}/runs/flow-run/{context.flow_run.id}?tab=Artifacts"
-                orders.say(f"Prefect UI: {link}\n{server.login}".strip())
-            return run_queue(queue, replace(orders, notify=notices.send))
+                options.say(f"Prefect UI: {link}\n{server.login}".strip())
+            return run_queue(queue, replace(options, notify=notices.send))
 
         return as_flow_run(
             "queue" if settings.queue else "campaign", settings.title, queue[0].store, body

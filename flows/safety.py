@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ..campaign.log import write_log
-from ..campaign.state import read_state, set_state, update_state
-from ..campaign.store import locked
+from ..campaign.store.log import write_log
+from ..campaign.store.state import read_state, set_state, update_state
+from ..campaign.store.writer import locked
 from ..instruments import Fault, Instrument, InstrumentSettings, Refusal, connect
 from .signals import run_and_finish
 
@@ -27,8 +27,6 @@ def shut_down_last_run(store: Path) -> str | None:
     state = read_state(store)
     if not state.instrument:
         return None
-    from ..campaign import kinds  # noqa: F401  (adds the detectors of other packages)
-
     settings = InstrumentSettings.model_validate(state.instrument)
     try:
         with connect(settings, holder=f"the shut-down of {store}") as instrument:

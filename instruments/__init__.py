@@ -1,15 +1,16 @@
 """Stages, detectors and guards: over EPICS, simulated, or replayed from a recorded map."""
 
+from ..common.axis import Axis
 from .changes import Calibration, axis_change
-from .claims import Claims
 from .connection import check, connect, current_hold, spectral_axis
 from .errors import Fault, Held, Interrupted, Recalibrated, Refusal, Unreachable
 from .instrument import Instrument, Reading
-from .layout import Axis, Layout
+from .layout import Layout
+from .locks import Claims
 from .options import AxisSettings, DetectorSettings, GuardSettings, Write, Writes
 from .protocols import Detector, Frame, Guard, SpectralAxis, Stage
 from .settings import DETECTORS, InstrumentSettings
-from .synthetic import synthetic_sample
+from .standins.synthetic import synthetic_sample
 
 __all__ = [
     "DETECTORS",

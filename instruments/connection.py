@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .claims import Claims, PrivateClaims
 from .errors import Refusal
 from .instrument import Instrument
 from .layout import Layout
+from .locks import Claims, PrivateClaims
 from .options import DetectorSettings
-from .replay import NoBeamline, RecordedSample, ReplayDetector, ReplayStage
 from .settings import InstrumentSettings
-from .synthetic import SyntheticSample
+from .standins.replay import NoBeamline, RecordedSample, ReplayDetector, ReplayStage
+from .standins.synthetic import SyntheticSample
 
 if TYPE_CHECKING:
     from ..spectra import SpectralMap

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .changes import Calibration, axis_change, exposure_change
-from .claims import Claims
 from .errors import Fault, Held, Interrupted, Refusal, Unreachable, try_all
 from .layout import Layout, within
+from .locks import Claims
 from .options import DetectorSettings, Writes
 from .protocols import Beamline, Detector, Frame, Guard, SpectralAxis, Stage
 from .settings import InstrumentSettings

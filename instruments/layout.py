@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..common.axis import Axis
 from .options import AxisSettings
 
 if TYPE_CHECKING:
@@ -13,17 +14,6 @@ if TYPE_CHECKING:
 
 ROUNDING = 0.02
 """How far, in steps, a file's rounded coordinates may lie from the grid they came from."""
-
-
-@dataclass(frozen=True)
-class Axis:
-    """One input, its range and, unless it is continuous or irregular, its step."""
-
-    name: str
-    low: float
-    high: float
-    step: float | None
-    units: str
 
 
 @dataclass(frozen=True)

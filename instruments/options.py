@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 import numpy as np
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -15,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from ..common.options import Options
 from .protocols import Detector
 
 if TYPE_CHECKING:
@@ -35,14 +34,6 @@ def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
 
 PV = Annotated[str, AfterValidator(_pv_name)]
 Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
-
-
-class Options(BaseModel):
-    """A block of a campaign file."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
 
 
 class AxisSettings(Options):

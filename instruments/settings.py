@@ -14,21 +14,28 @@ from pydantic import (
     model_validator,
 )
 
+from ..common.axis import Axis
+from ..common.kinds import Kinds
+from ..common.options import Options
 from .epics.area_detector import AreaDetectorSettings
 from .epics.mca import McaSettings
 from .epics.waveform import WaveformSettings
-from .layout import Axis, Layout, narrowed, recorded_layout, within
-from .options import PV, AxisSettings, DetectorSettings, GuardSettings, Options, Write, Writes
-from .synthetic import SYNTHETIC_AXES
+from .layout import Layout, narrowed, recorded_layout, within
+from .options import PV, AxisSettings, DetectorSettings, GuardSettings, Write, Writes
+from .standins.synthetic import SYNTHETIC_AXES
 
 if TYPE_CHECKING:
     from ..spectra import SpectralMap
 
-DETECTORS: dict[str, type[DetectorSettings]] = {
-    "waveform": WaveformSettings,
-    "mca": McaSettings,
-    "area_detector": AreaDetectorSettings,
-}
+DETECTORS = Kinds[DetectorSettings](
+    "detector",
+    "labscout.detectors",
+    {
+        "waveform": WaveformSettings,
+        "mca": McaSettings,
+        "area_detector": AreaDetectorSettings,
+    },
+)
 
 Sample = Annotated[Literal["synthetic"] | Path, Field(union_mode="left_to_right")]
 
@@ -149,12 +156,7 @@ class InstrumentSettings(Options):
     @field_validator("detector", mode="before")
     @classmethod
     def _detector_of_its_kind(cls, block: Any) -> Any:
-        if not isinstance(block, dict):
-            return block
-        kind = str(block.get("kind", "waveform"))
-        if kind not in DETECTORS:
-            raise ValueError(f"unknown kind {kind!r}: choose from {', '.join(DETECTORS)}")
-        return DETECTORS[kind].model_validate(block)
+        return DETECTORS.build({"kind": "waveform"} | block) if isinstance(block, dict) else block
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..campaign import wording
-from ..campaign.findings import Findings, Nearest, build_findings, including_inbox
-from ..campaign.record import Input, Record
+from ..campaign.results import wording
+from ..campaign.results.findings import Findings, Nearest, build_findings, including_inbox
+from ..campaign.store.reader import StoreReader
+from ..common.axis import Axis
 from .facts import typeset
 from .packing import rounded
 
@@ -32,17 +33,17 @@ def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]
     """Findings as the page takes them, with the maps of the follower that they came from."""
     from .maps import Canvas
 
-    record, search, inputs = follower.record, follower.search, follower.plan.inputs
-    sound, informed = findings.sound(record), findings.unfound is not None
+    reader, search, inputs = follower.reader, follower.search, follower.plan.inputs
+    sound, informed = findings.sound(reader), findings.unfound is not None
     peaks = np.reshape([region.peak for region in findings.regions], (-1, len(inputs)))
-    targets = record.column("target")
+    targets = reader.column("target")
     canvas = Canvas(inputs, search.space, np.concatenate([peaks, targets[sound[-LANDMARKS:]]]))
     layers = search.view(canvas.points) if informed else {}
     if "gate" in layers:
         layers |= _first_gate(follower, canvas)
-    sign = next(iter(record.objectives.values()))
+    sign = next(iter(reader.objectives.values()))
     maps = canvas.maps(sign * layers.get("mean", np.zeros(len(canvas.points))))
-    nearest = Nearest(record, sound)
+    nearest = Nearest(reader, sound)
     marks = {
         name: {"name": name, "points": points, "steps": [nearest(point) for point in points]}
         for name, points in (search.marks() if informed else {}).items()
@@ -51,7 +52,7 @@ def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]
     if front := [one.step for one in findings.front]:
         marks["front"] = {"name": "front", "points": targets[front], "steps": front}
     return {
-        **_describe_findings(findings, record),
+        **_describe_findings(findings, reader),
         "steps": search.steps,
         "initial": search.initial,
         "level": follower.plan.options["strategy"].get("level"),
@@ -60,8 +61,8 @@ def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]
     }
 
 
-def _describe_findings(findings: Findings, record: Record) -> dict[str, Any]:
-    inputs = [replace(axis, units=typeset(axis.units)) for axis in record.inputs]
+def _describe_findings(findings: Findings, reader: StoreReader) -> dict[str, Any]:
+    inputs = [replace(axis, units=typeset(axis.units)) for axis in reader.inputs]
     return {
         "built": wording.built_at(findings),
         "best": [wording.best_line(inputs, best) for best in findings.best],
@@ -84,11 +85,11 @@ def _first_gate(follower: "Follower", canvas: "Canvas") -> dict[str, np.ndarray]
     start = next((step for step, event in follower.events if event.kind == "vote"), None)
     if start is None or start == follower.search.steps:
         return {}
-    view = Follower(follower.record.path, until=start).search.view(canvas.points)
+    view = Follower(follower.reader.path, until=start).search.view(canvas.points)
     return {"firstGate": view["gate"]} if "gate" in view else {}
 
 
-def _describe(chart: "Map", inputs: list[Input], layers: dict[str, np.ndarray]) -> dict[str, Any]:
+def _describe(chart: "Map", inputs: list[Axis], layers: dict[str, np.ndarray]) -> dict[str, Any]:
     shown = [inputs[axis] for axis in chart.axes]
     spans = [axis.high - axis.low for axis in shown]
     alike = len(shown) == 2 and shown[0].units == shown[1].units != ""

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from ..campaign import events
-from ..campaign.record import MEASURED, Record, bound_column
-from ..campaign.status import read_progress
+from ..campaign.results.status import read_progress
+from ..campaign.store.reader import MEASURED, StoreReader, bound_column
 
 COLUMNS = ("status", "problem", "reason", "interest")
 
@@ -20,30 +20,30 @@ def label(name: str, units: str) -> str:
     return f"{name} ({typeset(units)})" if units else name
 
 
-def spectral_label(record: Record) -> str:
+def spectral_label(reader: StoreReader) -> str:
     """The title of the spectral axis."""
-    attrs: Any = record.arrays["spectral_axis"].attrs if "spectral_axis" in record.arrays else {}
+    attrs: Any = reader.arrays["spectral_axis"].attrs if "spectral_axis" in reader.arrays else {}
     return label(attrs.get("long_name", "channel"), attrs.get("units", ""))
 
 
-def read_facts(record: Record) -> dict[str, Any]:
+def read_facts(reader: StoreReader) -> dict[str, Any]:
     """What the campaign is, where it stands, and what people have told it."""
     # Read in this order, an event that is taken meanwhile is late at worst, and never seen twice.
-    logged, waiting = events.read_log(record.path), events.read_inbox(record.path)
-    said = logged + [events.Logged(record.count, event) for event in waiting]
+    logged, waiting = events.read_log(reader.path), events.read_inbox(reader.path)
+    said = logged + [events.Logged(reader.count, event) for event in waiting]
     return {
-        **read_progress(record).model_dump(exclude={"store", "problems"}),
-        "storeName": record.path.resolve().name,
-        "strategy": record.attrs.get("strategy", ""),
+        **read_progress(reader).model_dump(exclude={"store", "problems"}),
+        "storeName": reader.path.resolve().name,
+        "strategy": reader.attrs.get("strategy", ""),
         "inputs": [
             vars(axis) | {"units": typeset(axis.units), "label": label(axis.name, axis.units)}
-            for axis in record.inputs
+            for axis in reader.inputs
         ],
-        "features": record.features,
-        "objectives": list(record.objectives.items()),
-        "spans": list(record.attrs.get("spans", {}).items()),
-        "hasSpectra": "spectrum" in record.arrays,
-        "spectralLabel": spectral_label(record),
+        "features": reader.features,
+        "objectives": list(reader.objectives.items()),
+        "spans": list(reader.attrs.get("spans", {}).items()),
+        "hasSpectra": "spectrum" in reader.arrays,
+        "spectralLabel": spectral_label(reader),
         "struck": sorted(events.struck(said)),
         "votes": events.votes(said),
         "paused": events.is_paused(said),
@@ -54,15 +54,15 @@ def read_facts(record: Record) -> dict[str, Any]:
     }
 
 
-def read_rows(record: Record, start: int = 0) -> list[dict[str, Any]]:
+def read_rows(reader: StoreReader, start: int = 0) -> list[dict[str, Any]]:
     """The steps from `start` on, without their spectra."""
-    if start >= record.count:
+    if start >= reader.count:
         return []
-    columns = {name: record.column(name, start).tolist() for name in COLUMNS}
-    columns["status"] = record.status[start:].tolist()
-    targets = record.column("target", start).tolist()
-    values = [record.column(name, start).tolist() for name in record.features]
-    bounds = [record.column(bound_column(name), start).tolist() for name in record.features]
+    columns = {name: reader.column(name, start).tolist() for name in COLUMNS}
+    columns["status"] = reader.status[start:].tolist()
+    targets = reader.column("target", start).tolist()
+    values = [reader.column(name, start).tolist() for name in reader.features]
+    bounds = [reader.column(bound_column(name), start).tolist() for name in reader.features]
     return [
         {
             "step": start + row,

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..campaign.names import report_path
-from ..campaign.record import SIDE, Record
-from ..campaign.state import State, read_state
+from ..campaign.store.paths import report_path
+from ..campaign.store.reader import SIDE, StoreReader
+from ..campaign.store.state import State, read_state
 from .beliefs import read_beliefs
 from .facts import read_facts, read_rows, settled
 from .packing import pack_spectra
@@ -45,7 +45,7 @@ class Feed:
     """The newest content of a store's page. Any thread may call it."""
 
     def __init__(self, store: Path) -> None:
-        self._record = Record(store)
+        self._reader = StoreReader(store)
         self._facts_lock, self._model_lock = threading.Lock(), threading.Lock()
         self._facts: dict[str, Any] = {}
         self._rows: list[dict[str, Any]] = []
@@ -58,7 +58,7 @@ class Feed:
 
     def _changed(self, *names: str) -> str:
         """When each of these files or folders of the store last changed."""
-        paths = (self._record.path / name for name in names)
+        paths = (self._reader.path / name for name in names)
         return "-".join(str(path.exists() and path.stat().st_mtime_ns) for path in paths)
 
     def facts(self, edition: str, start: int) -> dict[str, Any]:
@@ -69,13 +69,13 @@ class Feed:
         with self._facts_lock:
             current = self._changed("zarr.json", f"{SIDE}/plan.npz")
             activity = self._changed("status", SIDE, f"{SIDE}/events", f"{SIDE}/inbox")
-            state = read_state(self._record.path)
+            state = read_state(self._reader.path)
             stamp = f"{current} {activity} {state.phase} {time.monotonic() // LONGEST_TRUSTED}"
             if stamp != self._stamp:
-                self._record = self._record.reopened()
+                self._reader = self._reader.reopened()
                 kept = self._rows[: settled(self._rows)] if current == self._edition else []
-                self._rows = kept + read_rows(self._record, len(kept))
-                self._facts = read_facts(self._record)
+                self._rows = kept + read_rows(self._reader, len(kept))
+                self._facts = read_facts(self._reader)
                 self._edition, self._stamp = current, stamp
                 said = self._facts["events"]
                 taken = sum(not event["waiting"] for event in said)
@@ -84,7 +84,7 @@ class Feed:
             return {
                 "edition": current,
                 "facts": self._facts,
-                "run": _describe_run(self._record.path, state),
+                "run": _describe_run(self._reader.path, state),
                 "start": start,
                 "rows": self._rows[start:],
                 "settled": settled(self._rows),
@@ -92,10 +92,10 @@ class Feed:
 
     def spectra(self, steps: list[int]) -> dict[str, Any]:
         """The spectra of those of the steps that have one."""
-        record = self._record
-        if max(steps, default=0) >= record.count:  # the beliefs can be newer than the facts
-            record = record.reopened()
-        return pack_spectra(record, [step for step in steps if 0 <= step < record.count])
+        reader = self._reader
+        if max(steps, default=0) >= reader.count:  # the beliefs can be newer than the facts
+            reader = reader.reopened()
+        return pack_spectra(reader, [step for step in steps if 0 <= step < reader.count])
 
     @contextmanager
     def follower(self) -> Iterator["Follower"]:
@@ -107,7 +107,7 @@ class Feed:
             follower, self._follower = self._follower, None
             if follower:
                 follower.refresh()
-            self._follower = follower or Follower(self._record.path)
+            self._follower = follower or Follower(self._reader.path)
             yield self._follower
 
     def beliefs(self) -> dict[str, Any]:

@@ -10,25 +10,25 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..campaign.record import FAILED, OK, Record
+from ..campaign.store.reader import FAILED, OK, StoreReader
 from .facts import label, spectral_label
 
 INK, ACCENT, ALARM = "#1f3a5f", "#e8890c", "#d62839"
 SHEET_COLUMNS = 5
 
 
-def map_png(record: Record, beliefs: Mapping[str, Any]) -> bytes:
+def map_png(reader: StoreReader, beliefs: Mapping[str, Any]) -> bytes:
     """The predicted map, with the measured points and the numbered regions, as a small PNG."""
     chart = beliefs["maps"][0]
-    name, sign = next(iter(record.objectives.items()))
+    name, sign = next(iter(reader.objectives.items()))
     figure = Figure(figsize=(4.4, 3.6), layout="compressed")
     axes = figure.add_subplot()
-    places = record.column("target")[:, chart["axes"]]
+    places = reader.column("target")[:, chart["axes"]]
     peaks = np.array([[*np.take(r["peak"], chart["axes"]), r["value"]] for r in beliefs["regions"]])
-    shown = [record.inputs[axis] for axis in chart["axes"]]
+    shown = [reader.inputs[axis] for axis in chart["axes"]]
     mean = chart["layers"].get("mean")
     if len(shown) == 1:
-        places = np.column_stack([places, record.column(name)])
+        places = np.column_stack([places, reader.column(name)])
         axes.set_ylabel(_plain(name))
         if mean is not None:
             x, band = chart["ticks"][0], 1.96 * chart["layers"]["sd"]
@@ -44,36 +44,36 @@ def map_png(record: Record, beliefs: Mapping[str, Any]) -> bytes:
         if axis.categories:
             codes = range(0, len(axis.categories), len(axis.categories) // 25 + 1)
             scale.set_ticks(codes, [_plain(axis.categories[code]) for code in codes])
-    size = np.clip(2500 / max(1, record.count), 1, 14)
-    rejected = np.isin(np.arange(record.count), list(beliefs["rejected"]))
-    sound = places[(record.status == OK) & ~rejected]
+    size = np.clip(2500 / max(1, reader.count), 1, 14)
+    rejected = np.isin(np.arange(reader.count), list(beliefs["rejected"]))
+    sound = places[(reader.status == OK) & ~rejected]
     axes.scatter(*sound.T, s=size, c="white", ec="black", lw=size / 30)
     axes.scatter(*places[rejected].T, s=2 * size, c="none", ec=ALARM, lw=0.8)
-    axes.scatter(*places[record.status == FAILED].T, s=2 * size, c=ALARM, marker="x")
+    axes.scatter(*places[reader.status == FAILED].T, s=2 * size, c=ALARM, marker="x")
     badge = {"boxstyle": "circle,pad=0.25", "fc": ACCENT, "ec": "white"}
     for number, peak in enumerate(peaks, 1):
         axes.annotate(str(number), peak[:2], ha="center", va="center", weight="bold", bbox=badge)
-    axes.set_title(f"{record.count} of {record.attrs['budget']} measurements", loc="left")
+    axes.set_title(f"{reader.count} of {reader.attrs['budget']} measurements", loc="left")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120, bbox_inches="tight")
     return picture.getvalue()
 
 
-def vote_sheet(record: Record, steps: Sequence[int], out: Path) -> None:
+def vote_sheet(reader: StoreReader, steps: Sequence[int], out: Path) -> None:
     """Draw the spectra of some steps side by side, each under its step number."""
-    axis = record.spectral_axis()
+    axis = reader.spectral_axis()
     if axis is None or not len(steps):
-        raise ValueError(f"{record.path} holds no spectrum to vote on yet.")
+        raise ValueError(f"{reader.path} holds no spectrum to vote on yet.")
     columns = min(SHEET_COLUMNS, len(steps))
     rows = -(-len(steps) // columns)
     figure = Figure(figsize=(3 * columns, 2 * rows + 0.4), layout="constrained")
     for place, step in enumerate(steps, 1):
         axes = figure.add_subplot(rows, columns, place)
-        _draw(axes, axis, record.column("spectrum", step, step + 1)[0], record.attrs["spans"])
+        _draw(axes, axis, reader.column("spectrum", step, step + 1)[0], reader.attrs["spans"])
         axes.tick_params(labelsize=7)
-        failed = " (failed)" if record.status[step] == FAILED else ""
+        failed = " (failed)" if reader.status[step] == FAILED else ""
         axes.set_title(f"{step}{failed}", loc="left", weight="bold")
-    figure.supxlabel(_plain(spectral_label(record)))
+    figure.supxlabel(_plain(spectral_label(reader)))
     figure.savefig(out, dpi=100)
 
 

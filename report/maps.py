@@ -10,8 +10,8 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..campaign.findings import unit_scale
-from ..campaign.record import Input
+from ..campaign.results.findings import unit_scale
+from ..common.axis import Axis
 from ..search import Grid, Pool, Space
 
 CELLS_ALONG = {1: 400, 2: 100}
@@ -43,7 +43,7 @@ class Canvas:
     `landmarks` are points that a projection must not miss, such as the regions' peaks.
     """
 
-    def __init__(self, inputs: list[Input], space: Space, landmarks: np.ndarray) -> None:
+    def __init__(self, inputs: list[Axis], space: Space, landmarks: np.ndarray) -> None:
         self.inputs, self._flat = inputs, None
         if len(inputs) > 2:
             sample = space.spread(PROJECTED_POINTS, np.random.default_rng(0))
@@ -85,7 +85,7 @@ def _explained(values: np.ndarray, groups: np.ndarray) -> float:
     return float(np.sum(sums**2 / np.maximum(np.bincount(groups), 1)))
 
 
-def _ticks(axis: Input, most: int, values: np.ndarray | None = None) -> np.ndarray:
+def _ticks(axis: Axis, most: int, values: np.ndarray | None = None) -> np.ndarray:
     """Cell centres: the values that an input takes if they are few, or else even steps."""
     if axis.categories:
         return np.arange(0.0, len(axis.categories), -(-len(axis.categories) // MOST_CATEGORIES))
@@ -102,7 +102,7 @@ def _mesh(ticks: list[np.ndarray]) -> np.ndarray:
     return np.stack(np.meshgrid(*ticks), axis=-1)
 
 
-def _box_map(inputs: list[Input]) -> tuple[np.ndarray, Map]:
+def _box_map(inputs: list[Axis]) -> tuple[np.ndarray, Map]:
     ticks = [_ticks(axis, CELLS_ALONG[len(inputs)]) for axis in inputs]
     mesh = _mesh(ticks)
     points = mesh.reshape(-1, len(inputs))
@@ -110,7 +110,7 @@ def _box_map(inputs: list[Input]) -> tuple[np.ndarray, Map]:
     return points, Map(tuple(range(len(inputs))), ticks, cells)
 
 
-def _pool_map(inputs: list[Input], pool: np.ndarray) -> tuple[np.ndarray, Map]:
+def _pool_map(inputs: list[Axis], pool: np.ndarray) -> tuple[np.ndarray, Map]:
     """Each cell shows the nearest candidate, if there is one nearby."""
     most, scale = CELLS_ALONG[len(inputs)], unit_scale(inputs)
     ticks = [_ticks(axis, most, column) for axis, column in zip(inputs, pool.T, strict=True)]

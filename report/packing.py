@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from ..campaign.record import Record
+from ..campaign.store.reader import StoreReader
 
 GAP = 2**16 - 1
 """The 16-bit level that stands for a missing channel; the others span a spectrum's range."""
@@ -27,15 +27,17 @@ def rounded(values: np.ndarray) -> np.ndarray:
     return values.round(5 - int(np.log10(spread))) if spread else values
 
 
-def pack_spectra(record: Record, steps: Iterable[int], most: int | None = None) -> dict[str, Any]:
+def pack_spectra(
+    reader: StoreReader, steps: Iterable[int], most: int | None = None
+) -> dict[str, Any]:
     """The spectra of some steps, thinned to at most `most` points each. Blank ones are left out."""
-    axis = record.spectral_axis()
-    if axis is None or "spectrum" not in record.arrays:
+    axis = reader.spectral_axis()
+    if axis is None or "spectrum" not in reader.arrays:
         return {"axis": [], "thinned": False, "rows": {}}
     width = 1 if most is None or len(axis) <= most else -(-len(axis) // (most // 2))
     rows = {}
     for run in _runs(steps):
-        spectra = envelope(record.column("spectrum", run.start, run.stop), width)
+        spectra = envelope(reader.column("spectrum", run.start, run.stop), width)
         for step, spectrum in zip(run, spectra, strict=False):
             if np.isfinite(spectrum).any():
                 rows[step] = _pack(spectrum)

@@ -7,8 +7,8 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from ..campaign import durable
-from ..campaign.findings import refresh_findings
+from ..campaign.results.findings import refresh_findings
+from ..campaign.store import durable
 from .beliefs import describe_beliefs
 from .facts import read_facts, read_rows
 from .packing import encode, pack_spectra
@@ -36,15 +36,15 @@ SPECTRUM_POINTS = 1_500_000
 def write_report(follower: "Follower", out: Path) -> None:
     """Write a campaign's report as one HTML file, and save its findings in the store."""
     follower, findings = refresh_findings(follower)
-    record, beliefs = follower.record, describe_beliefs(follower, findings)
-    most = max(64, SPECTRUM_POINTS // max(1, record.count))
+    reader, beliefs = follower.reader, describe_beliefs(follower, findings)
+    most = max(64, SPECTRUM_POINTS // max(1, reader.count))
     content = {
-        "facts": read_facts(record),
-        "rows": read_rows(record),
+        "facts": read_facts(reader),
+        "rows": read_rows(reader),
         "beliefs": beliefs,
         "spectra": [
-            pack_spectra(record, {region["step"] for region in beliefs["regions"]} - {None}),
-            pack_spectra(record, range(record.count), most),
+            pack_spectra(reader, {region["step"] for region in beliefs["regions"]} - {None}),
+            pack_spectra(reader, range(reader.count), most),
         ],
     }
     durable.write_bytes(out, _document([*SCRIPTS, "offline"], content=content).encode())

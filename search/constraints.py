@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from .settings import Settings
+from ..common.options import Options
 
 SUM_TOLERANCE = 1e-6
 
 
-class Constraint(Settings):
+class Constraint(Options):
     """Keeps a feature, or a sum of inputs, above, below or (sums only) equal to a level."""
 
     feature: str | None = None

@@ -6,15 +6,15 @@ import numpy as np
 from pydantic import PositiveFloat
 from scipy.spatial.distance import cdist
 
+from ..common.options import Options
 from .record import Evidence
-from .settings import Settings
 
 REJECTED, TRUSTED = 0.25, 0.05
 """Levels of the chance that a spectrum is bad. They are low: a bad one that is kept often becomes
 the optimum, while a good one that is lost costs one measurement."""
 
 
-class GateSettings(Settings):
+class GateSettings(Options):
     """How good and bad votes steer a search. It does nothing until there are votes."""
 
     by: Literal["spectrum", "position"] = "spectrum"

@@ -18,7 +18,6 @@ from .limits import check_measurements
 from .model import ModelSettings
 from .problem import Problem, Value
 from .regions import Region, survey_regions
-from .settings import resolve
 from .spaces import Space
 from .strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
 from .survey import Survey
@@ -26,7 +25,7 @@ from .threads import one_thread
 from .travel import Travel
 from .view import View
 
-Options = Mapping[str, Any]
+Block = Mapping[str, Any]
 Names = str | Sequence[str] | None
 
 
@@ -51,17 +50,17 @@ class Search(Ledger):
     def __init__(
         self,
         space: Space,
-        strategy: str | Options | Strategy = DEFAULT_STRATEGY,
+        strategy: str | Block | Strategy = DEFAULT_STRATEGY,
         seed: int = 0,
         budget: int = 200,
         initial: int | None = None,
         *,
         maximize: Names = None,
         minimize: Names = None,
-        constraints: Iterable[Constraint | Options] = (),
-        model: ModelSettings | Options | None = None,
-        gate: GateSettings | Options | None = None,
-        travel: Travel | Options | None = None,
+        constraints: Iterable[Constraint | Block] = (),
+        model: ModelSettings | Block | None = None,
+        gate: GateSettings | Block | None = None,
+        travel: Travel | Block | None = None,
         survey: Survey | None = None,
     ) -> None:
         if not isinstance(space, Space):
@@ -69,7 +68,7 @@ class Search(Ledger):
         if seed < 0 or budget < 1 or (initial or 0) < 0:
             raise ValueError("`budget` must be at least 1, and `seed` and `initial` at least 0.")
         check_measurements(budget)
-        self.strategy = resolve(strategy, STRATEGIES, "strategy")
+        self.strategy = STRATEGIES.build(strategy)
         limits = [Constraint.model_validate(constraint) for constraint in constraints]
         space = space.restricted(Sums(limits, space.names))
         chosen = ModelSettings.model_validate(model or {})

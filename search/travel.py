@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from .settings import Settings
+from ..common.options import Options
 
 
-class Travel(Settings):
+class Travel(Options):
     """The stage's speeds and the time spent at a point, to choose by gain per second."""
 
     speeds: tuple[PositiveFloat, ...]

@@ -3,11 +3,11 @@
 import time
 
 from ..campaign.events import newly_excluded
-from ..campaign.state import note_open
+from ..campaign.store.state import note_open
 from ..instruments import Held, Reading, Refusal, Unreachable
 from ..search import Pick
-from .lab import Lab
-from .rules import step
+from .retries import step
+from .session import Session
 
 
 class Unwanted(Exception):
@@ -15,53 +15,55 @@ class Unwanted(Exception):
 
 
 @step
-def set_up(lab: Lab) -> None:
+def set_up(session: Session) -> None:
     """Load the sample, make the `at_start` writes, and check the instrument against the store."""
-    instrument, campaign = lab.instrument, lab.campaign
+    instrument, campaign = session.instrument, session.campaign
     try:
         instrument.stop()  # A killed run may have left a move under way.
         speeds = instrument.speeds
-        lab.store(note_open, campaign.path, instrument.settings)
-        lab.may_be_open = True
+        session.write(note_open, campaign.path, instrument.settings)
+        session.may_be_open = True
         placement = campaign.settings.placement
         instrument.start(placement.load if placement else {})
-        lab.is_set_up = True
-        if not lab.is_checked:
+        session.is_set_up = True
+        if not session.is_checked:
             pace = {"exposure": instrument.dwell, "together": instrument.together}
             travel = (
                 {"speeds": list(speeds), **pace} if speeds and campaign.settings.travel else None
             )
-            lab.store(campaign.meet, instrument.exposure, instrument.spectral_axis, travel)
-            lab.is_checked = True
+            session.write(
+                campaign.check_instrument, instrument.exposure, instrument.spectral_axis, travel
+            )
+            session.is_checked = True
         if campaign.calibration is None or not campaign.count:
-            lab.store(campaign.keep_calibration, instrument.calibration())
+            session.write(campaign.keep_calibration, instrument.calibration())
         instrument.expect(campaign.axis, campaign.identity["exposure"], campaign.calibration or {})
         campaign.timed_from = time.time()
     except Held as hold:
-        lab.note_hold(hold)
+        session.note_hold(hold)
     except Unreachable as fault:
-        if lab.orders.unattended or lab.is_checked:
+        if session.options.unattended or session.is_checked:
             raise
         raise Refusal(f"{fault}\n`labscout check` lists all that is wrong.") from None
 
 
 @step
-def move(lab: Lab, pick: Pick) -> None:
+def move(session: Session, pick: Pick) -> None:
     """Note the target in the store, and go there."""
-    lab.store(lab.campaign.aim, pick.point, pick.reason, lab.interest)
-    lab.instrument.move(pick.point)
-    lab.is_in_place = True
+    session.write(session.campaign.begin_step, pick.point, pick.reason, session.interest)
+    session.instrument.move(pick.point)
+    session.is_in_place = True
 
 
 @step
-def acquire(lab: Lab, pick: Pick) -> Reading:
+def acquire(session: Session, pick: Pick) -> Reading:
     """Take a spectrum. After a fault the stage may be anywhere, so a retry moves first."""
-    if not lab.is_set_up:
+    if not session.is_set_up:
         raise Unwanted("the instrument was shut meanwhile")
-    if not lab.is_in_place:
-        lab.instrument.move(pick.point)
-    lab.is_in_place = False
-    place = dict(zip(lab.instrument.layout.names, pick.point.tolist(), strict=True))
-    if newly_excluded(lab.campaign.path, place):
+    if not session.is_in_place:
+        session.instrument.move(pick.point)
+    session.is_in_place = False
+    place = dict(zip(session.instrument.layout.names, pick.point.tolist(), strict=True))
+    if newly_excluded(session.campaign.path, place):
         raise Unwanted("its point has just been excluded")
-    return lab.instrument.acquire(pick.point)
+    return session.instrument.acquire(pick.point)

@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from labscout.campaign.file import read_settings
+from labscout.campaign.config.file import read_settings
 from rig import labscout
 
 ROOT = Path(__file__).parents[1]
@@ -56,7 +56,8 @@ def test_the_generated_pages_are_current():
 
 
 @pytest.mark.parametrize(
-    "file", ["deployments/nightly.yaml", "deployments/weekend-queue.yaml", "campaign/demo.yaml"]
+    "file",
+    ["deployments/nightly.yaml", "deployments/weekend-queue.yaml", "campaign/config/demo.yaml"],
 )
 def test_example_campaigns_satisfy_labscout_and_the_json_schema(file):
     schema = json.loads((ROOT / "docs" / "campaign.schema.json").read_text())

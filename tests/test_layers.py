@@ -10,7 +10,17 @@ import pytest
 from rig import run, write_campaign
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "flows", "tasks", "report", "campaign", "instruments", "spectra", "search"]
+LAYERS = [
+    "cli",
+    "flows",
+    "tasks",
+    "report",
+    "campaign",
+    "instruments",
+    "spectra",
+    "search",
+    "common",
+]
 HOMES = {
     "prefect": {"flows", "tasks"},
     "zarr": {"campaign"},
@@ -36,7 +46,7 @@ def imports(layer):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_down(layer):
     used = set(imports(layer))
-    below = [] if layer in ("spectra", "search") else LAYERS[LAYERS.index(layer) + 1 :]
+    below = ["common"] if layer in ("spectra", "search") else LAYERS[LAYERS.index(layer) + 1 :]
     assert used & {*LAYERS, "labscout"} <= set(below)
     assert not {name for name, homes in HOMES.items() if name in used and layer not in homes}
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
-from ..claims import PrivateClaims
 from ..errors import Fault
+from ..locks import PrivateClaims
 from ..options import DetectorSettings
 from ..waiting import wait_for
 from .originals import Originals

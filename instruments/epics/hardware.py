@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from ..claims import Claims
+from ..locks import Claims
 from ..protocols import Detector
 from ..settings import InstrumentSettings
 from .beamline import EpicsBeamline

@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 
-from ..claims import PrivateClaims
 from ..errors import Fault, Refusal
+from ..locks import PrivateClaims
 from ..options import Write
 from ..settings import InstrumentSettings
 from .client import Client, unreachable

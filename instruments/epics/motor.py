@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..claims import Claims
 from ..errors import Fault, Recalibrated, Refusal
+from ..locks import Claims
 from ..options import AxisSettings
 from ..waiting import wait_until
 from .notes import Sighting

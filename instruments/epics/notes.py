@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from ..claims import Claims
+from ..locks import Claims
 
 
 @dataclass(frozen=True)

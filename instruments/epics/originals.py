@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..claims import Claims
 from ..errors import Fault, Refusal, try_all
+from ..locks import Claims
 from ..waiting import wait_until
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..changes import calibration_change
-from ..claims import Claims
 from ..errors import Fault, Held, Recalibrated, Refusal
 from ..layout import same_units, within
+from ..locks import Claims
 from ..options import AxisSettings
 from .notes import Note, Notebook, Sighting, suspicion
 from .values import Value

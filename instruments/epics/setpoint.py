@@ -3,9 +3,9 @@
 import time
 from typing import TYPE_CHECKING
 
-from ..claims import Claims
 from ..errors import Fault, Refusal
 from ..layout import within
+from ..locks import Claims
 from ..options import AxisSettings
 from .notes import Sighting
 from .positioner import Move, Positioner, Values

@@ -7,8 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..changes import Calibration
-from ..claims import Claims
 from ..errors import Fault, Held, Refusal, Unreachable, try_all
+from ..locks import Claims
 from ..settings import InstrumentSettings
 from ..waiting import pause, wait_for
 from .motor import Motor

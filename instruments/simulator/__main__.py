@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..layout import Axis
+from ...common.axis import Axis
 from ..protocols import SpectralAxis
-from ..replay import RecordedSample
-from ..synthetic import synthetic_sample
+from ..standins.replay import RecordedSample
+from ..standins.synthetic import synthetic_sample
 from .detectors import Camera, McaRecord, Spectrometer
 from .motor import MotorRecord
 from .server import Server

@@ -20,9 +20,9 @@ import numpy as np
 
 from ..layout import recorded_layout
 from ..options import DetectorSettings
-from ..replay import RecordedSample
 from ..settings import InstrumentSettings
-from ..synthetic import SYNTHETIC_AXES, SyntheticSample
+from ..standins.replay import RecordedSample
+from ..standins.synthetic import SYNTHETIC_AXES, SyntheticSample
 from .faults import FAULTS
 
 if TYPE_CHECKING:

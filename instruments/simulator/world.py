@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..layout import Axis
+from ...common.axis import Axis
 from ..protocols import SpectralAxis
 from . import journal
 from .faults import FAULTS

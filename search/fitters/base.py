@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from ...common.options import Options
 from ..posterior import Data
 from ..priors import Prior, Stationary
-from ..settings import Settings
 from ..warp import Warp
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Arrays = dict[str, np.ndarray]
 
 
-class Fitter(Settings):
+class Fitter(Options):
     """Fits one outcome. Each method must be a function of its arguments alone."""
 
     warm: ClassVar[bool] = False

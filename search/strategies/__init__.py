@@ -1,5 +1,6 @@
 """Ways to choose the next point, by kind."""
 
+from ...common.kinds import Kinds
 from .ballet import Ballet
 from .base import Strategy
 from .discover import Discover
@@ -13,19 +14,23 @@ from .sobol import Sobol
 from .threshold import Threshold
 from .ucb import Ucb
 
-STRATEGIES: dict[str, type[Strategy]] = {
-    "discover": Discover,
-    "ei": Ei,
-    "ucb": Ucb,
-    "sobol": Sobol,
-    "raster": Raster,
-    "sane": Sane,
-    "ballet": Ballet,
-    "map": WholeMap,
-    "threshold": Threshold,
-    "pareto": Pareto,
-    "optimize": Optimize,
-}
+STRATEGIES = Kinds[Strategy](
+    "strategy",
+    "labscout.strategies",
+    {
+        "discover": Discover,
+        "ei": Ei,
+        "ucb": Ucb,
+        "sobol": Sobol,
+        "raster": Raster,
+        "sane": Sane,
+        "ballet": Ballet,
+        "map": WholeMap,
+        "threshold": Threshold,
+        "pareto": Pareto,
+        "optimize": Optimize,
+    },
+)
 DEFAULT_STRATEGY = "discover"
 
 __all__ = ["DEFAULT_STRATEGY", "STRATEGIES", "Strategy"]

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from ...common.options import Options
 from ..model import ModelSettings
 from ..problem import Problem
-from ..settings import Settings
 from ..spaces import Space
 from ..survey import Survey
 from ..view import View
@@ -18,7 +18,7 @@ def percent(chance: float) -> str:
     return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
 
 
-class Strategy(Settings):
+class Strategy(Options):
     """Frozen options, and methods that depend on their arguments alone.
 
     Pending points, exclusions, failures, constraints, the gate and travel are applied around it.

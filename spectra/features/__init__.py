@@ -1,5 +1,6 @@
 """The kinds of feature. A new one is a file here and a line in `FEATURES`."""
 
+from ...common.kinds import Kinds
 from .band import Band
 from .base import CurveFeature, Feature, Measure, RangeFeature, Signal
 from .function import Function
@@ -8,14 +9,18 @@ from .peak import Peak
 from .ratio import Ratio
 from .similarity import Similarity
 
-FEATURES: dict[str, type[Feature]] = {
-    "band": Band,
-    "peak": Peak,
-    "ratio": Ratio,
-    "loop_area": LoopArea,
-    "similarity": Similarity,
-    "function": Function,
-}
+FEATURES = Kinds[Feature](
+    "feature",
+    "labscout.features",
+    {
+        "band": Band,
+        "peak": Peak,
+        "ratio": Ratio,
+        "loop_area": LoopArea,
+        "similarity": Similarity,
+        "function": Function,
+    },
+)
 
 __all__ = [
     "FEATURES",

@@ -1,14 +1,14 @@
 """What every feature is, and what it is given."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
+from ...common.options import Options
 from ..artefacts import Spike, find_spikes
 
 
@@ -34,12 +34,8 @@ Measure = Callable[[Signal], float]
 """Computes one feature. An exception fails that feature of that spectrum, with its message."""
 
 
-class Feature(BaseModel, ABC):
+class Feature(Options):
     """The settings of one number computed from each spectrum."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
 
     @abstractmethod
     def prepare(self, axis: np.ndarray) -> Measure:

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labscout.campaign.file import read_settings
-from labscout.campaign.schedule import Schedule
-from labscout.flows.cron import next_start
+from labscout.campaign.config.file import read_settings
+from labscout.campaign.config.schedule import Schedule
+from labscout.flows.supervisor.cron import next_start
 from rig import labscout, write_campaign
 
 GOOD = """\

@@ -8,7 +8,7 @@ import xarray
 from kills import run_until_write
 
 from labscout.campaign import load
-from labscout.campaign.file import read_settings
+from labscout.campaign.config.file import read_settings
 from labscout.campaign.follow import Follower
 from labscout.campaign.opening import open_campaign
 from labscout.campaign.rehearsal import on_map, truth_of
@@ -52,9 +52,9 @@ def measure(campaign, point, reason, *exposures):
     repeats = np.array(exposures, dtype=float)
     clear = np.zeros(AXIS.size, dtype=bool)
     reading = Reading(point, repeats.mean(axis=0), AXIS, clear, 0.0, 1.0, repeats=repeats)
-    campaign.aim(point, reason)
+    campaign.begin_step(point, reason)
     campaign.record(reading, SpectralAxis(AXIS))
-    campaign.conclude(point, campaign.extract(reading), reading)
+    campaign.finish_step(point, campaign.extract(reading), reading)
     campaign.stored()
 
 
@@ -153,7 +153,9 @@ def test_a_rehearsal_and_a_warm_start_see_the_line(tmp_path):
 @pytest.mark.slow
 def test_a_kill_at_any_write_of_a_second_look_or_a_revision_changes_nothing(tmp_path):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["labscout.flows.run", "labscout.campaign.file", "xarray"])
+    context.set_forkserver_preload(
+        ["labscout.flows.run", "labscout.campaign.config.file", "xarray"]
+    )
     run(campaign_file(tmp_path / "whole", budget=22))
     whole = load(tmp_path / "whole" / "c.zarr")
     assert_the_line_is_whole(whole)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from labscout.campaign.document import find_store
-from labscout.campaign.file import read_settings
+from labscout.campaign.config.document import find_store
+from labscout.campaign.config.file import read_settings
 from labscout.campaign.samples import samples
-from labscout.campaign.store import create
+from labscout.campaign.store.writer import create
 from labscout.instruments.simulator import Simulator
 from rig import labscout, run, snapshot, steps, write_campaign
 

@@ -30,7 +30,9 @@ SAME = ["target", "position", "spectrum", "a", "b", "status", "reason", "interes
 def processes():
     """Real processes that start at once, because their parent has done the imports."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["labscout.flows.run", "labscout.campaign.file", "xarray"])
+    context.set_forkserver_preload(
+        ["labscout.flows.run", "labscout.campaign.config.file", "xarray"]
+    )
     return context
 
 

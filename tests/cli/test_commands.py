@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from labscout.campaign import load
-from labscout.campaign.file import read_settings
+from labscout.campaign.config.file import read_settings
 from labscout.instruments.simulator import Simulator
 from labscout.spectra import SpectralMap
 from rig import (

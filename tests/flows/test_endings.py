@@ -7,8 +7,8 @@ import time
 import pytest
 
 from labscout.campaign import load
-from labscout.campaign.log import log_file
-from labscout.campaign.state import read_state
+from labscout.campaign.store.log import log_file
+from labscout.campaign.store.state import read_state
 from labscout.instruments.simulator import STICKY
 from rig import block_of, labscout, phase, run, status, steps, until, write_campaign
 

@@ -12,7 +12,7 @@ import pytest
 from labscout.campaign import load
 from labscout.instruments.simulator import STICKY
 from labscout.spectra import SpectralMap
-from labscout.tasks import rules
+from labscout.tasks import retries
 from rig import (
     assert_true_to,
     block_of,
@@ -30,7 +30,7 @@ from rig import (
 
 @pytest.fixture
 def brief_backoff(monkeypatch):
-    monkeypatch.setattr(rules, "BACKOFF", [0.01] * len(rules.BACKOFF))
+    monkeypatch.setattr(retries, "BACKOFF", [0.01] * len(retries.BACKOFF))
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ def test_several_failures_in_a_row_end_the_run_with_the_cause_and_a_shut_down(
     simulator.fault("nan_frame", STICKY)
     output = run(file, expect=1)
     assert "2 measurements in a row failed" in output and "empty spectrum" in output
-    assert output.count("Step 0, acquire") == 1 + rules.QUICK_RETRIES
+    assert output.count("Step 0, acquire") == 1 + retries.QUICK_RETRIES
     assert (status(store)["state"], status(store)["failed"]) == ("failed", 2)
     assert (simulator.get("shutter"), simulator.get("m1.RBV")) == (1, pytest.approx(3))
     simulator.fault("nan_frame", 0)

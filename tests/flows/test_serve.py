@@ -14,7 +14,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from labscout.campaign import load
-from labscout.campaign.state import Process, read_state
+from labscout.campaign.store.state import Process, read_state
 from labscout.instruments.simulator import STICKY
 from rig import (
     assert_true_to,
@@ -118,7 +118,7 @@ def test_kills_of_the_flow_the_runner_the_server_and_everything(
     command.child("serve_deployments").kill()
     os.kill(api.listing["process"]["pid"], signal.SIGKILL)
     goes_on(store)
-    until(lambda: command.child("serve_deployments") and command.child("server_process"))
+    until(lambda: command.child("serve_deployments") and command.child("server.process"))
     assert read_state(store).process == flow
 
     command.kill_all()

@@ -142,7 +142,7 @@ def test_the_errors_of_the_cards_reach_the_stores_log(tmp_path, spawn):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         nowhere["PREFECT_API_URL"] = f"http://127.0.0.1:{deaf.getsockname()[1]}/api"
-        options = {"module": "labscout.flows.publisher", "env": nowhere}
+        options = {"module": "labscout.flows.monitoring.publisher", "env": nowhere}
         assert spawn(store, f"--run={uuid.uuid4()}", **options).wait() == 0
     assert "An error in updating the cards" in (store / "labscout" / "log.txt").read_text()
 

@@ -9,7 +9,7 @@ import pytest
 import xarray
 
 from labscout.campaign import load
-from labscout.campaign.record import FORMAT
+from labscout.campaign.store.reader import FORMAT
 from labscout.spectra import SpectralMap
 from rig import assert_true_to, labscout, run, status
 

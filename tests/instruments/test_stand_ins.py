@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from labscout.instruments import InstrumentSettings, connect, synthetic_sample
 from labscout.instruments.simulator import Simulator
-from labscout.instruments.synthetic import SHIFT
+from labscout.instruments.standins.synthetic import SHIFT
 from labscout.instruments.waiting import wait_until
 from labscout.spectra import SpectralMap
 

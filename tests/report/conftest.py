@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from labscout.campaign.file import read_settings
+from labscout.campaign.config.file import read_settings
 from labscout.campaign.opening import open_campaign
 from labscout.instruments import Reading, SpectralAxis
 from labscout.spectra import Extracted
@@ -103,17 +103,17 @@ def measure(tmp_path):
                 search = campaign.search
                 interest = search.filter() if search.filter_due else None
                 pick = search.ask()
-                campaign.aim(pick.point, pick.reason, interest)
+                campaign.begin_step(pick.point, pick.reason, interest)
                 found = result(pick.point)
                 if isinstance(found, str):
                     campaign.fail(pick.point, found)
                 elif isinstance(found, dict):
-                    campaign.conclude(pick.point, Extracted(found))
+                    campaign.finish_step(pick.point, Extracted(found))
                 else:
                     now, clipped = time.time(), np.zeros(len(found), dtype=bool)
                     reading = Reading(pick.point, found, SHIFT.values, clipped, now, now)
                     campaign.record(reading, SHIFT)
-                    campaign.conclude(pick.point, campaign.extract(reading), reading)
+                    campaign.finish_step(pick.point, campaign.extract(reading), reading)
             return campaign.path
 
     return add_steps

@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 
 from labscout.campaign import events
 from labscout.campaign.follow import Follower
-from labscout.campaign.record import Record
-from labscout.campaign.state import State, write_state
-from labscout.campaign.store import locked
+from labscout.campaign.store.reader import StoreReader
+from labscout.campaign.store.state import State, write_state
+from labscout.campaign.store.writer import locked
 from labscout.report.live import LivePage
 from labscout.report.page import write_report
 
@@ -82,7 +82,7 @@ def test_only_the_chosen_step_has_a_ring_in_a_report_too(measure, visit, pixel, 
     events.post(store, events.Reopen(area={"x": (1, 0)}))
     events.post(store, events.Command(kind="proceed"))
     write_report(Follower(store), report)
-    targets = Record(store).column("target").tolist()
+    targets = StoreReader(store).column("target").tolist()
     with LivePage(store) as live:
         for url in (live.url, report.as_uri()):
             page = predicted(visit(url))
@@ -109,7 +109,7 @@ def test_stars_stay_until_measured_and_a_futile_request_is_refused(measure, visi
         expect(page.locator("#confirm-error")).to_contain_text("x = 5, y = 18, lies in an excluded")
         page.click("#confirm-cancel")
         for count, stars in ((9, [1, 3]), (10, [3]), (12, [])):
-            measure(count - Record(store).count, budget=12)
+            measure(count - StoreReader(store).count, budget=12)
             expect(page.locator("#count")).to_contain_text(f"{count} of 12")
             page.wait_for_function(f"() => String({STARS}) === String({stars})")
         request(page, pixel, 15, 15)

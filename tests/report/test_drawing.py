@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from labscout.campaign.record import Input, Record
+from labscout.campaign.store.reader import StoreReader
+from labscout.common.axis import Axis
 from labscout.report.figures import spectrum_figure, vote_sheet
 from labscout.report.maps import EMPTY, Canvas
 from labscout.report.packing import encode, envelope, rounded
@@ -18,7 +19,7 @@ from labscout.search import Box, Pool
 
 def canvas_of(points):
     ends = enumerate(zip(points.min(axis=0), points.max(axis=0), strict=True))
-    inputs = [Input(f"x{n}", low, high) for n, (low, high) in ends]
+    inputs = [Axis(f"x{n}", low, high) for n, (low, high) in ends]
     return Canvas(inputs, Pool(points), points[:0])
 
 
@@ -46,7 +47,7 @@ def test_a_recorded_grid_has_a_cell_a_point_and_a_hole_stays_empty():
 
 
 def test_a_fine_grid_is_drawn_at_few_of_its_own_points():
-    inputs = [Input(name, 0, 499.5, 0.5) for name in "xy"]
+    inputs = [Axis(name, 0, 499.5, 0.5) for name in "xy"]
     canvas = Canvas(inputs, Box([(0, 499.5)] * 2), np.empty((0, 2)))
     assert len(canvas.points) == 10_000
     assert not (canvas.points % 0.5).any()
@@ -79,8 +80,8 @@ def test_any_text_survives_and_cannot_end_a_script(text):
 
 def test_the_vote_sheet_has_room_for_each_step_even_a_failed_one(measure, tmp_path):
     with pytest.raises(ValueError, match="no spectrum"):
-        vote_sheet(Record(measure(1, lambda _: "no frame")), [0], tmp_path / "sheet.png")
-    vote_sheet(Record(measure(6)), range(7), tmp_path / "sheet.png")
+        vote_sheet(StoreReader(measure(1, lambda _: "no frame")), [0], tmp_path / "sheet.png")
+    vote_sheet(StoreReader(measure(6)), range(7), tmp_path / "sheet.png")
     with Image.open(tmp_path / "sheet.png") as sheet:
         assert sheet.size == (1500, 440)
 

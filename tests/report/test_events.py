@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from labscout.campaign import events
 from labscout.campaign.events import Command, Exclude, Reopen, Request, post, read_log
 from labscout.campaign.follow import Follower
-from labscout.campaign.record import Record
-from labscout.campaign.state import State, write_state
-from labscout.campaign.store import locked
+from labscout.campaign.store.reader import StoreReader
+from labscout.campaign.store.state import State, write_state
+from labscout.campaign.store.writer import locked
 from labscout.cli import app
 
 CONTINUOUS = {"axes": {name: {"range": [0, 20], "units": "um"} for name in "xy"}}
@@ -38,7 +38,7 @@ def test_a_request_is_judged_by_its_nearest_candidate(measure):
         post(store, Reopen(area={"x": (9.4, 4.8)}))
         post(store, Request(point=[4.6, 3]))
     post(store, Command(kind="resume"))
-    assert Record(measure(1)).column("target")[2].tolist() == [5, 3]
+    assert StoreReader(measure(1)).column("target")[2].tolist() == [5, 3]
 
 
 def test_a_request_needs_room_in_the_budget(measure):
@@ -54,7 +54,7 @@ def test_a_request_needs_room_in_the_budget(measure):
     post(store, Request(point=[2, 2]))
     with pytest.raises(ValueError, match="earlier requests"):
         post(store, Request(point=[3, 3]))
-    assert Record(measure(2, budget=10)).column("target", 8).tolist() == [[1, 1], [2, 2]]
+    assert StoreReader(measure(2, budget=10)).column("target", 8).tolist() == [[1, 1], [2, 2]]
     with pytest.raises(ValueError, match="budget of 10 measurements is spent"):
         post(store, Request(point=[3, 3]))
 
@@ -78,9 +78,9 @@ def test_an_exclusion_must_cover_something_and_leave_something(measure, changes,
 def test_a_store_replays_an_exclusion_and_its_undoing(measure):
     store, hill = measure(9), {"x": (8, 20)}
     post(store, Exclude(area=hill))
-    assert Record(measure(3)).column("target", 9)[:, 0].max() < 8
+    assert StoreReader(measure(3)).column("target", 9)[:, 0].max() < 8
     post(store, Reopen(area=hill))
-    targets = Record(measure(3)).column("target")
+    targets = StoreReader(measure(3)).column("target")
     assert targets[12:, 0].max() >= 8
     for step in (10, 12, 14):
         assert np.array_equal(Follower(store, until=step).search.ask().point, targets[step])

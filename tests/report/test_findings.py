@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from playwright.sync_api import expect
 
-from labscout.campaign import durable
 from labscout.campaign.events import Command, Request, Strike, Vote, deliver, post
-from labscout.campaign.findings import read_findings, unbeaten
 from labscout.campaign.follow import Follower
-from labscout.campaign.record import Record
-from labscout.campaign.state import State, write_state
-from labscout.campaign.status import read_progress
-from labscout.flows.cards import WIDTH, as_card, findings_text, progress_text, sample_key
+from labscout.campaign.results.findings import read_findings, unbeaten
+from labscout.campaign.results.status import read_progress
+from labscout.campaign.store import durable
+from labscout.campaign.store.reader import StoreReader
+from labscout.campaign.store.state import State, write_state
+from labscout.flows.monitoring.cards import WIDTH, as_card, findings_text, progress_text, sample_key
 from labscout.report.live import LivePage
 from labscout.report.page import write_report
 from labscout.spectra import SpectralMap
@@ -61,14 +61,14 @@ def test_every_output_gives_the_same_answer(tmp_path, visit):
     }
     store = tmp_path / "c.zarr"
     run(write_campaign(tmp_path, budget=60, **options))
-    edge = np.flatnonzero(Record(store).column("target")[:, 1] >= 14).tolist()
+    edge = np.flatnonzero(StoreReader(store).column("target")[:, 1] >= 14).tolist()
     assert status(store)["best"][0]["step"] in edge
     sound = [step for step in range(40) if step not in edge]
     post(store, Vote(votes=dict.fromkeys(sound, True) | dict.fromkeys(edge[:-2], False)))
     for budget, point in enumerate([[4, 4], [4, 4], [12, 11]], 61):
         deliver(store, Request(point=point))
         run(write_campaign(tmp_path, budget=budget, **options))
-    assert Record(store).column("target", 60, 62).tolist() == [[4, 4], [4, 4]]
+    assert StoreReader(store).column("target", 60, 62).tolist() == [[4, 4], [4, 4]]
     labscout("vote", store, "--strike", 60)
 
     said = status(store)
@@ -87,7 +87,7 @@ def test_every_output_gives_the_same_answer(tmp_path, visit):
     assert table.rejected_because[table.rejected].to_dict() == rejected
     assert table.a[~table.rejected].idxmax() == best["step"]
 
-    terminal, record = labscout("status", store), Record(store)
+    terminal, record = labscout("status", store), StoreReader(store)
     rows = [re.split(r" {2,}", line.strip()) for line in re.findall(r"(?m)^  \d.*", terminal)]
     assert rows[0][2].startswith("at least") and rows[0][3].endswith("or more")
     values = [float(row[2].removeprefix("at least")) for row in rows]
@@ -143,7 +143,7 @@ def test_status_needs_no_model_until_something_changes(measure, tmp_path):
 
 
 def test_the_publisher_starts_without_prefect_or_torch():
-    script = "import sys, labscout.flows.publisher; print(*sys.modules)"
+    script = "import sys, labscout.flows.monitoring.publisher; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"prefect", "torch", "matplotlib"} & set(loaded)
 
@@ -209,7 +209,7 @@ def test_a_report_prints_small_inputs_whole_and_says_where_and_when_it_is_from(
     page = report_of(store, visit)
     printed = page.evaluate("page.rows.map(row => where(row.point))")
     assert sorted(map(words, printed)) == sorted(f"dose = {dose}" for dose in doses)
-    built = read_findings(Record(store)).built.astimezone()
+    built = read_findings(StoreReader(store)).built.astimezone()
     expect(page.locator("#source")).to_contain_text(f"hill.zarr · as of {built:%Y-%m-%d %H:%M}")
 
 
@@ -222,7 +222,7 @@ def test_what_is_left_open_comes_first_but_for_the_cause_of_a_failure(measure, v
         assert status(store)["detail"].startswith("no read-back")
         page = report_of(store, visit)
         expect(page.locator("#warning")).to_be_visible()
-        cards = " ".join(progress_text(read_progress(Record(store)), deployed=False))
+        cards = " ".join(progress_text(read_progress(StoreReader(store)), deployed=False))
         for output in (labscout("status", store), cards, page.inner_text("#notices")):
             places = [output.index(text) for text in ("BL:shutter", "o read-back")]
             assert places[::order] == sorted(places) and f"{remedy} {store}" in output
@@ -240,7 +240,7 @@ def test_time_left_is_given_only_while_measuring(measure):
 def test_a_deployed_run_is_told_to_retry(measure):
     write_state(store := measure(1), State(phase="interrupted", detail="x; run it again to resume"))
     deployed, by_hand = (
-        " ".join(progress_text(read_progress(Record(store)), deployed=flag))
+        " ".join(progress_text(read_progress(StoreReader(store)), deployed=flag))
         for flag in (True, False)
     )
     assert "Retry" in deployed and "run it again" not in deployed

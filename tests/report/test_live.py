@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from labscout.campaign.events import read_log, votes
-from labscout.campaign.record import Record
-from labscout.campaign.state import State, write_state
+from labscout.campaign.store.reader import StoreReader
+from labscout.campaign.store.state import State, write_state
 from labscout.report import feed
 from labscout.report.live import LivePage
 
@@ -108,7 +108,7 @@ def test_a_new_measurement_keeps_the_zoom_and_the_chosen_step(measure, visit, pi
     with LivePage(store) as live:
         page = visit(live.url)
         expect(page.locator("#map-title")).to_have_text("Predicted band")
-        page.mouse.click(*pixel(page, *Record(store).column("target")[3]))
+        page.mouse.click(*pixel(page, *StoreReader(store).column("target")[3]))
         expect(page.locator("#step-title")).to_have_text("Step 3")
         drag(page, pixel(page, 5, 5), pixel(page, 15, 15))
         measure(3)
@@ -139,7 +139,7 @@ def test_a_request_and_an_exclusion_decide_the_next_points(measure, visit, pixel
         page.click("#confirm-send")
         expect(page.locator("#said")).to_contain_text("Measure x = 3 µm, y = 17 µm")
         expect(page.locator("#map .legend")).to_contain_text("asked for")
-    targets = Record(measure(8)).column("target", 10)
+    targets = StoreReader(measure(8)).column("target", 10)
     assert targets[0].tolist() == [3, 17]
     assert not np.all((targets >= [9, 1]) & (targets <= [19, 12]), axis=1).any()
 

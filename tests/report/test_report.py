@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from labscout.campaign.events import Strike, Vote, post
 from labscout.campaign.follow import Follower
-from labscout.campaign.record import Record
+from labscout.campaign.store.reader import StoreReader
 from labscout.report import page as report_page
 from labscout.report.beliefs import read_beliefs
 from labscout.report.figures import map_png
@@ -38,7 +38,7 @@ def test_it_shows_the_map_the_regions_and_any_step(measure, report, pixel):
     measure(12)
     post(measure(1, lambda _: "the motor stalled"), Vote(votes={0: False, 1: True}))
     post(store := measure(12), Strike(step=2, note="dust"))
-    page, record = report(store), Record(store)
+    page, record = report(store), StoreReader(store)
     heat = traces(page, "map")[0]
     row, column = np.unravel_index(np.argmax(heat["z"]), np.shape(heat["z"]))
     assert (heat["x"][column], heat["y"][row]) == pytest.approx((14, 6), abs=1)
@@ -86,7 +86,7 @@ def test_one_input_is_a_curve_and_the_best_may_be_the_lowest(measure, report):
     page = report(store)
     curve = traces(page, "map")[2]
     assert curve["x"][np.argmin(curve["y"])] == pytest.approx(400, abs=10)
-    assert traces(page, "best")[1]["y"][-1] == Record(store).column("loss").min()
+    assert traces(page, "best")[1]["y"][-1] == StoreReader(store).column("loss").min()
 
 
 def test_many_inputs_open_on_the_two_that_matter(measure, report):
@@ -128,7 +128,7 @@ def test_the_front_and_the_limits_are_those_of_the_measurements(measure, report)
 
     goals = {"strategy": "pareto", "maximize": "gain", "minimize": "cost", "features": None}
     store = measure(9, trade, constraints=[{"feature": "heat", "above": 4.5}], **goals)
-    page, (x, y) = report(store), Record(store).column("target").T
+    page, (x, y) = report(store), StoreReader(store).column("target").T
     beaten = [
         ((x >= a) & (x + y <= a + b) & (y > 4.5)).sum() > 1 for a, b in zip(x, y, strict=True)
     ]

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from labscout.campaign.events import read_log
 from labscout.campaign.follow import Follower
-from labscout.campaign.record import Record
+from labscout.campaign.store.reader import StoreReader
 
 INITIAL = 8
 CAMPAIGN = f"""
@@ -65,7 +65,7 @@ def test_votes_strikes_and_pauses_steer_and_survive_a_kill(tmp_path, labscout, v
         expect(state).to_have_text(phase)
     unsteered = next_pick(store)
 
-    best, second = np.argsort(-Record(store).column("calcite"))[:2].tolist()
+    best, second = np.argsort(-StoreReader(store).column("calcite"))[:2].tolist()
     page.click("#open-sheet")
     expect(page.locator(".card")).to_have_count(INITIAL)
     page.keyboard.type("".join("b" if step == best else "g" for step in range(INITIAL)))
@@ -75,7 +75,7 @@ def test_votes_strikes_and_pauses_steer_and_survive_a_kill(tmp_path, labscout, v
     voted = next_pick(store)
     assert voted != unsteered
 
-    page.mouse.click(*pixel(page, *Record(store).column("target")[second]))
+    page.mouse.click(*pixel(page, *StoreReader(store).column("target")[second]))
     expect(page.locator("#step-title")).to_have_text(f"Step {second}")
     page.fill("#note", "<i>dust</i> & a scratch")
     page.click("#strike")
@@ -89,11 +89,11 @@ def test_votes_strikes_and_pauses_steer_and_survive_a_kill(tmp_path, labscout, v
     run = labscout("run", "grains.yaml", "--no-server")
     expect(state).to_have_text("paused")
     expect(page.locator("#step-tags")).to_have_text("struck out")
-    assert Record(store).count == INITIAL
+    assert StoreReader(store).count == INITIAL
 
     page.click("#resume")
     expect(page.locator("#count")).to_contain_text(re.compile(r"^\d\d+ of 1000 .* left"))
-    assert Record(store).column("target")[INITIAL].tolist() == struck
+    assert StoreReader(store).column("target")[INITIAL].tolist() == struck
 
     page.click("#stop")
     page.click("#confirm-send")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from labscout.campaign.file import read_settings
+from labscout.campaign.config.file import read_settings
 from labscout.spectra import FEATURES, Extractor, SpectralMap
 
 AXIS = np.linspace(400, 900, 501)

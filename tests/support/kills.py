@@ -4,7 +4,7 @@ import itertools
 import os
 import signal
 
-from labscout.campaign import durable
+from labscout.campaign.store import durable
 from rig import run
 
 

@@ -19,8 +19,8 @@ import psutil
 import pytest
 from ruamel.yaml import YAML
 
-from labscout.campaign.record import Record
-from labscout.campaign.state import read_state
+from labscout.campaign.store.reader import StoreReader
+from labscout.campaign.store.state import read_state
 from labscout.cli import execute
 from labscout.spectra import SpectralMap
 
@@ -108,7 +108,7 @@ def until(condition, seconds=120):
 
 
 def steps(store):
-    return Record(store).count if (store / "zarr.json").exists() else 0
+    return StoreReader(store).count if (store / "zarr.json").exists() else 0
 
 
 def phase(store):

@@ -1,0 +1,193 @@
+"""From a campaign file, and the files it names, to the plan of its search."""
+
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from ..common.axis import Axis
+from ..instruments.layout import same_units
+from ..spectra import Extractor, SpectralMap, read_image
+from ..spectra.joint import JointExtractor
+from .config.schema import CampaignSettings
+from .follow import trusted
+from .identity import differences, identity
+from .manual.tables import Table, parse, resembles, same_name, with_labels
+from .plan import Plan
+from .store.reader import StoreReader
+
+TO_VOTE_ON = 30
+MAX_STORED_VALUES = 250_000_000
+"""Budget times channels. The spectra are held in memory, 2 GB of them at this limit."""
+SEARCH_OPTIONS = {"strategy", "seed", "budget", "initial", "constraints", "model", "gate"}
+
+
+def make_extractor(settings: CampaignSettings, axis: np.ndarray) -> Extractor:
+    """The campaign's features on this spectral axis. Users' code beside the file is importable."""
+    if len(axis) * settings.budget > MAX_STORED_VALUES:
+        raise ValueError(
+            f"{settings.budget:,} spectra of {len(axis):,} channels are more than the limit of "
+            f"{MAX_STORED_VALUES:,} values. Lower `budget`, or have the detector bin its channels."
+        )
+    if str(settings.file.parent) not in sys.path:
+        sys.path.append(str(settings.file.parent))
+    instrument = settings.instrument
+    return Extractor(
+        settings.features,
+        axis,
+        dark=instrument.dark if instrument else None,
+        reference=instrument.reference if instrument else None,
+    )
+
+
+def make_plan(
+    settings: CampaignSettings, recorded: SpectralMap | None, before: list[Axis] | None = None
+) -> Plan:
+    """`before` are the store's inputs so far, whose categories must keep their codes."""
+    inputs, candidates = _space(settings, recorded, before or [])
+    arrays = {} if candidates is None else {"candidates": candidates}
+    if settings.warm_start:
+        points, values = zip(
+            *(_earlier(p, settings, inputs) for p in settings.warm_start), strict=True
+        )
+        arrays |= {"earlier_points": np.vstack(points), "earlier_values": np.vstack(values)}
+    extent = None
+    if settings.survey:
+        arrays["survey"], extent = _survey(settings, recorded)
+    options = settings.model_dump(mode="json", include=SEARCH_OPTIONS)
+    for name in ("model", "gate"):  # What the file leaves unsaid is the strategy's to choose.
+        if block := getattr(settings, name):
+            options[name] = block.model_dump(mode="json", exclude_unset=True)
+    if settings.wait_for_votes and not settings.initial:
+        options["initial"] = min(TO_VOTE_ON, math.ceil(settings.budget / 3))
+    options |= {"maximize": settings.maximize, "minimize": settings.minimize}
+    return Plan(inputs, options, settings.outcomes, settings.noise, extent, arrays=arrays)
+
+
+def _space(
+    settings: CampaignSettings, recorded: SpectralMap | None, before: list[Axis]
+) -> tuple[list[Axis], np.ndarray | None]:
+    if settings.instrument:
+        layout = settings.instrument.layout(recorded)
+        return layout.axes, layout.points
+    assert settings.candidates
+    table = Table(settings.candidates)
+    names = settings.inputs or [
+        name for name in table.names if not any(same_name(name, r) for r in settings.results)
+    ]
+    for result in [] if settings.inputs else settings.results:
+        alike = [name for name in names if resembles(result, name)]
+        if alike and not table.has(result):
+            raise ValueError(
+                f"{table.path} has no column {result!r}; did you mean {alike[0]!r}? If that is an "
+                "input, list the inputs under `inputs`."
+            )
+    if not names:
+        raise ValueError(f"{table.path} has no column besides the results.")
+    known = {axis.name: axis for axis in before if axis.categories}
+    inputs = [
+        with_labels(known[axis.name], axis.categories)
+        if axis.name in known and axis.categories
+        else axis
+        for axis in map(table.input, names)
+    ]
+    points = table.points(inputs)
+    _, first = np.unique(points, axis=0, return_index=True)  # repeated rows are one candidate
+    return inputs, points[np.sort(first)]
+
+
+def _earlier(
+    path: Path, settings: CampaignSettings, inputs: list[Axis]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Points and outcomes of earlier results; rows that lack an objective are left out."""
+    if path.is_dir():
+        points, values = _earlier_campaign(StoreReader(path), settings, inputs)
+    else:
+        table = Table(path, like=settings.candidates)
+        points = table.points(inputs)
+        values = np.column_stack([table.numbers(name) for name in settings.outcomes])
+    keep = np.isfinite(values[:, : len(settings.objectives)]).all(axis=1)
+    return points[keep], values[keep]
+
+
+def _earlier_campaign(
+    reader: StoreReader, settings: CampaignSettings, inputs: list[Axis]
+) -> tuple[np.ndarray, np.ndarray]:
+    ours, facts = identity(settings, inputs, None), reader.attrs.get("identity", {})
+    scale = {fact: ours[fact] for fact in ("exposure", "monitor") if fact in ours}
+    if changes := differences(facts, scale):
+        raise ValueError(f"warm_start: {reader.path} is on another scale: its {changes[0]}.")
+    theirs = dict(zip((axis.name for axis in reader.inputs), reader.inputs, strict=True))
+    targets = dict(zip(theirs, reader.column("target").T, strict=True))
+    keep = trusted(reader) & np.isfinite(list(targets.values())).all(axis=0)
+    points = []
+    for axis in inputs:
+        other = theirs.get(axis.name)
+        if other is None or not same_units(other.units, axis.units):
+            wanted = f"{axis.name} in {axis.units}" if axis.units else axis.name
+            raise ValueError(f"warm_start: {reader.path} has no axis {wanted}.")
+        column = targets[axis.name][keep]
+        points.append([parse(axis, other.show(v)) for v in column] if axis.categories else column)
+    values = {name: reader.column(name) for name in settings.outcomes if name in reader.features}
+    if (axis := reader.spectral_axis()) is not None:
+        values |= _features(reader, make_extractor(settings, axis), settings)
+    if missing := [name for name in settings.outcomes if name not in values]:
+        raise ValueError(f"warm_start: {reader.path} has no feature {missing[0]!r}.")
+    return np.array(points).T, np.column_stack([values[name][keep] for name in settings.outcomes])
+
+
+def _features(
+    reader: StoreReader, extractor: Extractor, settings: CampaignSettings
+) -> dict[str, np.ndarray]:
+    """This campaign's features of another's spectra, so that both mean the same."""
+    values = {name: np.full(reader.count, np.nan) for name in settings.features}
+    for step, found in JointExtractor(extractor).extract_all(reader.raw_spectra()).items():
+        for name, value in found.values.items():
+            values[name][step] = value
+    return values
+
+
+def _survey(
+    settings: CampaignSettings, recorded: SpectralMap | None
+) -> tuple[np.ndarray, dict[str, tuple[float, float]]]:
+    if settings.survey and settings.survey != "recorded":
+        return read_image(settings.survey.image), settings.survey.extent
+    if recorded is None or recorded.image is None:
+        raise ValueError("survey: `recorded` needs a stand-in whose map has an image.")
+    ends = zip(recorded.positions.min(axis=0), recorded.positions.max(axis=0), strict=True)
+    pixels = recorded.image.shape[1::-1]
+    margins = (
+        (float(low), float(high), float(high - low) / (count - 1) / 2)
+        for (low, high), count in zip(ends, pixels, strict=True)
+    )
+    edges = [(low - half, high + half) for low, high, half in margins]
+    return recorded.image, dict(zip(recorded.position_names, edges, strict=True))
+
+
+def read_recorded(path: Path) -> SpectralMap:
+    """A map file, or the trusted spectra of a store at the points they were aimed at."""
+    if not path.is_dir():
+        return SpectralMap.load(path)
+    reader = StoreReader(path)
+    axis = reader.spectral_axis()
+    if axis is None:
+        raise ValueError(f"{path} holds no spectra, so it cannot stand in for a sample.")
+    spectra = reader.column("spectrum")
+    keep = trusted(reader) & ~np.isnan(spectra).all(axis=1)
+    labels = reader.arrays["spectral_axis"].attrs
+    return SpectralMap(
+        positions=reader.column("target")[keep],
+        position_names=tuple(one.name for one in reader.inputs),
+        position_units=tuple(one.units for one in reader.inputs),
+        spectra=spectra[keep],
+        axis=axis,
+        axis_name=str(labels["long_name"]),
+        axis_units=str(labels["units"]),
+    )
+
+
+def recorded_map(settings: CampaignSettings) -> SpectralMap | None:
+    """The map that the campaign's stand-in serves, if it has one."""
+    source = settings.instrument and (settings.instrument.simulate or settings.instrument.replay)
+    return read_recorded(source) if isinstance(source, Path) else None

@@ -1,0 +1,300 @@
+"""What a campaign file may say."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    PrivateAttr,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from ...common.options import Options
+from ...common.spelling import nearest
+from ...instruments import InstrumentSettings, Writes
+from ...search import (
+    DEFAULT_STRATEGY,
+    MAX_BUDGET,
+    STRATEGIES,
+    Constraint,
+    GateSettings,
+    ModelSettings,
+    Strategy,
+)
+from ...spectra import FEATURES, Feature
+from ..store.ownership import Owner
+from ..store.paths import beside
+from ..store.reader import COLUMNS, SIDE, array_name, bound_column
+from .schedule import Duration, Schedule
+
+if TYPE_CHECKING:
+    AnyStrategy = Strategy
+    AnyFeature = Feature
+else:
+    AnyStrategy, AnyFeature = STRATEGIES.field_type(), FEATURES.field_type()
+
+Name = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=80),
+    BeforeValidator(lambda name: str(name) if type(name) is int else name),
+]
+Budget = Annotated[int, Field(gt=0, le=MAX_BUDGET)]
+MAX_FOLDER_NAME = 255
+
+
+def _refuse(keys: tuple[str | int, ...], why: str) -> NoReturn:
+    """Raise a mistake that spans several settings at the one to change, which gives its line."""
+    raise ValidationError.from_exception_data(
+        "CampaignSettings",
+        [{"type": "value_error", "loc": keys, "input": None, "ctx": {"error": why}}],
+    )
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Names = Annotated[list[Name], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+Paths = Annotated[list[Path], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+
+
+class StopWhen(Options):
+    """Ways for a campaign to be complete before its budget is spent. Any one is enough."""
+
+    unfound: float | None = Field(default=None, gt=0, lt=1)
+    """The chance that a region is still unfound is below this. Judged every tenth step."""
+    value: float | None = None
+    """A measurement of the first objective has reached this."""
+    time: Duration | None = None
+    """This much time has gone into measuring, such as `8h`. Time between runs does not count."""
+
+
+class SurveySettings(Options):
+    """An image of the sample, whose patch around each position the model also sees."""
+
+    image: Path
+    """A PNG, TIFF or npy file."""
+    extent: dict[str, tuple[float, float]]
+    """Where it lies on the stage: `{x: [left, right], y: [top, bottom]}`."""
+
+
+class Queued(Options):
+    """One sample of a queue. It gets a store of its own, named after it."""
+
+    sample: Name
+    """Its name."""
+    origin: dict[str, float] = {}
+    """Its place on the holder: added to every position, so that all samples share one `range`."""
+    load: Writes = {}
+    """PVs to write to bring it into place, such as a sample changer's slot."""
+    budget: Budget | None = None
+    """In place of the campaign's."""
+
+
+class CampaignSettings(Options):
+    """A campaign: what to measure, what to seek and for how long."""
+
+    name: Name
+    """Shown in the report and in Prefect."""
+    sample: Name | None = None
+    """A different sample is never resumed into this store."""
+    store: Path
+    """The Zarr folder to write. Every path is relative to the campaign file."""
+    instrument: InstrumentSettings | None = None
+    """The stage and the detector. Give this or `candidates`."""
+    candidates: Path | None = None
+    """A CSV or Excel table, one candidate a row, for `labscout suggest` and `tell`."""
+    inputs: Names = []
+    """The columns of `candidates` to search over. By default, all that are not results."""
+    features: dict[Name, AnyFeature] = {}
+    """Numbers to compute from each spectrum, by name."""
+    maximize: Names = []
+    """The feature to make large; several for `pareto`."""
+    minimize: Names = []
+    """The feature to make small; several for `pareto`."""
+    noise: Name | None = None
+    """A feature that gives each measurement's standard deviation. By default it is learned."""
+    constraints: list[Constraint] = []
+    """Limits on other features, or on sums of inputs."""
+    strategy: AnyStrategy = Field(default_factory=STRATEGIES[DEFAULT_STRATEGY])
+    """How to choose the next point: a kind, or a block with its options."""
+    model: ModelSettings | None = None
+    """The surrogate. By default, the strategy's own choice."""
+    gate: GateSettings | None = None
+    """How votes steer the search."""
+    survey: SurveySettings | Literal["recorded"] | None = None
+    """An image of the sample, or `recorded` for the one in a stand-in's map."""
+    travel: bool = True
+    """Weigh the time that the stage needs to reach each point, where its speeds are known."""
+    warm_start: Paths = []
+    """Tables or stores of earlier results. They use none of the budget."""
+    budget: Budget
+    """Measurements, the initial design and failed ones included."""
+    initial: PositiveInt | None = None
+    """The size of the initial design. By default, the strategy's own choice."""
+    seed: NonNegativeInt = 0
+    """All random numbers derive from this and the step."""
+    stop_when: StopWhen = StopWhen()
+    """Ways to finish early."""
+    wait_for_votes: Duration | None = None
+    """After the initial design, wait up to this long for votes, such as `10m`. `initial` is then
+    30 by default, or a third of the budget if that is less."""
+    failures_in_a_row: PositiveInt = 5
+    """This many failed measurements in a row end the run."""
+    schedule: Schedule | None = None
+    """When `labscout serve` starts it."""
+    restarts: NonNegativeInt = 3
+    """How often in a row `labscout serve` resumes a crashed run that measures nothing new."""
+    notify: Names = []
+    """Prefect notification blocks, each `type/name`, told of a finish, a failure or a wait."""
+    queue: list[Queued] = []
+    """Samples to run in turn, in place of `sample`."""
+
+    _file: Path = PrivateAttr(default_factory=Path)
+    _text: str = PrivateAttr("")
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def text(self) -> str:
+        """The file as it was written."""
+        return self._text
+
+    def written_in(self, file: Path, text: str) -> Self:
+        self._file, self._text = file, text
+        return self
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.file, self.name, self.store)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.sample})" if self.sample else self.name
+
+    @property
+    def objectives(self) -> dict[str, int]:
+        return dict.fromkeys(self.maximize, 1) | dict.fromkeys(self.minimize, -1)
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The features that the search is told."""
+        limited = [limit.feature for limit in self.constraints if limit.feature]
+        return list(dict.fromkeys([*self.objectives, *limited]))
+
+    @property
+    def results(self) -> list[str]:
+        """Every feature that is stored: computed from a spectrum, or told by a person."""
+        return list(dict.fromkeys([*self.features, *self.outcomes, *filter(None, [self.noise])]))
+
+    @property
+    def logged(self) -> list[str]:
+        """The names under which other PVs are stored."""
+        return list(self.instrument.log) if self.instrument else []
+
+    @property
+    def is_manual(self) -> bool:
+        """Whether a person does the measuring, with `suggest` and `tell`."""
+        return not (self.instrument and (self.instrument.stand_in or self.instrument.detector))
+
+    @property
+    def placement(self) -> Queued | None:
+        """The sample's entry in the queue, in the settings of one of `samples()`."""
+        return next((entry for entry in self.queue if entry.sample == self.sample), None)
+
+    def samples(self) -> list[Self]:
+        """The campaigns that this file stands for: itself, or one for each sample of its queue."""
+        return [
+            self.model_copy(
+                update={
+                    "sample": entry.sample,
+                    "store": beside(self.store, entry.sample),
+                    "budget": entry.budget or self.budget,
+                }
+            )
+            for entry in self.queue
+        ] or [self]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.instrument is None) == (self.candidates is None):
+            raise ValueError("give `instrument` or `candidates`, one of the two")
+        if not self.objectives:
+            raise ValueError("say what to seek, with `maximize` or `minimize`")
+        if both := set(self.maximize) & set(self.minimize):
+            _refuse(("minimize",), f"{both.pop()!r} is also maximised")
+        for name in self.results:
+            if name not in self.features and not self.is_manual:
+                why = f"there is no feature {name!r}{nearest(name, self.features)}"
+                _refuse(self._where_named(name), why)
+        for block in self.notify:
+            if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9-]+", block):
+                _refuse(("notify",), f"write {block!r} as type/name, such as slack-webhook/lab")
+        if self.inputs and not self.candidates:
+            _refuse(("inputs",), "these are columns of `candidates`; an instrument has `axes`")
+        if (self.initial or 0) > self.budget:
+            _refuse(("initial",), "the initial design must fit in the `budget`")
+        if self.store.name in ("", ".."):
+            _refuse(("store",), "name a folder of its own, such as film.zarr")
+        self._check_names()
+        self._check_queue()
+        return self
+
+    def _where_named(self, result: str) -> tuple[str, ...]:
+        if result in self.features:
+            return "features", result
+        key = next((k for k in ("maximize", "minimize") if result in getattr(self, k)), None)
+        return (key or ("noise" if result == self.noise else "constraints"),)
+
+    def _check_names(self) -> None:
+        """Each name must serve as a column, and as a folder on a disk that ignores letter case."""
+        axes = self.instrument.axes if self.instrument else ()
+        named = [
+            *((name, ("instrument", "axes", name)) for name in axes),
+            *((name, ("instrument", "log", name)) for name in self.logged),
+            *((name, self._where_named(name)) for name in self.results),
+        ]
+        taken = {array_name(name): name for name in (*COLUMNS, SIDE, "zarr.json")}
+        for name, keys in named:
+            folder = array_name(name.casefold())
+            other = taken.get(folder, name)
+            if folder in taken or folder.endswith(bound_column("")):
+                by = f" by {other!r}, letter case aside" if other != name else ""
+                _refuse(keys, f"the name {name!r} is taken{by}; choose another")
+            if not name.strip():
+                _refuse(keys, "a name cannot be blank")
+            if len(array_name(bound_column(name))) > MAX_FOLDER_NAME:
+                _refuse(keys, "the name is too long for a folder of the store; shorten it")
+            taken[folder] = name
+
+    def _check_queue(self) -> None:
+        if self.queue and self.sample:
+            _refuse(("sample",), "a `queue` names its own samples; remove this line")
+        stores: dict[str, str] = {}
+        for number, entry in enumerate(self.queue):
+            store = beside(self.store, entry.sample).name.casefold()
+            if store in stores:
+                why = (
+                    f"it would share a store with {stores[store]!r}; no two may have the same name"
+                )
+                _refuse(("queue", number, "sample"), why)
+            stores[store] = entry.sample
+            try:
+                self._check_origin(entry.origin)
+            except ValueError as error:
+                _refuse(("queue", number, "origin"), str(error))
+
+    def _check_origin(self, origin: dict[str, float]) -> None:
+        if not origin:
+            return
+        if not self.instrument or self.instrument.stand_in:
+            raise ValueError("a stand-in has one sample, in one place; remove `origin`")
+        self.instrument.refuse_origin(origin)

@@ -1,0 +1,1 @@
+"""What a campaign has found and where it stands, as every output gives it."""

@@ -1,0 +1,307 @@
+"""What a campaign has found. Every output formats this one object, so that none can disagree.
+
+Building it replays the store, which needs torch. A copy is therefore kept in the store, under a
+fingerprint of all that it was built from, and reading that copy needs no model.
+"""
+
+import hashlib
+import json
+import zipfile
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from ...common.axis import Axis
+from .. import events
+from ..store import durable
+from ..store.reader import OK, SIDE, StoreReader, bound_column
+from . import wording
+
+if TYPE_CHECKING:
+    from ..follow import Follower
+
+Rejection = Literal["struck out", "voted bad", "outside the limits", "rejected by the gate"]
+UNFOUND_WORTH_SAYING = 0.2
+
+
+class Best(BaseModel):
+    """The best sound measurement of one feature."""
+
+    feature: str
+    step: int
+    value: float
+    point: list[float]
+    lower_bound: bool
+    """Whether the detector saturated, so that the true value may be higher."""
+
+
+class FoundRegion(BaseModel):
+    """A search's `Region`, with the sound measurement nearest to its peak."""
+
+    peak: list[float]
+    value: float
+    interval: tuple[float, float]
+    probability: float
+    extent: list[tuple[float, float]]
+    lower_bound: bool
+    step: int | None
+
+
+class TradeOff(BaseModel):
+    """A sound measurement that no other beats in every objective."""
+
+    step: int
+    point: list[float]
+    values: dict[str, float]
+    lower_bounds: list[str]
+    """The objectives in which the detector saturated."""
+
+
+class Findings(BaseModel):
+    """A measurement is sound if it succeeded and is not among the `rejected`."""
+
+    built: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    best: list[Best] = []
+    regions: list[FoundRegion] = []
+    unfound: float | None = None
+    """The chance that some region has no measurement near its summit yet."""
+    front: list[TradeOff] = []
+    """For `pareto`, from the best in the first objective to the worst."""
+    caveats: list[str] = []
+    rejected: dict[int, Rejection] = {}
+    """The steps that succeeded but do not count, each with the reason."""
+
+    def sound(self, reader: StoreReader) -> np.ndarray:
+        """The steps that count."""
+        return np.setdiff1d(np.flatnonzero(reader.status == OK), list(self.rejected))
+
+
+class _Saved(BaseModel):
+    fingerprint: str
+    findings: Findings
+
+
+def read_findings(reader: StoreReader) -> Findings:
+    """The saved findings if nothing has changed, and else new ones.
+
+    A store that cannot be replayed gives what its rows alone tell, with the cause as a caveat.
+    """
+    try:
+        current = fingerprint(reader)
+    except ValueError as error:  # an unreadable event might have rejected any measurement
+        return Findings(caveats=[f"No result can be given: {error}"])
+    with suppress(OSError, ValueError):
+        saved = _Saved.model_validate_json(_file(reader.path).read_bytes())
+        if saved.fingerprint == current:
+            return saved.findings
+    if "target" not in reader.arrays:
+        return Findings()
+    from ..follow import Follower
+
+    try:
+        findings = build_findings(including_inbox(Follower(reader.path)))
+    except Exception as error:
+        findings = _from_rows(reader, read_said(reader), gated=[])
+        findings.caveats.append(
+            f"The model could not be rebuilt, so no regions are given and the gate rejects "
+            f"nothing: {str(error) or repr(error)}"
+        )
+    else:
+        _save(reader.path, current, findings)
+    return findings
+
+
+def refresh_findings(follower: "Follower") -> tuple["Follower", Findings]:
+    """Build the findings anew and save them. Also gives the follower that they came from."""
+    # Taken first, the fingerprint can be older than the findings, but never newer.
+    current = fingerprint(follower.reader.reopened())
+    follower.refresh()
+    follower = including_inbox(follower)
+    findings = build_findings(follower)
+    _save(follower.reader.path, current, findings)
+    return follower, findings
+
+
+def fingerprint(reader: StoreReader) -> str:
+    """Changes whenever the findings may: with the rows, the events, the plan or the release."""
+    said = [
+        (step, event.model_dump_json())
+        for step, event in read_said(reader)
+        if not isinstance(event, events.Command)
+    ]
+    settings = [reader.attrs.get(name) for name in ("objectives", "limits", "inputs")]
+    described = [version("labscout"), reader.status.tolist(), said, settings, _plan_sums(reader)]
+    digest = hashlib.sha256(json.dumps(described).encode())
+    for name in ("target", "position", *reader.features, *map(bound_column, reader.objectives)):
+        if name in reader.arrays:
+            digest.update(reader.column(name).tobytes())
+    return digest.hexdigest()
+
+
+def _plan_sums(reader: StoreReader) -> list[int]:
+    """The checksums that the plan's file carries, which spares reading millions of candidates."""
+    try:
+        with zipfile.ZipFile(reader.path / SIDE / "plan.npz") as plan:
+            return [member.CRC for member in plan.infolist()]
+    except (OSError, zipfile.BadZipFile):
+        return []
+
+
+def _file(store: Path) -> Path:
+    return store / SIDE / "findings.json"
+
+
+def _save(store: Path, fingerprint: str, findings: Findings) -> None:
+    saved = _Saved(fingerprint=fingerprint, findings=findings)
+    with suppress(OSError):  # a read-only store is only slower to read
+        durable.write_bytes(_file(store), saved.model_dump_json().encode())
+
+
+def read_said(reader: StoreReader) -> list[events.Logged]:
+    """The log, then the inbox. Read in the other order, an event that moves could be missed."""
+    waiting = events.read_inbox(reader.path)
+    log = events.read_log(reader.path)
+    logged = [event for _, event in log]
+    return log + [events.Logged(reader.count, event) for event in waiting if event not in logged]
+
+
+def including_inbox(follower: "Follower") -> "Follower":
+    """A follower whose search also knows the events that the campaign has yet to take.
+
+    It is a new one if there are any, since the campaign may log them under a later step.
+    """
+    from ..follow import Follower, apply
+
+    def untold(one: Follower) -> list[events.Logged]:
+        return read_said(one.reader)[len(one.events) :]
+
+    if all(isinstance(event, events.Command) for _, event in untold(follower)):
+        return follower
+    follower = Follower(follower.reader.path)
+    rest = untold(follower)
+    apply(follower.search, rest)
+    follower.events += rest
+    return follower
+
+
+def build_findings(follower: "Follower") -> Findings:
+    """The findings from all that a follower has been told."""
+    reader, search = follower.reader, follower.search
+    findings = _from_rows(reader, follower.events, search.rejected().tolist())
+    steps = findings.sound(reader)
+    succeeded = len(steps) or "outside the limits" in findings.rejected.values()
+    if not succeeded and "earlier_points" not in follower.plan.arrays:
+        return findings
+    nearest = Nearest(reader, steps)
+    findings.unfound = search.unfound()
+    findings.regions = [
+        FoundRegion.model_validate(
+            {name: np.asarray(value).tolist() for name, value in vars(region).items()}
+            | {"step": nearest(region.peak)}
+        )
+        for region in search.regions()
+    ]
+    findings.caveats = _caveats(findings)
+    return findings
+
+
+class Nearest:
+    """Finds which of some steps lies nearest to a point; of replicates, the best."""
+
+    def __init__(self, reader: StoreReader, steps: np.ndarray) -> None:
+        name, sign = next(iter(reader.objectives.items()))
+        self._steps = steps[np.argsort(-sign * reader.column(name)[steps], kind="stable")]
+        self._targets, self._scale = reader.column("target")[self._steps], unit_scale(reader.inputs)
+
+    def __call__(self, point: np.ndarray) -> int | None:
+        distances = np.linalg.norm((self._targets - point) / self._scale, axis=1)
+        return int(self._steps[np.nanargmin(distances)]) if len(self._steps) else None
+
+
+def unit_scale(inputs: list[Axis]) -> np.ndarray:
+    """What to divide by so that each input spans 1, and any two categories lie at least 1 apart."""
+    return np.array([1 if axis.categories else axis.high - axis.low or 1 for axis in inputs])
+
+
+def _from_rows(reader: StoreReader, said: list[events.Logged], gated: list[int]) -> Findings:
+    """All of the findings but the regions."""
+    findings = Findings(rejected=_rejections(reader, said, gated))
+    names, steps = list(reader.objectives), findings.sound(reader)
+    values = np.column_stack([reader.column(name) for name in names])
+    bounds = np.column_stack([reader.column(bound_column(name)) for name in names])
+    merits, points = values * list(reader.objectives.values()), reader.points()
+    steps = steps[np.isfinite(values[steps]).all(axis=1)]  # a damaged chunk reads as NaN
+    if len(steps):
+        findings.best = [
+            Best(
+                feature=names[column],
+                step=step,
+                value=values[step, column],
+                point=points[step].tolist(),
+                lower_bound=bool(bounds[step, column]),
+            )
+            for column, step in enumerate(steps[merits[steps].argmax(axis=0)].tolist())
+        ]
+    if reader.attrs.get("strategy") == "pareto":
+        findings.front = [
+            TradeOff(
+                step=step,
+                point=points[step].tolist(),
+                values=dict(zip(names, values[step].tolist(), strict=True)),
+                lower_bounds=np.compress(bounds[step], names).tolist(),
+            )
+            for step in steps[unbeaten(merits[steps])].tolist()
+        ]
+    findings.caveats = _caveats(findings)
+    return findings
+
+
+def _rejections(
+    reader: StoreReader, said: list[events.Logged], gated: list[int]
+) -> dict[int, Rejection]:
+    within = np.ones(reader.count, dtype=bool)
+    for name, above, below in reader.attrs.get("limits", []):
+        values = reader.column(name)
+        within &= (above is None or values >= above) & (below is None or values <= below)
+    weakest_first: dict[Rejection, list[int]] = {
+        "rejected by the gate": gated,
+        "outside the limits": np.flatnonzero(~within).tolist(),
+        "voted bad": [step for step, good in events.votes(said).items() if not good],
+        "struck out": list(events.struck(said)),
+    }
+    reasons: dict[int, Rejection] = {
+        step: why for why, steps in weakest_first.items() for step in steps
+    }
+    succeeded = np.flatnonzero(reader.status == OK).tolist()
+    return {step: reasons[step] for step in succeeded if step in reasons}
+
+
+def unbeaten(merits: np.ndarray) -> list[int]:
+    """The rows of (rows, objectives) that no other row betters without being worse in any."""
+    front: list[int] = []
+    for row in np.lexsort(-merits.T[::-1]).tolist():  # only an earlier row can beat a later one
+        ahead = merits[front] - merits[row]
+        if not ((ahead >= 0).all(axis=1) & ahead.any(axis=1)).any():
+            front.append(row)
+    return front
+
+
+def _caveats(findings: Findings) -> list[str]:
+    caveats = []
+    if findings.rejected and not findings.best:
+        caveats.append("No measurement is sound, so none is named the best.")
+    marked = [*findings.best, *findings.regions]
+    if any(one.lower_bound for one in marked) or any(one.lower_bounds for one in findings.front):
+        caveats.append(
+            'The detector saturated where a value says "at least", so the ranking may be wrong. '
+            "Measure there again with a shorter exposure."
+        )
+    if findings.regions and (findings.unfound or 0) >= UNFOUND_WORTH_SAYING:
+        chance = wording.percent(findings.unfound or 0)
+        caveats.append(f"The chance that a region is still unfound is {chance}.")
+    return caveats

@@ -1,0 +1,255 @@
+"""Write a store. Only the process that holds its lock does.
+
+Guarantees: every write is synced, in the order given; a row's status is written last; new and
+resized arrays appear to readers in one atomic write, that of the consolidated metadata.
+"""
+
+import asyncio
+import errno
+import os
+import shutil
+import threading
+import time
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec
+from zarr.core.buffer import Buffer
+from zarr.errors import ZarrUserWarning
+from zarr.storage import LocalStore
+
+from . import durable
+from .reader import (
+    FORMAT,
+    ROWS_PER_CHUNK,
+    SIDE,
+    StoreReader,
+    array_name,
+    dimensions,
+    read_attributes,
+)
+from .state import ACTIVE, read_state
+
+HEAD_START = 0.05
+"""Seconds for which a write behind leaves the interpreter to the next decision and move."""
+BLANK = {float: np.nan, str: "", bool: False}
+
+
+class Busy(ValueError):
+    """Another process is writing the store."""
+
+
+class SyncedStore(LocalStore):
+    """A `LocalStore` whose writes are on disk when they return."""
+
+    async def set(self, key: str, value: Buffer) -> None:
+        await asyncio.to_thread(durable.write_bytes, self.root / key, value.to_bytes())
+
+    async def delete(self, key: str) -> None:
+        durable.remove(self.root / key)
+
+
+@contextmanager
+def locked(path: Path, patience: float = 3) -> Iterator[None]:
+    """Hold a store's lock. The operating system frees it if the holder dies."""
+    read_attributes(path)
+    lock = filelock.FileLock(path / SIDE / "lock", thread_local=False)
+    try:
+        lock.acquire(timeout=patience)
+    except filelock.Timeout:
+        state = read_state(path)
+        holder = state.process if state.phase in ACTIVE else "another labscout command"
+        raise Busy(
+            f"{path} is in use by {holder}. Let it finish, or end it with `labscout stop {path}`."
+        ) from None
+    except OSError as error:
+        raise OSError(
+            error.errno, f"{path} cannot be written ({error.strerror}). It was left as it is."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_taken(path: Path) -> bool:
+    """Whether anything but an empty folder is there."""
+    return path.is_file() or (path.is_dir() and any(path.iterdir()))
+
+
+def create(path: Path) -> None:
+    """Make an empty store, whole or not at all, unless something is there already."""
+    if is_taken(path):
+        return
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        durable.make_folder(draft / SIDE, parents=True)
+        attributes = {"labscout_format": FORMAT, "created": datetime.now(UTC).isoformat()}
+        blank = {"inputs": [], "features": [], "objectives": {}, "budget": 0}
+        zarr.create_group(SyncedStore(draft), attributes=attributes | blank)
+        with closing(StoreWriter(draft)) as store:
+            store.declare("status", str)
+            store.publish()
+        durable.move(draft, path)
+    except OSError as error:
+        if error.errno != errno.ENOTEMPTY:  # another process made it first
+            raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+class StoreWriter:
+    """The arrays of a store, open for writing. It may be renamed meanwhile."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._descriptor = path, os.open(path, os.O_RDONLY)
+        held = Path(f"/proc/self/fd/{self._descriptor}")  # On Linux, the folder under any name.
+        self._files = SyncedStore(held if held.exists() else path)
+        self._is_closed = False
+        self._backlog: deque[tuple[int, Mapping[str, Any], str | None]] = deque()
+        self._needed = threading.Event()
+        self._behind = ThreadPoolExecutor(1, "store")
+        self._columns = ThreadPoolExecutor(8, "column")
+        self._group = zarr.open_group(self._files, mode="r+", use_consolidated=False)
+        with _quietly():
+            self.arrays = {str(array.attrs["column"]): array for _, array in self._group.arrays()}
+        self.capacity = max((array.shape[0] for array in self._by_step().values()), default=1)
+
+    @property
+    def path(self) -> Path:
+        """Where the store is now, or else where it was last."""
+        now = self._files.root.resolve()
+        if now != self._path.resolve() and now.is_dir() and not self._is_closed:
+            self._path = now
+        return self._path
+
+    def _by_step(self) -> dict[str, zarr.Array]:
+        return {
+            name: array for name, array in self.arrays.items() if dimensions(array)[0] == "step"
+        }
+
+    def recover(self, reader: StoreReader) -> None:
+        """Clear what a killed writer left: partial files, unpublished arrays, half a row."""
+        for partial in self.path.rglob("*.partial"):
+            if partial.parent.name != "inbox":
+                partial.unlink(missing_ok=True)
+        for name in set(self.arrays) - set(reader.arrays if reader.count else ["status"]):
+            del self._group[self.arrays.pop(name).basename]
+        self.grow(reader.count)
+        if reader.count < self.capacity:
+            self.write(
+                reader.count, {name: one.fill_value for name, one in self._by_step().items()}
+            )
+
+    def declare(
+        self, name: str, kind: type, across: tuple[str, int] | None = None, /, **attrs: Any
+    ) -> None:
+        """Add a column, unless it is there. `across` names and sizes its second dimension."""
+        if name in self.arrays:
+            return
+        dims, width = (("step", across[0]), across[1:]) if across else (("step",), ())
+        rows = 1 if "channel" in dims else ROWS_PER_CHUNK
+        self._create(name, kind, dims, (self.capacity, *width), (rows, *width), attrs)
+
+    def constant(self, name: str, dim: str, values: Any, kind: type, **attrs: Any) -> None:
+        """Add an array that is the same for every step."""
+        self._create(name, kind, (dim,), (len(values),), (len(values),), attrs)[:] = values
+
+    def _create(
+        self,
+        name: str,
+        kind: type,
+        dims: tuple[str, ...],
+        shape: tuple[int, ...],
+        chunks: tuple[int, ...],
+        attrs: dict[str, Any],
+    ) -> zarr.Array:
+        self.arrays[name] = self._group.create_array(
+            array_name(name),
+            shape=shape,
+            chunks=chunks,
+            dtype=kind,
+            fill_value=BLANK[kind],
+            compressors=Crc32cCodec(),
+            chunk_key_encoding={"name": "default", "separator": "."},
+            dimension_names=dims,
+            attributes={"column": name, **attrs},
+            overwrite=True,
+        )
+        return self.arrays[name]
+
+    def grow(self, rows: int) -> None:
+        """Make room for at least this many rows in every column."""
+        self.catch_up()
+        self.capacity = max(self.capacity, rows)
+        for array in self._by_step().values():
+            if array.shape[0] != self.capacity:
+                array.resize((self.capacity, *array.shape[1:]))
+
+    def publish(self, **attributes: Any) -> None:
+        """Show readers the arrays as they now are, and then any new attributes."""
+        with _quietly():
+            zarr.consolidate_metadata(self._files).update_attributes(attributes)
+
+    def write(self, steps: int | slice, columns: Mapping[str, Any], status: Any = None) -> None:
+        """Write columns of a row, or of several, and then the status."""
+        self.catch_up()
+        self._write(steps, columns, status)
+
+    def write_behind(
+        self, step: int, columns: Mapping[str, Any], status: str | None = None
+    ) -> None:
+        """As `write`, but in the background: for what a resume could work out again."""
+        self._backlog.append((step, columns, status))
+        self._behind.submit(self._drain, time.monotonic() + HEAD_START)
+
+    def catch_up(self) -> None:
+        """Return once every write is on disk. One that failed behind is tried again, and raises."""
+        if self._backlog:
+            self._needed.set()
+            try:
+                self._behind.submit(self._drain).result()
+            finally:
+                self._needed.clear()
+
+    def close(self) -> None:
+        """Let no write outlive the lock."""
+        self._behind.shutdown()
+        self._columns.shutdown()
+        self._is_closed = True
+        os.close(self._descriptor)
+
+    def _drain(self, start: float = 0) -> None:
+        self._needed.wait(start - time.monotonic())
+        while self._backlog:
+            self._write(*self._backlog[0])
+            self._backlog.popleft()
+
+    def _write(self, steps: int | slice, columns: Mapping[str, Any], status: Any) -> None:
+        """Side by side, since the time goes into waiting for the disk."""
+        writes = [
+            self._columns.submit(self.arrays[name].__setitem__, steps, value)
+            for name, value in columns.items()
+        ]
+        for finished in wait(writes).done:
+            finished.result()
+        if status is not None:
+            self.arrays["status"][steps] = status
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Zarr remarks on consolidated metadata, and on the side folder; both are intended."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ZarrUserWarning)
+        yield

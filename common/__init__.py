@@ -1,0 +1,1 @@
+"""The few definitions that every other folder shares. It imports none of them."""

@@ -1,0 +1,1 @@
+"""What shows a run to people: notices, Prefect's cards and the live page's process."""

@@ -1,0 +1,1 @@
+"""`labscout serve`: keeps the server, the runner and the runs alive."""

@@ -1,0 +1,30 @@
+"""The tasks that commit a measurement."""
+
+from ..campaign.derived import derived_columns
+from ..instruments import Reading
+from ..search import Pick
+from .retries import step
+from .session import Session
+
+
+@step
+def record(session: Session, reading: Reading) -> None:
+    """Put the raw spectrum on disk before anything is computed from it."""
+    session.write(session.campaign.record, reading, session.instrument.spectral_axis)
+
+
+@step
+def extract_features(session: Session, pick: Pick, reading: Reading) -> None:
+    """Compute and store the features, and tell the search."""
+    found = session.campaign.extract(reading)
+    session.finish_work_ahead()
+    succeeded = session.write(session.campaign.finish_step, pick.point, found, reading)
+    session.count_step(None if succeeded else derived_columns(found)["problem"])
+
+
+@step
+def record_failure(session: Session, pick: Pick, why: str) -> None:
+    """Store a point that could not be measured, with the reason."""
+    session.finish_work_ahead()
+    session.write(session.campaign.fail, pick.point, why)
+    session.count_step(why)
