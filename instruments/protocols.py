@@ -7,19 +7,11 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from ..common.signals import SpectralAxis
 from .changes import Calibration
 
 if TYPE_CHECKING:
     from .options import Write
-
-
-@dataclass(frozen=True)
-class SpectralAxis:
-    """What a spectrum's channels stand for. `values` is None until their number is known."""
-
-    values: np.ndarray | None
-    name: str = "channel"
-    units: str = ""
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def _is_paused(name: str) -> bool:
 
 
 def carry_on(run: str) -> None:
-    """Go on with a tracked run, with no server. Its notices go to the supervisor, which holds the blocks."""
+    """Go on with a tracked run, with no server. The supervisor sends its notices."""
 
     def notify(subject: str, body: str) -> None:
         print(NOTICE + json.dumps([subject, body]), flush=True)

@@ -71,7 +71,7 @@ def _claim(settings: CampaignSettings) -> filelock.AcquireReturnProxy:
 
 
 class Supervisor:
-    """It holds no state that matters: after its own death, the tracked runs say what was under way."""
+    """Restarts what has died. After its own death, the tracked runs say what was under way."""
 
     def __init__(
         self,
