@@ -2,13 +2,14 @@
 
 from ..common.axis import Axis
 from .changes import Calibration, axis_change
-from .connection import check, connect, current_hold, spectral_axis
+from .connection import check, connect, current_hold, describe, spectral_axis
 from .errors import Fault, Held, Interrupted, Recalibrated, Refusal, Unreachable
-from .instrument import Instrument, Reading
+from .instrument import Instrument
 from .layout import Layout
 from .locks import Claims
 from .options import AxisSettings, DetectorSettings, GuardSettings, Write, Writes
 from .protocols import Detector, Frame, Guard, SpectralAxis, Stage
+from .reading import Reading
 from .settings import DETECTORS, InstrumentSettings
 from .standins.synthetic import synthetic_sample
 
@@ -41,6 +42,7 @@ __all__ = [
     "check",
     "connect",
     "current_hold",
+    "describe",
     "spectral_axis",
     "synthetic_sample",
 ]

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..common.signals import Description, SpectralAxis
 from .errors import Refusal
 from .instrument import Instrument
 from .layout import Layout
 from .locks import Claims, PrivateClaims
-from .options import DetectorSettings
 from .settings import InstrumentSettings
 from .standins.replay import NoBeamline, RecordedSample, ReplayDetector, ReplayStage
 from .standins.synthetic import SyntheticSample
@@ -94,7 +94,19 @@ def spectral_axis(
         from .epics.inspection import detector_axis
 
         values = detector_axis(settings)
-    return None if values is None else (settings.detector or DetectorSettings()).calibrated(values)
+    return None if values is None else next(iter(settings.signals.values())).calibrated(values)
+
+
+def describe(
+    settings: InstrumentSettings, recorded: "SpectralMap | None" = None
+) -> dict[str, Description]:
+    """Each signal, as far as it can be known without a lock or an exposure."""
+    values = spectral_axis(settings, recorded)
+    shape = None if values is None else values.shape
+    return {
+        name: Description(1, shape, "float64", SpectralAxis(values), exposure=options.exposure)
+        for name, options in settings.signals.items()
+    }
 
 
 def current_hold(settings: InstrumentSettings) -> str | None:

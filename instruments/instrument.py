@@ -7,38 +7,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..common.signals import Description, Signal
 from .changes import Calibration, axis_change, exposure_change
 from .errors import Fault, Held, Interrupted, Refusal, Unreachable, try_all
 from .layout import Layout, within
 from .locks import Claims
 from .options import DetectorSettings, Writes
 from .protocols import Beamline, Detector, Frame, Guard, SpectralAxis, Stage
+from .reading import Reading
 from .settings import InstrumentSettings
 from .waiting import pause
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A raw spectrum, with where (read back) and when (Unix seconds) it was taken."""
-
-    position: np.ndarray
-    spectrum: np.ndarray
-    axis: np.ndarray
-    saturated: np.ndarray
-    started: float
-    ended: float
-    monitor: float | None = None
-    logged: dict[str, float] = field(default_factory=dict)
-    repeats: np.ndarray | None = None
-    """The spectra of which `spectrum` is the mean, (repeats, channels)."""
-    live: float | None = None
-    """The share of the exposure for which the detector could count. It scales like `monitor`."""
 
 
 @dataclass
@@ -107,10 +92,19 @@ class Instrument:
         """By axis name, what gives a motor's position its meaning. Empty for other axes."""
         return self.stage.calibration()
 
-    def expect(
-        self, axis: np.ndarray | None, exposure: float | None, calibration: Calibration
-    ) -> None:
+    def describe(self) -> dict[str, Description]:
+        """Each signal, as its detector shows it now."""
+        axis = self.spectral_axis
+        shape = None if axis.values is None else axis.values.shape
+        description = Description(1, shape, "float64", axis, exposure=self.exposure)
+        return dict.fromkeys(self.settings.signals, description)
+
+    def expect(self, *given: Any) -> None:
         """Say what earlier rows were taken with. From now on, anything else places a hold."""
+        if len(given) == 2:
+            known = next(iter(given[0].values()), Description(1))
+            given = (known.axis and known.axis.values, known.exposure, given[1])
+        axis, exposure, calibration = given
         self._expected = Expected(axis, exposure, self._expected.own_axis, given=True)
         self.stage.expect(calibration)
 
@@ -178,8 +172,10 @@ class Instrument:
         """Why the guards say to wait, if they do."""
         return self._objection(time.monotonic())
 
-    def acquire(self, point: ArrayLike) -> Reading:
+    def acquire(self, point: ArrayLike, exposure: float | None = None) -> Reading:
         """Measure where the stage stands, which must be `point`. After a Fault, move again."""
+        if exposure is not None and exposure_change(self.exposure or 0, exposure):
+            raise Refusal(f"the exposure cannot be set to {exposure:g} s")
         self.claims.refuse_if_held()
         began = time.monotonic()
 
@@ -208,22 +204,20 @@ class Instrument:
         level = (self._options.saturation or np.inf) * (1 - 1e-6)  # It may come as a float32.
         saturated = np.any([(np.abs(f.pixels) >= level).any(axis=0) for f in frames], axis=0)
         lives = [frame.live for frame in frames if frame.live]
-        return Reading(
-            position=self._point(place),
-            spectrum=repeats.mean(axis=0),
-            axis=np.asarray(self._expected.axis),
+        named = self.spectral_axis
+        signal = Signal(
+            repeats.mean(axis=0),
+            SpectralAxis(self._expected.axis, named.name, named.units),
             saturated=saturated,
-            started=started,
-            ended=ended,
-            monitor=monitor,
-            logged=logged,
-            repeats=repeats,
             live=float(np.mean(lives)) if lives else None,
+            repeats=repeats,
         )
+        signals, had = dict.fromkeys(self.settings.signals, signal), self._expected.exposure
+        return Reading(self._point(place), signals, had, started, ended, monitor, logged)
 
     @cached_property
     def _options(self) -> DetectorSettings:
-        return self.settings.detector or DetectorSettings()
+        return next(iter(self.settings.signals.values()))
 
     def _objection(self, since: float, *, fresh: bool = True) -> str | None:
         for guard in self.guards:

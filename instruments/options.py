@@ -1,7 +1,8 @@
 """The parts of a campaign file's `instrument:` block."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import (
@@ -14,6 +15,8 @@ from pydantic import (
 )
 
 from ..common.options import Options
+from ..common.signals import Signal
+from .frames import gaps_of, sum_rows
 from .protocols import Detector
 
 if TYPE_CHECKING:
@@ -30,6 +33,12 @@ def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
     if ends[0] >= ends[1]:
         raise ValueError(f"give the low end first, then a higher one, not {list(ends)}")
     return ends
+
+
+def _holds_text(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_text, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str)
 
 
 PV = Annotated[str, AfterValidator(_pv_name)]
@@ -90,6 +99,10 @@ class DetectorSettings(Options):
 
     needs: ClassVar[tuple[str, ...]] = ()
     """The options that only a stand-in may leave out."""
+    sources: ClassVar[tuple[str, ...] | None] = None
+    """The options that say what is read. By default, each of the kind's own that holds text."""
+    dimensions: ClassVar[int] = 1
+    """Of its signal under `detectors`: 0 for a number, 1 for a spectrum, 2 for a frame."""
 
     exposure: PositiveFloat | None = None
     """Seconds per exposure. Without it, the detector's own setting is kept."""
@@ -113,6 +126,25 @@ class DetectorSettings(Options):
     def missing(self) -> list[str]:
         """The options still needed to drive real hardware."""
         return [name for name in self.needs if getattr(self, name) is None]
+
+    def identity(self) -> dict[str, Any]:
+        """The options that must not change within a store, as JSON values."""
+        names = self.sources
+        if names is None:
+            own = self.model_dump(exclude=set(DetectorSettings.model_fields))
+            names = [name for name, value in own.items() if value is None or _holds_text(value)]
+        return self.model_dump(mode="json", include={"kind", "rows", *names})
+
+    def rows_of(self, frame: np.ndarray) -> np.ndarray:
+        """The rows of a frame that make up its spectrum."""
+        return frame
+
+    def spectrum_of(self, signal: Signal) -> Signal:
+        """A frame summed over its `rows`, without gaps and NaN pixels. Other signals pass."""
+        if signal.values.ndim < 2:
+            return signal
+        rows = self.rows_of(signal.values)
+        return replace(signal, values=sum_rows(rows, gaps_of(rows) | np.isnan(rows)))
 
     def timing(self) -> dict[str, float]:
         """The PVs that set the exposure, with the values that make it `exposure`, or else 0."""

@@ -17,6 +17,7 @@ from pydantic import (
 from ..common.axis import Axis
 from ..common.kinds import Kinds
 from ..common.options import Options
+from ..common.signals import SPECTRUM
 from .epics.area_detector import AreaDetectorSettings
 from .epics.mca import McaSettings
 from .epics.waveform import WaveformSettings
@@ -51,6 +52,8 @@ class InstrumentSettings(Options):
     """The inputs, by name. A stand-in supplies its own, whose ranges these can narrow."""
     detector: SerializeAsAny[DetectorSettings] | None = None
     """The detector. A stand-in needs none of its PVs."""
+    detectors: dict[str, SerializeAsAny[DetectorSettings]] = Field(default_factory=dict)
+    """In place of `detector`, several that are exposed together. Each is stored under its name."""
     guards: tuple[GuardSettings, ...] = ()
     """Conditions without which the campaign waits."""
     order: tuple[str, ...] = ()
@@ -73,6 +76,18 @@ class InstrumentSettings(Options):
     """Where to look for PVs, each `host` or `host:port`, in place of `EPICS_CA_ADDR_LIST`."""
     timeout: PositiveFloat = 5
     """Seconds that an IOC may take to answer before it counts as unreachable."""
+
+    @property
+    def signals(self) -> dict[str, DetectorSettings]:
+        """Each signal's name, with the options that apply to it.
+
+        A stand-in has one spectrum, which takes the name of the first spectral detector.
+        """
+        named = {SPECTRUM: self.detector} if self.detector else self.detectors
+        if not self.stand_in:
+            return dict(named)
+        spectral = [(name, options) for name, options in named.items() if options.dimensions]
+        return dict(spectral[:1]) or {SPECTRUM: DetectorSettings()}
 
     @property
     def dark(self) -> Path | None:
@@ -158,8 +173,17 @@ class InstrumentSettings(Options):
     def _detector_of_its_kind(cls, block: Any) -> Any:
         return DETECTORS.build({"kind": "waveform"} | block) if isinstance(block, dict) else block
 
+    @field_validator("detectors", mode="before")
+    @classmethod
+    def _detectors_of_their_kinds(cls, blocks: Any) -> Any:
+        if not isinstance(blocks, dict):
+            return blocks
+        return {name: cls._detector_of_its_kind(block) for name, block in blocks.items()}
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        if self.detector and self.detectors:
+            raise ValueError("give `detector` or `detectors`, not both")
         if self.simulate and self.replay:
             raise ValueError("give `simulate` or `replay`, not both")
         if self.stand_in:

@@ -24,6 +24,8 @@ class AreaDetectorSettings(DetectorSettings):
     """An areaDetector camera whose frame, summed over rows, is the spectrum."""
 
     needs = ("camera", "plugin")
+    sources = ("camera",)
+    dimensions = 2
 
     kind: Literal["area_detector"] = "area_detector"
     """The kind of detector."""
@@ -33,6 +35,12 @@ class AreaDetectorSettings(DetectorSettings):
     """The prefix of its NDStdArrays plugin, such as `BL1:image1:`."""
     rows: tuple[NonNegativeInt, NonNegativeInt] | None = None
     """The first and last row to sum, counted from 0. By default, all."""
+
+    def rows_of(self, frame: np.ndarray) -> np.ndarray:
+        first, last = self.rows or (0, len(frame) - 1)
+        if not first <= last < len(frame):
+            raise Refusal(f"`rows` is {[first, last]}, but a frame has rows 0 to {len(frame) - 1}")
+        return frame[first : last + 1]
 
     def timing(self) -> dict[str, float]:
         return {f"{_prefix(self.camera)}AcquireTime": self.exposure or 0}

@@ -20,7 +20,7 @@ AXIS = ("NUSE", "CALO", "CALS", "CALQ")
 class McaSettings(DetectorSettings):
     """A multichannel analyser behind an mca record."""
 
-    needs = ("record",)
+    needs = sources = ("record",)
 
     kind: Literal["mca"] = "mca"
     """The kind of detector."""

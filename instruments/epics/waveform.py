@@ -24,6 +24,7 @@ class WaveformSettings(DetectorSettings):
     """A detector made of plain PVs: a trigger and an array."""
 
     needs = ("trigger", "data")
+    sources = ("data",)
 
     kind: Literal["waveform"] = "waveform"
     """The kind of detector."""
