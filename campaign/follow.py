@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ..search import Search
-from .events import Logged, read_log, struck, votes
+from .events.inbox import read_log
+from .events.kinds import Logged, struck, votes
 from .plan import Plan, load_checkpoint
 from .store.reader import MEASURED, OK, SIDE, StoreReader, bound_column
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,7 @@ def run_queue(queue: list[CampaignSettings], options: RunOptions) -> list[RunRes
             create(settings.store)
             post(settings.store, Command(kind="pause"))
 
-        def run_one(settings: CampaignSettings = settings) -> list[RunResult]:
-            return [_try_sample(settings, options)]
-
+        run_one = partial(_run_or_fail, settings, options)
         as_subflow = len(queue) > 1 and FlowRunContext.get()
         flow_run = "campaign", settings.title, settings.store
         results += as_flow_run(*flow_run, run_one) if as_subflow else run_one()
@@ -57,16 +56,17 @@ def _last_word(store: Path, since: float) -> str | None:
         return "stop" if "stop" in words else next(reversed(words), None)
 
 
-def _try_sample(settings: CampaignSettings, options: RunOptions) -> RunResult:
+def _run_or_fail(settings: CampaignSettings, options: RunOptions) -> list[RunResult]:
+    """Run one sample. A campaign that cannot be opened has failed."""
     try:
-        return run_sample(settings, options)
+        return [run_sample(settings, options)]
     except Busy:
         raise
     except Exception as error:
         subject, why = f"{settings.title} failed", explain(error)
         say(options, f"{subject}: {why}")  # A store that was refused is left untouched.
         notify(options, subject, why, settings.store)
-        return RunResult(settings.store, "failed", why)
+        return [RunResult(settings.store, "failed", why)]
 
 
 def as_flow_run(

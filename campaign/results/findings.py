@@ -17,10 +17,10 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ...common.axis import Axis
+from ...common.numbers import percent
 from .. import events
 from ..store import durable
 from ..store.reader import OK, SIDE, StoreReader, bound_column
-from . import wording
 
 if TYPE_CHECKING:
     from ..follow import Follower
@@ -302,6 +302,6 @@ def _caveats(findings: Findings) -> list[str]:
             "Measure there again with a shorter exposure."
         )
     if findings.regions and (findings.unfound or 0) >= UNFOUND_WORTH_SAYING:
-        chance = wording.percent(findings.unfound or 0)
+        chance = percent(findings.unfound or 0)
         caveats.append(f"The chance that a region is still unfound is {chance}.")
     return caveats

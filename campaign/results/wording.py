@@ -1,14 +1,13 @@
 """The findings in words, which the terminal, the page and Prefect's cards share."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...common.axis import Axis, describe
-
-if TYPE_CHECKING:
-    from .findings import Best, Findings, FoundRegion, TradeOff
+from ...common.numbers import number, percent
+from .findings import Best, Findings, FoundRegion, TradeOff
 
 
 class Estimate(NamedTuple):
@@ -19,22 +18,7 @@ class Estimate(NamedTuple):
     probability: str
 
 
-def number(value: float, digits: int = 6, *, at_least: bool = False) -> str:
-    """A value to some significant digits, with an exponent only if it is very large or small."""
-    rounded = float(f"{value:.{digits}g}")
-    if rounded and not 1e-4 <= abs(rounded) < 1e7:
-        text = np.format_float_scientific(rounded, trim="-", exp_digits=1)
-    else:
-        text = np.format_float_positional(rounded, trim="-")
-    return f"at least {text}" if at_least else text
-
-
-def percent(chance: float) -> str:
-    """A chance, which is never called certain or nil."""
-    return ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else f"{chance:.0%}"
-
-
-def estimate(region: "FoundRegion") -> Estimate:
+def estimate(region: FoundRegion) -> Estimate:
     """With as many digits as tell the interval's ends apart. A saturated one has no upper end."""
     low, high = region.interval
     digits = int(np.clip(2 + np.ceil(np.log10(abs(region.value) / (high - low or 1) or 1)), 4, 10))
@@ -46,22 +30,22 @@ def estimate(region: "FoundRegion") -> Estimate:
     )
 
 
-def best_line(inputs: list[Axis], best: "Best") -> str:
+def best_line(inputs: list[Axis], best: Best) -> str:
     value, where = number(best.value, at_least=best.lower_bound), describe(inputs, best.point)
     return f"Best measured {best.feature}: {value} at {where} (step {best.step})"
 
 
-def trade_off_values(one: "TradeOff") -> list[str]:
+def trade_off_values(one: TradeOff) -> list[str]:
     """The value of each objective."""
     return [number(value, at_least=name in one.lower_bounds) for name, value in one.values.items()]
 
 
-def rejected_line(findings: "Findings") -> str:
+def rejected_line(findings: Findings) -> str:
     """How many measurements do not count, and why; empty if all do."""
     counts = Counter(findings.rejected.values()).most_common()
     return f"Not counted: {', '.join(f'{n} {why}' for why, n in counts)}" if counts else ""
 
 
-def built_at(findings: "Findings") -> str:
+def built_at(findings: Findings) -> str:
     """When the findings were built, by this machine's clock."""
     return f"{findings.built.astimezone():%Y-%m-%d %H:%M %Z}"

@@ -1,27 +1,17 @@
-"""What people tell a campaign: votes, strike-outs, requests, exclusions, pauses.
-
-Any process may post an event, as one atomic file in the store's inbox. Whoever holds the store's
-lock moves it into the event log, under the step from which it applies. The move is a single rename,
-so no kill can lose an event or apply it twice.
-"""
+"""The kinds of event, and what a list of them adds up to."""
 
 import math
 import time
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from ..common.axis import describe
-from .store import durable
-from .store.reader import SIDE, StoreReader
-from .store.writer import Busy, locked
+from ...common.axis import describe
+from ..store.reader import StoreReader
 
 if TYPE_CHECKING:
-    from ..search import Search
+    from ...search import Search
 
 
 class Event(BaseModel):
@@ -90,9 +80,6 @@ class Request(Event):
                     f"{describe([axis], [value])} is outside the campaign's range, "
                     f"{axis.low:g} to {axis.high:g}."
                 )
-        from .feasibility import check_request  # imports torch, which other events do without
-
-        check_request(reader, self)
 
     def apply(self, search: "Search") -> None:
         search.request(self.point)
@@ -118,9 +105,6 @@ class Exclude(AreaEvent):
         names = [axis.name for axis in reader.inputs]
         if unknown := set(self.area) - set(names):
             raise ValueError(f"There is no axis {unknown.pop()!r}, only {', '.join(names)}.")
-        from .feasibility import check_exclusion  # imports torch, which other events do without
-
-        check_exclusion(reader, self)
 
     def covers(self, place: dict[str, float]) -> bool:
         """Whether a place lies in the area or, to rounding, on its edge."""
@@ -137,10 +121,6 @@ class Reopen(AreaEvent):
     """Undo the exclusion of this same area."""
 
     kind: Literal["reopen"] = "reopen"
-
-    def check(self, reader: StoreReader) -> None:
-        if self.ranges not in (one.ranges for one in exclusions(read_all(reader.path))):
-            raise ValueError("That area is not excluded. Give the ranges as they were excluded.")
 
     def apply(self, search: "Search") -> None:
         search.reopen(self.ranges)
@@ -177,63 +157,6 @@ class Logged(NamedTuple):
     event: AnyEvent
 
 
-def post(store: Path, event: AnyEvent) -> None:
-    """Hand an event to a campaign, or log it at once if none is running."""
-    event.check(StoreReader(store))
-    deliver(store, event)
-    with suppress(Busy), locked(store, patience=0):
-        list(take_inbox(store, StoreReader(store).count))
-
-
-def deliver(store: Path, event: AnyEvent) -> None:
-    """Put an event in the inbox."""
-    name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.json"
-    durable.write_bytes(store / SIDE / "inbox" / name, event.model_dump_json().encode())
-
-
-def take_inbox(store: Path, step: int) -> Iterator[Logged]:
-    """Move waiting events into the log, one by one. The caller holds the lock."""
-    for file in _files(store, "inbox"):
-        try:
-            event = EVENT.validate_json(file.read_bytes())
-        except ValueError:
-            durable.move(file, file.with_suffix(".rejected"))
-            continue
-        logged = _files(store, "events")
-        number = int(logged[-1].name.partition("-")[0]) + 1 if logged else 0
-        durable.move(file, store / SIDE / "events" / f"{number:06d}-step-{step}.json")
-        yield Logged(step, event)
-
-
-def read_log(store: Path, skip: int = 0) -> list[Logged]:
-    """The events that have taken effect, in order."""
-    log = []
-    for file in _files(store, "events")[skip:]:
-        try:
-            log.append(
-                Logged(int(file.stem.split("-")[-1]), EVENT.validate_json(file.read_bytes()))
-            )
-        except ValueError:
-            raise ValueError(f"{file} is damaged. Delete it, and say the same again.") from None
-    return log
-
-
-def read_inbox(store: Path) -> list[AnyEvent]:
-    """The events that the running campaign has yet to take."""
-    waiting = []
-    for file in _files(store, "inbox"):
-        with suppress(FileNotFoundError, ValueError):  # taken meanwhile, or about to be rejected
-            waiting.append(EVENT.validate_json(file.read_bytes()))
-    return waiting
-
-
-def read_all(store: Path) -> list[AnyEvent]:
-    """The events of the log, then those of the inbox. One that moves meanwhile is there once."""
-    waiting = read_inbox(store)
-    logged = [event for _, event in read_log(store)]
-    return logged + [event for event in waiting if event not in logged]
-
-
 def exclusions(said: Iterable[AnyEvent]) -> list[Exclude]:
     """The exclusions among these events that no later one undoes."""
     standing: list[Exclude] = []
@@ -243,11 +166,6 @@ def exclusions(said: Iterable[AnyEvent]) -> list[Exclude]:
         elif isinstance(event, Reopen):
             standing = [one for one in standing if one.ranges != event.ranges]
     return standing
-
-
-def newly_excluded(store: Path, place: dict[str, float]) -> bool:
-    """Whether an exclusion that the campaign has yet to take from its inbox covers a place."""
-    return any(one.covers(place) for one in exclusions(read_inbox(store)))
 
 
 def is_paused(log: list[Logged]) -> bool:
@@ -267,7 +185,3 @@ def votes(log: list[Logged]) -> dict[int, bool]:
     cast = (event.votes.items() for _, event in log if isinstance(event, Vote))
     last = dict(vote for batch in cast for vote in batch)
     return {step: good for step, good in last.items() if good is not None}
-
-
-def _files(store: Path, folder: str) -> list[Path]:
-    return sorted((store / SIDE / folder).glob("*.json"))

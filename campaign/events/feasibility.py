@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from ..search import Pool, Space
-from .events import Exclude, Logged, Request, exclusions, read_all
-from .follow import Follower, apply
-from .plan import Plan
-from .store.reader import StoreReader
-from .store.state import read_state
+from ...search import Pool, Space
+from ..follow import Follower, apply
+from ..plan import Plan
+from ..store.reader import StoreReader
+from ..store.state import read_state
+from .inbox import read_all
+from .kinds import Exclude, Logged, Request, exclusions
 
 SAMPLE = 32_768
 """How many evenly spread points stand for a space with a continuous axis."""
