@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .artefacts import Spike, clipped_channels
-from .features import Feature, Measure, RangeFeature, Signal
+from .features import Feature, Measure, RangeFeature, Spectrum
 from .resample import read_onto
 
 
@@ -70,17 +70,17 @@ class Extractor:
 
         result = Extracted(dict.fromkeys(self._features, math.nan))
         with np.errstate(all="ignore"):
-            signal = Signal(self._axis, self.corrected(raw, monitor), result.values, rays)
+            seen = Spectrum(self._axis, self.corrected(raw, monitor), result.values, rays)
             at_limit = clipped_channels(raw) | (False if saturated is None else saturated)
             at_limit = at_limit[self._ascending]
             for name in self._measures:
                 try:
-                    result.values[name] = self._measure(name, signal)
+                    result.values[name] = self._measure(name, seen)
                 except Exception as error:
                     result.problems[name] = str(error)
                     continue
                 feature = self._features[name]
-                if feature.is_lower_bound(feature.saturates(signal, at_limit), result.lower_bounds):
+                if feature.is_lower_bound(feature.saturates(seen, at_limit), result.lower_bounds):
                     result.lower_bounds.add(name)
         return result
 
@@ -113,11 +113,11 @@ class Extractor:
             return f"the monitor read {monitor:g}, so the spectrum cannot be normalised"
         return None
 
-    def _measure(self, name: str, signal: Signal) -> float:
+    def _measure(self, name: str, spectrum: Spectrum) -> float:
         for needed in self._features[name].needs:
-            if math.isnan(signal.features[needed]):
+            if math.isnan(spectrum.features[needed]):
                 raise ValueError(f"it needs {needed}, which failed")
-        value = self._measures[name](signal)
+        value = self._measures[name](spectrum)
         if not math.isfinite(value):
             raise ValueError(f"its value is {value}")
         return value

@@ -2,7 +2,7 @@
 
 from ...common.kinds import Kinds
 from .band import Band
-from .base import CurveFeature, Feature, Measure, RangeFeature, Signal
+from .base import CurveFeature, Feature, Measure, RangeFeature, Spectrum
 from .function import Function
 from .loop_area import LoopArea
 from .peak import Peak
@@ -33,6 +33,6 @@ __all__ = [
     "Peak",
     "RangeFeature",
     "Ratio",
-    "Signal",
     "Similarity",
+    "Spectrum",
 ]

@@ -13,8 +13,8 @@ from ..artefacts import Spike, find_spikes
 
 
 @dataclass(frozen=True)
-class Signal:
-    """One corrected spectrum, with NaN in its bad channels, and the features found in it so far."""
+class Spectrum:
+    """A corrected spectrum, with NaN in its bad channels, and the features found in it so far."""
 
     axis: np.ndarray
     values: np.ndarray
@@ -30,7 +30,7 @@ class Signal:
         return cleaned
 
 
-Measure = Callable[[Signal], float]
+Measure = Callable[[Spectrum], float]
 """Computes one feature. An exception fails that feature of that spectrum, with its message."""
 
 
@@ -56,9 +56,9 @@ class Feature(Options):
         low, high = self.span or (-np.inf, np.inf)
         return (axis >= low) & (axis <= high)
 
-    def saturates(self, signal: Signal, at_limit: np.ndarray) -> bool:
+    def saturates(self, spectrum: Spectrum, at_limit: np.ndarray) -> bool:
         """Whether any channel that is read is in the mask `at_limit`."""
-        return bool(at_limit[self.channels(signal.axis)].any())
+        return bool(at_limit[self.channels(spectrum.axis)].any())
 
     def is_lower_bound(self, saturated: bool, lower_bounds: set[str]) -> bool:
         """Whether the true value may be larger, given that its channels `saturated` or not."""
@@ -78,12 +78,12 @@ class RangeFeature(Feature):
     def span(self) -> tuple[float, float] | None:
         return None if self.range is None else (min(self.range), max(self.range))
 
-    def spectrum(self, signal: Signal) -> np.ndarray:
-        return signal.despiked if self.despike else signal.values
+    def values_of(self, spectrum: Spectrum) -> np.ndarray:
+        return spectrum.despiked if self.despike else spectrum.values
 
-    def saturates(self, signal: Signal, at_limit: np.ndarray) -> bool:
-        # A cosmic ray that reached the limit is gone, and says nothing about the signal.
-        return super().saturates(signal, at_limit & (self.spectrum(signal) == signal.values))
+    def saturates(self, spectrum: Spectrum, at_limit: np.ndarray) -> bool:
+        # A cosmic ray that reached the limit is gone, and says nothing about the sample.
+        return super().saturates(spectrum, at_limit & (self.values_of(spectrum) == spectrum.values))
 
     def readable(self, axis: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Indices of the good channels in the range, by ascending axis."""
@@ -107,12 +107,12 @@ class CurveFeature(RangeFeature):
     def prepare(self, axis: np.ndarray) -> Measure:
         return self._measure
 
-    def _measure(self, signal: Signal) -> float:
-        values = self.spectrum(signal)
-        inside = self.readable(signal.axis, values)
+    def _measure(self, spectrum: Spectrum) -> float:
+        values = self.values_of(spectrum)
+        inside = self.readable(spectrum.axis, values)
         if self.baseline == "arpls":
             values = values - _smooth_background(values)
-        x, y = signal.axis[inside], values[inside]
+        x, y = spectrum.axis[inside], values[inside]
         return self.of_curve(x, y - _chord(x, y) if self.baseline == "linear" else y)
 
 

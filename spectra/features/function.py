@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import field_validator
 
-from .base import Measure, RangeFeature, Signal, fill_gaps
+from .base import Measure, RangeFeature, Spectrum, fill_gaps
 
 
 class Function(RangeFeature):
@@ -34,8 +34,8 @@ class Function(RangeFeature):
             raise ValueError(f"{self.function} is not a function")
         inside = self.channels(axis)
 
-        def measure(signal: Signal) -> float:
-            values = self.spectrum(signal)
+        def measure(spectrum: Spectrum) -> float:
+            values = self.values_of(spectrum)
             self.readable(axis, values)
             try:
                 result: Any = function(axis[inside], fill_gaps(values)[inside])

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from .base import Feature, Measure, Signal
+from .base import Feature, Measure, Spectrum
 
 
 class LoopArea(Feature):
@@ -25,11 +25,11 @@ class LoopArea(Feature):
             )
         return self._measure
 
-    def _measure(self, signal: Signal) -> float:
-        good = np.isfinite(signal.values)
+    def _measure(self, spectrum: Spectrum) -> float:
+        good = np.isfinite(spectrum.values)
         if good.sum() < 3:
             raise ValueError("a loop needs three good channels")
-        x, y = signal.axis[good], signal.values[good]
+        x, y = spectrum.axis[good], spectrum.values[good]
         if self.zero_above is not None:
             y = np.where(np.abs(y) > self.zero_above, 0.0, y)
         return abs(float(np.trapezoid(np.append(y, y[0]), np.append(x, x[0]))))

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from .base import Feature, Measure, Signal
+from .base import Feature, Measure, Spectrum
 
 
 class Ratio(Feature):
@@ -25,10 +25,10 @@ class Ratio(Feature):
     def prepare(self, axis: np.ndarray) -> Measure:
         return self._measure
 
-    def _measure(self, signal: Signal) -> float:
-        if signal.features[self.denominator] == 0:
+    def _measure(self, spectrum: Spectrum) -> float:
+        if spectrum.features[self.denominator] == 0:
             raise ValueError(f"its denominator, {self.denominator}, is zero")
-        return signal.features[self.numerator] / signal.features[self.denominator]
+        return spectrum.features[self.numerator] / spectrum.features[self.denominator]
 
     def is_lower_bound(self, saturated: bool, lower_bounds: set[str]) -> bool:
         return self.numerator in lower_bounds and self.denominator not in lower_bounds

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..resample import read_onto
-from .base import Measure, RangeFeature, Signal
+from .base import Measure, RangeFeature, Spectrum
 
 
 class Similarity(RangeFeature):
@@ -23,9 +23,9 @@ class Similarity(RangeFeature):
         if known.size < 3 or np.ptp(known) == 0:
             raise ValueError(f"{self.reference} is flat or has no values in the feature's range")
 
-        def measure(signal: Signal) -> float:
-            values = self.spectrum(signal)
-            shared = self.readable(signal.axis, values + reference)
+        def measure(spectrum: Spectrum) -> float:
+            values = self.values_of(spectrum)
+            shared = self.readable(spectrum.axis, values + reference)
             if np.ptp(values[shared]) == 0:
                 return 0.0
             return float(np.corrcoef(values[shared], reference[shared])[0, 1])
