@@ -30,7 +30,7 @@ class Peak(CurveFeature):
 
 def _crossings(x: np.ndarray, y: np.ndarray, depth: float) -> np.ndarray:
     """Where the two flanks of the most prominent peak have fallen by `depth` of its prominence."""
-    from scipy.spectrum import find_peaks
+    from scipy.signal import find_peaks
 
     peaks, shape = find_peaks(y, prominence=0, width=0, rel_height=depth)
     if not peaks.size:
