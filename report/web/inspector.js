@@ -82,6 +82,6 @@ async function drawInspector() {
       text ? [el("dt", {}, term), el("dd", {}, text)] : [],
     ),
   );
-  const [spectrum] = await spectraOf([row.step]).catch(() => [null]);
+  const [spectrum] = await spectraOf([row.step]);
   if (row.step === shownStep()) plot("spectrum", spectrum && spectrumFigure(row, spectrum));
 }

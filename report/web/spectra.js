@@ -4,13 +4,13 @@
 async function spectraOf(steps) {
   const lacking = steps.filter((step) => !page.spectra.has(step));
   if (lacking.length) {
-    const bundles = await page.loadSpectra(lacking);
-    for (const step of lacking) {
+    const bundles = await page.loadSpectra(lacking).catch(() => null); // the banner reports outages
+    for (const step of bundles ? lacking : []) {
       const bundle = bundles.find(({ rows }) => step in rows);
       page.spectra.set(step, bundle ? unpack(bundle, step) : null);
     }
   }
-  return steps.map((step) => page.spectra.get(step));
+  return steps.map((step) => page.spectra.get(step) ?? null);
 }
 
 function unpack({ axis, thinned, rows }, step) {

@@ -87,6 +87,8 @@ def test_only_the_chosen_step_has_a_ring_in_a_report_too(measure, visit, pixel, 
         for url in (live.url, report.as_uri()):
             page = predicted(visit(url))
             for step in (1, 4, 6):
+                page.mouse.move(*pixel(page, *targets[step]))
+                expect(page.locator("#map .hoverlayer")).to_contain_text(f"step {step}:")
                 page.mouse.click(*pixel(page, *targets[step]))
                 expect(page.locator("#step-title")).to_have_text(f"Step {step}")
             rings = page.evaluate(SHAPES, "circle")
@@ -120,6 +122,7 @@ def test_an_exclusion_is_checked_and_can_be_undone(measure, visit, pixel):
     with LivePage(store := measure(9)) as live:
         page = predicted(visit(live.url))
         page.click("#exclude-tool")
+        page.wait_for_function("() => byId('map').layout.dragmode === 'select'")
         page.mouse.move(*pixel(page, 5, 5))
         page.mouse.down()
         page.mouse.move(*pixel(page, 15, 15), steps=4)
