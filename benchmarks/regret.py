@@ -10,7 +10,7 @@ from functools import cache, partial
 import numpy as np
 
 from labscout.search import Pool, Search
-from labscout.search.fitters import Deep
+from labscout.search.model.fitters import Deep
 from labscout.spectra import read_table, split_sequences
 
 from .problems import DATA

@@ -1,6 +1,6 @@
-"""Trains the networks in `search/networks`, on simulated samples alone.
+"""Trains the networks in `search/regions/weights`, on simulated samples alone.
 
-Run `python -m benchmarks.training` after changing the clues, the model or the samples.
+Run `python -m benchmarks.training` after changing the inputs, the model or the samples.
 """
 
 from collections.abc import Callable
@@ -12,33 +12,36 @@ from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from labscout.search.network import Network, network
-from labscout.search.regions import outlook
+from labscout.search.regions.networks import Network, evaluate
+from labscout.search.regions.peaks import unfound_inputs
 
-from .episodes import progress_examples, surveys
+from .episodes import progress_examples, region_examples
 
 FIRST = 10_000
 """The first sample trained on. The calibration benchmark uses lower numbers."""
 
 
 def fit(
-    clues: np.ndarray,
+    names: tuple[str, ...],
+    inputs: np.ndarray,
     targets: np.ndarray,
     loss: Callable[[Tensor, Tensor], Tensor],
     sizes: list[int],
     steps: int,
     batch: int = 64,
 ) -> Network:
-    """A network with layers of these sizes, the outputs last, fitted to (examples, ..., clues)."""
+    """A network with layers of these sizes, the outputs last, fitted to (examples, ..., inputs)."""
     torch.manual_seed(0)
-    some = clues[:: 1 + len(clues) // 5000].reshape(-1, clues.shape[-1]).astype(np.float32)
+    some = inputs[:: 1 + len(inputs) // 5000].reshape(-1, inputs.shape[-1]).astype(np.float32)
     limits = np.quantile(some, [0.0005, 0.9995], axis=0).astype(np.float32)
     centre, spread = some.mean(axis=0), some.std(axis=0) + 1e-3
     linear = [nn.Linear(*pair) for pair in pairwise([len(centre), *sizes])]
     model = nn.Sequential(*[part for layer in linear for part in (layer, nn.ReLU())][:-1])
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps)
-    x, y, low, high, shift, scale = map(torch.from_numpy, (clues, targets, *limits, centre, spread))
+    x, y, low, high, shift, scale = map(
+        torch.from_numpy, (inputs, targets, *limits, centre, spread)
+    )
     for rows in torch.randint(len(x), (steps, batch)):
         optimiser.zero_grad()
         loss(model((x[rows].float().clamp(low, high) - shift) / scale), y[rows].float()).backward()
@@ -47,7 +50,7 @@ def fit(
     layers = [torch.vstack([layer.weight.T, layer.bias]).detach().numpy() for layer in linear]
     layers[0][:-1] /= spread[:, None]
     layers[0][-1] -= centre @ layers[0][:-1]
-    return Network(limits, layers)
+    return Network(names, limits, layers)
 
 
 def poisson(logs: Tensor, targets: Tensor) -> Tensor:
@@ -68,22 +71,29 @@ def train_progress() -> None:
     for count in (100, 250, 500, 750, 500):
         seeds, first = range(first, first + count), first + count
         examples += [example for seed in seeds for example in progress_examples(seed, policy)]
-        table = np.array(examples)
-        policy = fit(table[..., :-4], table[..., -4:], poisson, [48, 24, 3], 8 * (first - FIRST))
+        table, targets = (
+            np.array([x.table for x, _ in examples]),
+            np.array([y for _, y in examples]),
+        )
+        names = examples[0][0].names
+        policy = fit(names, table, targets, poisson, [48, 24, 3], 8 * (first - FIRST))
         policy.save("progress")
 
 
 def train_regions(samples: int = 600) -> None:
     """Whether a peak is real; then its value's interval, and whether any region is unfound."""
-    moments = [moment for seed in range(2 * FIRST, 2 * FIRST + samples) for moment in surveys(seed)]
-    clues, overall, labels, unfound = zip(*moments, strict=True)
-    every, (facts, errors) = np.vstack(clues), np.hsplit(np.vstack(labels), [2])
-    fit(every, facts, cross_entropy, [32, 16, 2], 3 * samples, 512).save("real")
-    likely = expit(network("real")(every))[:, 0] > 0.4
-    fit(every[likely], errors[likely], pinball, [8, 2], samples, 512).save("interval")
-    pairs = zip(overall, clues, strict=True)
-    outlooks = np.array([outlook(sample, expit(network("real")(peaks))) for sample, peaks in pairs])
-    fit(outlooks, np.array(unfound)[:, None], cross_entropy, [8, 1], samples, 512).save("unfound")
+    seeds = range(2 * FIRST, 2 * FIRST + samples)
+    moments = [moment for seed in seeds for moment in region_examples(seed)]
+    peaks, rooms, labels, unfound = zip(*moments, strict=True)
+    names, every = peaks[0].names, np.vstack([inputs.table for inputs in peaks])
+    facts, errors = np.hsplit(np.vstack(labels), [2])
+    fit(names, every, facts, cross_entropy, [32, 16, 2], 3 * samples, 512).save("real")
+    chances = [expit(evaluate("real", inputs)) for inputs in peaks]
+    likely = np.vstack(chances)[:, 0] > 0.4
+    fit(names, every[likely], errors[likely], pinball, [8, 2], samples, 512).save("interval")
+    rows = list(map(unfound_inputs, rooms, chances))
+    table, targets = np.vstack([row.table for row in rows]), np.array(unfound)[:, None]
+    fit(rows[0].names, table, targets, cross_entropy, [8, 1], samples, 512).save("unfound")
 
 
 if __name__ == "__main__":

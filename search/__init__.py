@@ -1,18 +1,18 @@
 """Choosing where to measure next: spaces, the posterior, the gate and strategies."""
 
-from .box import Box
 from .choice import Exhausted
 from .constraints import Constraint
-from .fitters import FITTERS, Fitter
-from .gate import GateSettings
-from .ledger import Pick
+from .gate.settings import GateSettings
+from .history import Pick
 from .limits import MAX_MEASUREMENTS as MAX_BUDGET
-from .model import ModelSettings
-from .regions import Region
+from .model.fitter import Fitter
+from .model.fitters import FITTERS
+from .model.settings import ModelSettings
+from .model.survey import Survey
+from .regions.peaks import Region
 from .search import Search
-from .spaces import Grid, Pool, Space
+from .spaces import Box, Grid, Pool, Space
 from .strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
-from .survey import Survey
 from .travel import Travel
 from .view import View
 

@@ -1,8 +1,12 @@
-"""From a strategy's scores to one pick: what applies to every strategy alike."""
+"""From a strategy's design or scores to one pick: what applies to every strategy alike."""
+
+from functools import cached_property
 
 import numpy as np
 
-from .design import gaps
+from .limits import MAX_MEASUREMENTS
+from .problem import Problem
+from .spaces import Candidates
 from .strategies import Strategy
 from .view import View
 
@@ -15,7 +19,16 @@ class Exhausted(Exception):
     """Every candidate is measured, pending or excluded."""
 
 
-def hopeful(view: View, among: np.ndarray, points: np.ndarray | None = None) -> np.ndarray:
+def design(problem: Problem, strategy: Strategy, initial: int) -> Candidates:
+    """The points that a strategy plans before anything is measured, in the order to visit them."""
+    count = MAX_MEASUREMENTS if strategy.planned else initial
+    points = strategy.design(problem, count, problem.rng(0, "design"))
+    if problem.travel:
+        points = np.vstack([problem.travel.tour(points[:initial]), points[initial:]])
+    return Candidates(problem.space, points)
+
+
+def narrowed(view: View, among: np.ndarray, points: np.ndarray | None = None) -> np.ndarray:
     """Narrow a mask over the candidates (or `points`) by the gate, failures and constraints.
 
     None of them rules out everything that is left.
@@ -23,7 +36,7 @@ def hopeful(view: View, among: np.ndarray, points: np.ndarray | None = None) -> 
     side = view.side(points)
     if side is not None and view.problem.gate.hard and (among & (side > 0)).any():
         among = among & (side > 0)
-    allowed = view.allowed(points) if view.problem.limits else None
+    allowed = view.allowed(points) if view.problem.constraints else None
     strict = GATED if view.rejected.any() else SOUND
     for chance, share in ((view.sound(points), strict), (allowed, ALLOWED)):
         if chance is not None:
@@ -31,33 +44,44 @@ def hopeful(view: View, among: np.ndarray, points: np.ndarray | None = None) -> 
     return among
 
 
-def interest(strategy: Strategy, view: View) -> np.ndarray:
-    """The strategy's region of interest; every candidate once it holds none that may be picked."""
-    if "interest" not in view.memo:
-        wanted = strategy.interest(view) if view.ready else view.open
-        spent = not view.ready or not (wanted & hopeful(view, view.open)).any()
-        view.memo["interest"] = wanted | spent
-    return view.memo["interest"]
+class Choice:
+    """A strategy's choice among the candidates of one view."""
 
+    def __init__(self, strategy: Strategy, view: View) -> None:
+        self.strategy, self.view = strategy, view
 
-def shortlist(strategy: Strategy, view: View) -> np.ndarray:
-    """Positions of the candidates in the region of interest that may be picked."""
-    return np.flatnonzero(interest(strategy, view) & hopeful(view, view.open))
+    @cached_property
+    def interest(self) -> np.ndarray:
+        """The strategy's region of interest; everywhere once it holds none that may be picked."""
+        view = self.view
+        wanted = self.strategy.interest(view) if view.ready else view.open
+        return wanted | (not view.ready or not (wanted & narrowed(view, view.open)).any())
 
+    @cached_property
+    def shortlist(self) -> np.ndarray:
+        """Positions of the candidates in the region of interest that may be picked."""
+        return np.flatnonzero(self.interest & narrowed(self.view, self.view.open))
 
-def choose(strategy: Strategy, view: View, where: np.ndarray) -> tuple[np.ndarray, str]:
-    """The best point of the shortlist `where`, and the reason for it."""
-    if not len(where):
-        raise Exhausted("Every candidate is measured, pending or excluded.")
-    problem, points = view.problem, view.candidates.points
-    gain = np.nan_to_num(strategy.score(view, where)) if view.ready else np.zeros(len(where))
-    informed = gain.any() or (view.ready and len(where) == 1)
-    gain = (gain if informed else gaps(view, where)) * np.maximum(view.chance[where], 1e-100)
-    visited = np.vstack([view.evidence.points[view.evidence.warm :][-1:], view.pending])
-    if problem.travel and len(visited):
-        gain = problem.travel.rate(gain, visited[-1], points[where])
-    if (side := view.side()) is not None:
-        gain = problem.gate.penalised(gain, side[where])
-    position = int(where[gain.argmax()])
-    reason = strategy.reason(view, position) if informed else "the widest gap; no lead to follow"
-    return points[position], reason
+    @property
+    def shortlisted(self) -> bool:
+        """Whether the shortlist has been worked out."""
+        return "shortlist" in vars(self)
+
+    def best(self) -> tuple[np.ndarray, str]:
+        """The best point of the shortlist, and the reason for it."""
+        strategy, view, where = self.strategy, self.view, self.shortlist
+        if not len(where):
+            raise Exhausted("Every candidate is measured, pending or excluded.")
+        problem, points = view.problem, view.candidates.points
+        gain = np.nan_to_num(strategy.score(view, where)) if view.ready else np.zeros(len(where))
+        informed = gain.any() or (view.ready and len(where) == 1)
+        gain = (gain if informed else view.gaps(where)) * np.maximum(view.chance[where], 1e-100)
+        visited = np.vstack([view.evidence.points[view.evidence.warm :][-1:], view.pending])
+        if problem.travel and len(visited):
+            gain = problem.travel.rate(gain, visited[-1], points[where])
+        if (side := view.side()) is not None:
+            gain = problem.gate.penalised(gain, side[where])
+        position = int(where[gain.argmax()])
+        if not informed:
+            return points[position], "the widest gap; no lead to follow"
+        return points[position], strategy.reason(view, position)

@@ -48,11 +48,17 @@ class Constraint(Options):
             math.inf if self.below is None else self.below,
         )
 
+    def met_by(self, values: np.ndarray, slack: np.ndarray | float = 0.0) -> np.ndarray:
+        """Which values of the feature or sum meet this constraint, to within `slack`; no NaN."""
+        low, high = self.bounds
+        return (values >= low - slack) & (values <= high + slack)
+
 
 class Sums:
     """The constraints on inputs, as `low <= weights @ point <= high`."""
 
     def __init__(self, constraints: Sequence[Constraint], names: Sequence[str]) -> None:
+        self._constraints = [c for c in constraints if c.sum]
         sums = [(c.sum, c.bounds) for c in constraints if c.sum]
         for name in {name for terms, _ in sums for name in terms} - set(names):
             raise ValueError(f"A constraint sums {name!r}; the inputs are {', '.join(names)}.")
@@ -65,6 +71,8 @@ class Sums:
 
     def hold(self, points: np.ndarray) -> np.ndarray:
         """Which of the (m, inputs) points meet every constraint, to rounding."""
-        totals = points @ self.weights.T
+        totals, met = points @ self.weights.T, np.ones(len(points), dtype=bool)
         slack = SUM_TOLERANCE * (np.abs(points) @ self.weights.T)
-        return np.all((totals >= self.low - slack) & (totals <= self.high + slack), axis=1)
+        for i, constraint in enumerate(self._constraints):
+            met &= constraint.met_by(totals[:, i], slack[:, i])
+        return met

@@ -16,12 +16,11 @@ from gest_api.vocs import (
     MinimizeObjective,
 )
 
-from .box import Box
 from .choice import Exhausted
 from .constraints import Constraint
 from .limits import check_size
 from .search import Search
-from .spaces import Pool, Space
+from .spaces import Box, Pool, Space
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,12 +89,12 @@ class SearchGenerator(Generator):
             self._pending = [p for p in self._pending if not np.array_equal(p, point)]
 
     def add_data(self, data: "pd.DataFrame | None") -> None:
-        """How Xopt passes on the earlier results that it is created with."""
+        """Take a table of earlier results, as Xopt passes on those it is created with."""
         if data is not None:
             self.ingest([dict(row) for _, row in data.iterrows()])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Xopt copies its generator. A search is copied by telling a new one the same things."""
+        """Copy it, as Xopt does, by telling a new search the same things."""
         twin = type(self)(self.vocs.model_copy(deep=True), **self._options)
         twin.ingest(self._results)
         for point in self._pending:

@@ -6,33 +6,25 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 
 from .constraints import Constraint
-from .gate import GateSettings
-from .model import ModelSettings
-from .spaces import Space
-from .survey import Survey
+from .gate.settings import GateSettings
+from .model.fitter import FitProblem
 from .travel import Travel
 
 Value = float | Mapping[str, float | None] | None
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    """What strategies and fitters may know before anything is measured."""
+class Problem(FitProblem):
+    """What a strategy may know before anything is measured."""
 
-    space: Space
-    """Already restricted to the constraints on inputs."""
     objectives: dict[str, float]
     """The sign of each objective: 1 to maximise, -1 to minimise."""
-    limits: tuple[Constraint, ...]
+    constraints: tuple[Constraint, ...]
     """The constraints on features."""
-    model: ModelSettings
     gate: GateSettings
     travel: Travel | None
-    survey: Survey | None
-    seed: int
     budget: int
     initial: int
     """The size of the initial design, before earlier results shorten it."""
@@ -49,18 +41,8 @@ class Problem:
     @cached_property
     def outcomes(self) -> dict[str, float]:
         """The sign of everything modelled: the objectives, then other constrained features."""
-        features = [c.feature for c in self.limits if c.feature is not None]
+        features = [c.feature for c in self.constraints if c.feature is not None]
         return {name: self.objectives.get(name, 1.0) for name in [*self.objectives, *features]}
-
-    def tensor(self, array: ArrayLike) -> torch.Tensor:
-        """A float64 copy on the model's device."""
-        return torch.tensor(
-            np.ascontiguousarray(array), dtype=torch.float64, device=self.model.device
-        )
-
-    def inputs(self, points: np.ndarray) -> torch.Tensor:
-        """What the model sees of each point."""
-        return self.tensor(self.model.fit.inputs(self, points))
 
     def row(self, value: Value) -> np.ndarray:
         """One number per outcome; NaN for any that is None or not finite."""
@@ -77,14 +59,13 @@ class Problem:
         return np.where(np.isfinite(row), row, np.nan)
 
     def signed(self, value: Value) -> np.ndarray:
-        """As `row`, with minimised outcomes negated."""
+        """One number per outcome, with minimised outcomes negated."""
         return self.row(value) * list(self.outcomes.values())
 
     def feasible(self, values: np.ndarray) -> np.ndarray:
         """Which rows of signed values, (n, outcomes), meet the constraints on features."""
         signs, met = self.outcomes, np.ones(len(values), dtype=bool)
-        for limit in self.limits:
+        for limit in self.constraints:
             name = str(limit.feature)
-            column = signs[name] * values[:, list(signs).index(name)]
-            met &= (column >= limit.bounds[0]) & (column <= limit.bounds[1])
+            met &= limit.met_by(signs[name] * values[:, list(signs).index(name)])
         return met

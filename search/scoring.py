@@ -12,11 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from .candidates import Candidates
-from .hills import Hills
-from .spaces import Pool
+from .model.terrain import CAP, HEIGHT, PROMINENCE, Hills
+from .spaces import Candidates, Pool
 
-HEIGHT, PROMINENCE, CAP = 0.30, 0.15, 0.10
 REACH = 2.0
 """How many pixels from a cap a reported peak may lie and still count as real."""
 

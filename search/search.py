@@ -1,29 +1,35 @@
 """The search: ask for a point, tell it the result, and read what it has found."""
 
+import functools
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
-from .choice import interest
+from .cache import Cache
+from .choice import Choice, narrowed
 from .constraints import Constraint, Sums
-from .engine import Engine
-from .fitters import Arrays
-from .gate import GateSettings
-from .ledger import Ledger, Pick
+from .gate.classifier import REJECTED
+from .gate.settings import GateSettings
+from .history import History, Pick
 from .limits import check_measurements
-from .model import ModelSettings
+from .model.fitter import Arrays
+from .model.settings import ModelSettings
+from .model.survey import Survey
 from .problem import Problem, Value
-from .regions import Region, survey_regions
+from .regions.peaks import Region, find_regions
 from .spaces import Space
 from .strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
-from .survey import Survey
-from .threads import one_thread
 from .travel import Travel
-from .view import View
+
+LOOKAHEAD = 512
+"""How many planned points are weighed against failures, the gate and the constraints."""
 
 Block = Mapping[str, Any]
 Names = str | Sequence[str] | None
@@ -41,7 +47,12 @@ def _objectives(maximize: Names, minimize: Names, strategy: Strategy) -> dict[st
     return signs or {"value": 1.0}
 
 
-class Search(Ledger):
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class Search(History):
     """Chooses where to measure. Its picks are a function of its settings and what it was told.
 
     To resume, make the same `Search` and repeat every call but `ask`, in the same order.
@@ -76,7 +87,7 @@ class Search(Ledger):
         problem = Problem(
             space=space,
             objectives=_objectives(maximize, minimize, self.strategy),
-            limits=tuple(limit for limit in limits if limit.feature is not None),
+            constraints=tuple(limit for limit in limits if limit.feature is not None),
             model=self.strategy.model(space, survey).model_copy(update=changes),
             gate=GateSettings.model_validate(gate or {}),
             travel=None if travel is None else Travel.model_validate(travel),
@@ -87,80 +98,108 @@ class Search(Ledger):
         )
         check_measurements(problem.initial)
         super().__init__(problem)
-        self._engine = Engine(problem, self.strategy, self._record)
+        self._cache = Cache(weakref.proxy(self), self.strategy)  # No cycle keeps its memory held.
         self._lock = threading.RLock()
 
     @contextmanager
-    def _working(self) -> Iterator[Engine]:
-        with self._lock, one_thread():
-            yield self._engine
+    def _working(self) -> Iterator[Cache]:
+        """Hold the lock, and run torch and BLAS on one thread.
+
+        The matrices are small, so more threads are slower, and they would make rounding, and with
+        it the picks, depend on the number of cores.
+        """
+        with self._lock:
+            before = torch.get_num_threads()
+            torch.set_num_threads(1)
+            try:
+                with _blas().limit(limits=1):
+                    yield self._cache
+            finally:
+                torch.set_num_threads(before)
 
     @contextmanager
-    def _settled(self) -> Iterator[View]:
-        """The view of the results alone, without the points under way."""
-        with self._working() as engine:
-            yield engine.view(self._pending[:0])
+    def _settled(self) -> Iterator[Choice]:
+        """Work with the results alone, without the points under way."""
+        with self._working() as cache:
+            yield cache.choice(self._pending[:0])
+
+    @property
+    def _modelling(self) -> bool:
+        """Whether the next pick needs the model."""
+        return not self.strategy.planned and self.steps + len(self._pending) >= self._cache.initial
 
     @property
     def initial(self) -> int:
         """The size of the initial design, less any earlier results."""
-        return min(self._engine.initial, self.problem.budget)
+        return min(self._cache.initial, self.problem.budget)
 
     def warm_start(
         self, points: ArrayLike, values: Iterable[Value] | Mapping[str, ArrayLike]
     ) -> None:
         super().warm_start(points, values)
-        self._engine = Engine(self.problem, self.strategy, self._record)
+        self._cache = Cache(weakref.proxy(self), self.strategy)
 
     def ask(self) -> Pick:
         """The next point to measure. It is pending until told, so asking again gives another."""
-        with self._working() as engine:
+        with self._working():
             wanted = [p for p in self._requests if not self.space.same(self._pending, p).any()]
-            point, reason = (wanted[0], "requested") if wanted else engine.pick(self._pending)
+            point, reason = (wanted[0], "requested") if wanted else self._pick()
             self.expect(point)
             return Pick(point.copy(), self.space.index(point), reason)
+
+    def _pick(self) -> tuple[np.ndarray, str]:
+        cache, pending = self._cache, self._pending
+        if not self._modelling:
+            step, evidence = self.steps + len(pending), self.evidence()
+            left = np.flatnonzero(evidence.open(cache.design, pending))[:LOOKAHEAD]
+            if len(planned := cache.design.points[left]):
+                if step < cache.initial:
+                    return planned[0], f"initial design, {step + 1} of {cache.initial}"
+                wanted, failed = np.ones(len(planned), dtype=bool), np.isnan(evidence.values)
+                if self.problem.constraints or evidence.votes.any() or failed.any():
+                    wanted = narrowed(cache.choice(pending).view, wanted, planned)
+                return planned[wanted.argmax()], "next in the planned scan"
+        return cache.choice(pending).best()
 
     @property
     def refit_due(self) -> bool:
         """Whether the next `ask` would refit the model."""
-        return self._engine.modelling(self._pending) and not self._engine.fitted
+        return self._modelling and not self._cache.fitted
 
     def refit(self) -> None:
         """Bring the model up to date now, rather than in `ask`."""
-        with self._working() as engine:
-            engine.view(self._pending).outcomes  # noqa: B018
+        with self._working() as cache:
+            cache.choice(self._pending).view.outcomes  # noqa: B018
 
     @property
     def filter_due(self) -> bool:
         """Whether the next `ask` would work out the region of interest."""
-        return self._engine.modelling(self._pending) and not self._engine.filtered(self._pending)
+        return self._modelling and not self._cache.filtered(self._pending)
 
     def filter(self) -> int:
         """Work out the region of interest now, and count the open candidates in it."""
-        with self._working() as engine:
-            return len(engine.shortlist(self._pending))
+        with self._working() as cache:
+            return len(cache.choice(self._pending).shortlist)
 
     def prepare(self) -> None:
-        """Between `ask` and `tell`, in any thread: do the next step's refit ahead of time."""
-        with self._working() as engine:
-            if engine.modelling(self._pending):
-                engine.prepare()
+        """Do the next step's refit ahead of time: between `ask` and `tell`, in any thread."""
+        with self._working() as cache:
+            if self._modelling:
+                cache.prepare()
 
     def checkpoint(self) -> tuple[int, Arrays] | None:
         """The step of the last refit and its state, which `restore` takes to resume sooner."""
         with self._lock:
-            return self._engine.refits.checkpoint()
+            return self._cache.checkpoint()
 
     def restore(self, step: int, arrays: Arrays) -> None:
         """Adopt a checkpoint, once `step` results were told. One that does not fit is ignored."""
         with self._lock:
-            self._engine.refits.restore(step, arrays)
+            self._cache.restore(step, arrays)
 
     def _regions(self) -> tuple[list[Region], float]:
-        with self._settled() as view:
-            if "regions" not in view.memo:
-                view.memo["regions"] = survey_regions(view) if view.ready else ([], 1.0)
-            return view.memo["regions"]
+        with self._settled() as choice:
+            return choice.view.once(find_regions)
 
     def regions(self) -> list[Region]:
         """The distinct good regions of the (first) objective, best first."""
@@ -178,8 +217,8 @@ class Search(Ledger):
         name = outcome or next(iter(signs))
         if name not in signs:
             raise ValueError(f"{name!r} is not modelled. The outcomes are {list(signs)}.")
-        with self._settled() as view:
-            if (belief := view.outcomes.get(name)) is None:
+        with self._settled() as choice:
+            if (belief := choice.view.outcomes.get(name)) is None:
                 return np.full(len(table), np.nan), np.full(len(table), np.nan)
             (mean, sd), inverse = belief.at(table), belief.warp.inverse
             return signs[name] * inverse(mean), (inverse(mean + sd) - inverse(mean - sd)) / 2
@@ -189,9 +228,9 @@ class Search(Ledger):
         table = self.space.check(points)
         mean, sd = self.predict(table)
         layers = {"mean": mean, "sd": sd, "interest": np.ones(len(table), dtype=bool)}
-        with self._settled() as view:
-            if view.ready:
-                layers["interest"] = interest(self.strategy, view)[view.candidates.nearest(table)]
+        with self._settled() as choice:
+            if (view := choice.view).ready:
+                layers["interest"] = choice.interest[view.candidates.nearest(table)]
             if (side := view.side(table)) is not None:
                 layers["gate"] = (side > 0).astype(float)
             elif (sound := view.sound(table)) is not None:
@@ -200,20 +239,20 @@ class Search(Ledger):
 
     def rejected(self) -> np.ndarray:
         """The steps that the gate keeps out of the model: voted bad, or like those that were."""
-        with self._working():
-            evidence = self._record.evidence()
-            return np.flatnonzero(self.problem.gate.rejected(evidence)) - evidence.warm
+        with self._working() as cache:
+            evidence = self.evidence()
+            return np.flatnonzero(cache.doubt(evidence) > REJECTED) - evidence.warm
 
     def best_value(self) -> float:
         """The first objective's best result that counts and meets the constraints; else NaN."""
-        with self._working():
-            evidence, problem = self._record.evidence(), self.problem
-            counts = ~(problem.gate.rejected(evidence) | evidence.struck) & (evidence.votes >= 0)
+        with self._working() as cache:
+            evidence, problem = self.evidence(), self.problem
+            counts = ~((cache.doubt(evidence) > REJECTED) | evidence.struck | (evidence.votes < 0))
             values = evidence.values[evidence.warm :, 0]
             values = values[(counts & problem.feasible(evidence.values))[evidence.warm :]]
             return next(iter(problem.objectives.values())) * np.fmax.reduce(values, initial=np.nan)
 
     def marks(self) -> dict[str, np.ndarray]:
         """Named sets of points that the strategy wants drawn."""
-        with self._settled() as view:
-            return self.strategy.marks(view) if view.ready else {}
+        with self._settled() as choice:
+            return self.strategy.marks(choice.view) if choice.view.ready else {}

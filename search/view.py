@@ -1,53 +1,73 @@
 """A search at one moment, as a strategy sees it. Everything is computed on first use."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import ndtr
 
-from .belief import Belief
-from .epoch import Epoch
-from .fitters import Map
-from .fitters.labels import Labels
-from .hills import Hills
-from .record import Evidence
-from .refits import usable
-from .scoring import CAP
-from .sequences import generator
+from .gate.classifier import REJECTED, TRUSTED
+from .history import Evidence
+from .model.belief import Belief, Models, Series
+from .model.fitter import Fitter
+from .model.fitters import Map
+from .model.fitters.labels import Labels
+from .model.terrain import CAP, Hills, Terrain
+from .problem import Problem
+from .spaces import Candidates
+
+Result = TypeVar("Result")
 
 
 class View:
     """The evidence, the candidates and the beliefs about them. Objectives are all maximised."""
 
-    def __init__(self, epoch: Epoch, evidence: Evidence, pending: np.ndarray, initial: int) -> None:
-        self.problem, self.candidates = epoch.problem, epoch.candidates
+    def __init__(
+        self,
+        problem: Problem,
+        models: Models,
+        evidence: Evidence,
+        doubt: np.ndarray,
+        pending: np.ndarray,
+        initial: int,
+    ) -> None:
+        self.problem, self._models, self.candidates = problem, models, models.candidates
         self.evidence, self.pending, self.initial = evidence, pending, initial
         self.step = len(evidence) - evidence.warm + len(pending)
         """The number of the pick being made, from 0."""
-        self.memo: dict[str, Any] = {}
-        """For a strategy to share work between its methods. It lasts for this moment only."""
-        self._epoch = epoch
+        self.rejected, self._trusted = doubt > REJECTED, doubt < TRUSTED
+        """Which rows of the evidence the gate keeps out of the models, and which it is sure of."""
+        self._results: dict[object, Any] = {}
+
+    def once(self, compute: Callable[["View"], Result]) -> Result:
+        """`compute(view)`, worked out once for this view: for a strategy's methods to share."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        return self._results[compute]
 
     def rng(self, purpose: str = "score") -> np.random.Generator:
         """A fresh generator that depends only on the seed, the step and the purpose."""
-        return generator(self.problem.seed, self.step, purpose)
+        return self.problem.rng(self.step, purpose)
 
     @cached_property
     def open(self) -> np.ndarray:
         """Which candidates may be picked: not measured, pending or excluded."""
         return self.evidence.open(self.candidates, self.pending)
 
-    @cached_property
-    def rejected(self) -> np.ndarray:
-        """Which rows of the evidence the gate keeps out of the models."""
-        return self.problem.gate.rejected(self.evidence)
+    def gaps(self, where: np.ndarray) -> np.ndarray:
+        """The scaled distance from candidates to the nearest measured or pending point."""
+        taken = Candidates(self.problem.space, np.vstack([self.evidence.points, self.pending]))
+        if not len(taken):
+            return np.ones(len(where))
+        unit = self.candidates.unit[where]
+        return np.linalg.norm(unit - taken.unit[taken.closest(unit, 1)[:, 0]], axis=1)
 
     @cached_property
     def outcomes(self) -> dict[str, Belief]:
         """The belief about each outcome that has enough values."""
         beliefs = {
-            name: self._epoch.outcome(i, usable(self.evidence, self.rejected, i), self.pending)
+            name: self._models.outcome(i, self.evidence.usable(i, self.rejected), self.pending)
             for i, name in enumerate(self.problem.outcomes)
         }
         return {name: belief for name, belief in beliefs.items() if belief is not None}
@@ -83,7 +103,7 @@ class View:
     def allowed(self, points: np.ndarray | None = None) -> np.ndarray:
         """The chance that the constraints on features hold, at points or else the candidates."""
         chance = np.ones(len(self.candidates if points is None else points))
-        for limit in self.problem.limits:
+        for limit in self.problem.constraints:
             if belief := self.outcomes.get(name := str(limit.feature)):
                 low, high = sorted(self.problem.outcomes[name] * end for end in limit.bounds)
                 chance *= belief.between(low, high, points)
@@ -95,17 +115,21 @@ class View:
         failed = np.isnan(self.evidence.values).any(axis=1)
         return (failed | self.rejected) & ~self.evidence.struck
 
+    def _label(self, name: str, fitter: Fitter, values: np.ndarray) -> Belief | None:
+        rows = np.flatnonzero(~self.evidence.struck)
+        series = Series(rows, self.evidence.points[rows], values[rows], np.full(len(rows), np.nan))
+        return self._models.label(name, fitter, series)
+
     @cached_property
     def _spoiled(self) -> Belief | None:
         if not self.spoiled.any():
             return None
-        return self._epoch.label("spoiled", Labels(), self.evidence, self.spoiled.astype(float))
+        return self._label("spoiled", Labels(), self.spoiled.astype(float))
 
     @cached_property
     def confirmed(self) -> np.ndarray:
         """The candidates at, or nearest to, a sound result that met the constraints."""
-        rows = self.feasible & ~self.spoiled & ~self.evidence.struck
-        rows &= self.problem.gate.trusted(self.evidence)
+        rows = self.feasible & ~self.spoiled & ~self.evidence.struck & self._trusted
         nearest = self.candidates.nearest(self.evidence.points[rows])
         return np.bincount(nearest, minlength=len(self.candidates)) > 0
 
@@ -114,17 +138,15 @@ class View:
         if (belief := self._spoiled) is None:
             return None
         mean, sd = belief.at(points)
-        spread = np.sqrt(sd**2 + float(belief.posterior.prior.noise(belief.inputs[:1]).mean()))
-        return ndtr((belief.warp.forward(np.array(0.5)) - mean) / spread)
+        return ndtr((belief.warp.forward(np.array(0.5)) - mean) / np.sqrt(sd**2 + belief.noise))
 
     @cached_property
     def _sides(self) -> Belief | None:
         if not self.evidence.votes.any():
             return None
-        sides = self.problem.gate.sides(
-            self.evidence, self.problem.space.scale(self.evidence.points)
-        )
-        return None if sides is None else self._epoch.label("sides", Map(), self.evidence, sides)
+        unit = self.problem.space.scale(self.evidence.points)
+        sides = self.problem.gate.sides(self.evidence.votes, unit)
+        return None if sides is None else self._label("sides", Map(), sides)
 
     def side(self, points: np.ndarray | None = None) -> np.ndarray | None:
         """The gate by position, negative on the bad side; None unless it is at work."""
@@ -136,6 +158,17 @@ class View:
         sound = self.sound()
         return self.allowed() if sound is None else self.allowed() * sound
 
+    @cached_property
+    def measured(self) -> np.ndarray:
+        """The candidate nearest to each of the first objective's results, then each pending one."""
+        points = self.evidence.points[self.belief.rows]
+        return self.candidates.nearest(np.vstack([points, self.pending]))
+
+    @cached_property
+    def terrain(self) -> Terrain:
+        """The first objective's posterior mean, split into hills."""
+        return Terrain(self.belief, self.candidates, self.viable, self.measured)
+
     def _voted_down(self) -> np.ndarray:
         """The candidates on hills whose best measurements were voted bad, and not outvoted.
 
@@ -144,7 +177,7 @@ class View:
         belief, neighbours = self.belief, self.candidates.neighbours
         height = (belief.mean + belief.mean[neighbours].sum(axis=1)) / (1 + neighbours.shape[1])
         hills, votes = Hills(height, neighbours), self.evidence.votes[belief.rows]
-        measured = self.candidates.nearest(self.evidence.points[belief.rows])
+        measured = self.measured[: len(belief.rows)]
 
         def highest(places: np.ndarray) -> np.ndarray:
             levels = np.full(len(hills.peaks), np.median(belief.mean))

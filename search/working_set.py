@@ -1,33 +1,21 @@
-"""The candidates that a search weighs between two refits: all of them, if that is affordable."""
+"""The candidates that a search weighs between two refits, in a space too large to weigh whole."""
 
 import numpy as np
 
-from .candidates import Candidates
-from .record import Evidence
-from .spaces import Pool, Space
+from .history import Evidence
+from .spaces import Candidates, Pool, Space
 
-CELLS = 20_000_000
-"""The most cross-covariances kept per quantity: 160 MB."""
-FEWEST, SUBSET, CONTINUOUS = 2_048, 12_000, 4_096
+SUBSET, CONTINUOUS = 12_000, 4_096
 ANCHORS = 16
 
 
 def working_set(
-    space: Space,
-    most: int,
-    depth: int,
-    evidence: Evidence,
-    best: np.ndarray,
-    rng: np.random.Generator,
+    space: Space, most: int, evidence: Evidence, best: np.ndarray, rng: np.random.Generator
 ) -> Candidates:
-    """At most `most` candidates, fewer if each needs many (`depth`) cross-covariances.
+    """At most `most` candidates: three quarters spread out, and the rest near the best results.
 
-    Of a space too large, three quarters are spread over it and the rest lie around the `best`
-    points measured, which come best first.
+    `best` holds the measured points, best first.
     """
-    most = min(most, max(FEWEST, CELLS // depth))
-    if isinstance(space, Pool) and len(space.candidates) <= most:
-        return space.candidates
     count = min(most, SUBSET if isinstance(space, Pool) else CONTINUOUS)
     anchors = _apart(space, best)
     if isinstance(space, Pool):
@@ -35,7 +23,7 @@ def working_set(
     spread = space.spread(count * (8 if evidence.exclusions else 1), rng)
     spread = spread[~evidence.excluded(spread)][: 3 * count // 4]
     points = np.vstack([spread, space.snap(_around(space, anchors, count // 4, rng))])
-    return Candidates(space, points[Candidates(space, points).distinct()])
+    return Candidates(space, points).distinct()
 
 
 def _apart(space: Space, best: np.ndarray) -> np.ndarray:

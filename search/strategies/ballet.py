@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from ..fitters import Deep
-from ..model import ModelSettings
-from ..posterior import Data, Posterior, mix
-from ..spaces import Pool, Space
-from ..survey import Survey
+from ..model.fitter import Warp
+from ..model.fitters import Deep
+from ..model.posterior import Data, Posterior, mix
+from ..model.settings import ModelSettings
+from ..model.survey import Survey
+from ..spaces import Space
 from ..view import View
-from ..warp import Warp
 from .base import Strategy
 
 FEWEST = 10
@@ -112,7 +112,7 @@ class Ballet(Strategy):
     def width(self, view: View) -> float:
         """The half-width of the scores' intervals in standard deviations: the root of beta."""
         space, t = view.problem.space, max(1, view.step - view.initial + 1)
-        size = len(space.candidates if isinstance(space, Pool) else view.candidates)
+        size = len(space.candidates or view.candidates)
         return math.sqrt(2 * math.log(2 * size * (math.pi * t) ** 2 / (6 * self.delta)))
 
     def score(self, view: View, where: np.ndarray) -> np.ndarray:

@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from ...common.options import Options
-from ..model import ModelSettings
+from ..model.settings import ModelSettings
+from ..model.survey import Survey
 from ..problem import Problem
 from ..spaces import Space
-from ..survey import Survey
 from ..view import View
 
 
@@ -19,9 +19,10 @@ def percent(chance: float) -> str:
 
 
 class Strategy(Options):
-    """Frozen options, and methods that depend on their arguments alone.
+    """Names a region of interest, and scores the candidates in it.
 
-    Pending points, exclusions, failures, constraints, the gate and travel are applied around it.
+    Its options are frozen, and its methods depend on their arguments alone. Pending points,
+    exclusions, failures, constraints, the gate and travel are applied around it.
     """
 
     candidates: ClassVar[int] = 65_536

@@ -1,16 +1,19 @@
-"""Find every distinct good region, as soon as possible."""
+"""Find every distinct good region, as soon as possible: a model of rough maps, and a score."""
 
+import math
 from typing import Literal
 
 import numpy as np
+from scipy.special import boxcox1p, inv_boxcox1p
 
-from ..fitters.skewed import Skewed
-from ..model import ModelSettings
-from ..network import network
-from ..scoring import HEIGHT
+from ..model.fitter import Arrays, FitProblem, Fitter, Warp, maximise
+from ..model.posterior import Data
+from ..model.priors import Stationary
+from ..model.settings import ModelSettings
+from ..model.survey import Survey
+from ..model.terrain import HEIGHT
+from ..regions.networks import evaluate, place_inputs
 from ..spaces import Space
-from ..survey import Survey
-from ..terrain import Terrain
 from ..view import View
 from .base import Strategy
 
@@ -20,6 +23,56 @@ WORTH = np.array([1.0, 0.2, 0.05])
 """The worth of landing in an unfound region's cap, of coming close to one, and of nearing one."""
 
 
+class YeoJohnson(Warp):
+    """Shortens the longer tail of the values, by a power that follows their skewness."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        super().__init__(values)
+        plain = super().forward(values)
+        self._bend = 0.95 * math.tanh(0.6 * np.mean(plain * plain * plain))
+        self._outer = Warp(self._bent(plain))
+
+    def _bent(self, plain: np.ndarray) -> np.ndarray:
+        sign = np.sign(plain)
+        return sign * boxcox1p(np.abs(plain), 1 - sign * self._bend)
+
+    def forward(self, values: np.ndarray) -> np.ndarray:
+        return self._outer.forward(self._bent(super().forward(values)))
+
+    def inverse(self, values: np.ndarray) -> np.ndarray:
+        bent = self._outer.inverse(values)
+        sign = np.sign(bent)
+        return super().inverse(sign * inv_boxcox1p(np.abs(bent), 1 - sign * self._bend))
+
+
+class Skewed(Fitter):
+    """The most probable hyperparameters, expecting small features of similar size on each axis."""
+
+    def warp(self, values: np.ndarray) -> Warp:
+        return YeoJohnson(values)
+
+    def gap(self, rows: int) -> int:
+        return max(4, rows // 4)
+
+    def fit(
+        self, problem: FitProblem, data: Data, previous: Arrays | None, rng: np.random.Generator
+    ) -> Arrays:
+        kernel, trend, inputs = problem.model.kernel, problem.model.trend, data.x.shape[1]
+        centre, spread = Stationary.hyperprior(inputs, trend)
+        lengths = slice(2, 2 + inputs)
+        centre[1], spread[:2] = math.log(0.03), (0.7, 1.5)
+        centre[lengths] += math.log(0.7)
+        spread[lengths] *= 0.45
+        # The optimiser sees independent unit normals; the last scales all lengths together.
+        mixing = np.vstack([np.diag(spread), np.zeros(len(centre))])
+        mixing[-1, lengths] = 0.4
+        shift, matrix, zero = problem.tensor(centre), problem.tensor(mixing), np.zeros(len(mixing))
+        best = maximise(
+            lambda z: Stationary(shift + z @ matrix, kernel, trend), zero, zero + 1, data
+        )
+        return {"theta": centre + best @ mixing}
+
+
 def promising(view: View, where: np.ndarray) -> np.ndarray:
     """Which of the candidates `where` to weigh, as positions in it.
 
@@ -27,7 +80,7 @@ def promising(view: View, where: np.ndarray) -> np.ndarray:
     """
     if len(where) <= WEIGHED:
         return np.arange(len(where))
-    terrain = Terrain.of(view)
+    terrain = view.terrain
     level = np.maximum(terrain.reached - 0.05, HEIGHT)[terrain.hills.hill]
     sd = terrain.sd + 0.05
     odds = sd * np.exp(1.2 * np.minimum((terrain.height - level) / sd, 0.5))
@@ -51,17 +104,17 @@ class Discover(Strategy):
         return min(2 + len(space.names), 10)
 
     def interest(self, view: View) -> np.ndarray:
-        terrain = Terrain.of(view)
+        terrain = view.terrain
         return terrain.height + 3 * terrain.sd + terrain.noise >= HEIGHT
 
     def score(self, view: View, where: np.ndarray) -> np.ndarray:
         gains, weighed = np.zeros(len(where)), promising(view, where)
-        clues = Terrain.of(view).clues(where[weighed])
-        gains[weighed] = np.exp(network("progress")(clues)) @ WORTH
+        inputs = place_inputs(view.terrain, where[weighed])
+        gains[weighed] = np.exp(evaluate("progress", inputs)) @ WORTH
         return gains
 
     def reason(self, view: View, position: int) -> str:
-        terrain = Terrain.of(view)
+        terrain = view.terrain
         height, hill = terrain.height[position], terrain.hills.hill[position]
         if height < HEIGHT:
             return "exploring a gap that could hide a region"

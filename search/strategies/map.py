@@ -4,8 +4,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from ..belief import Belief
-from ..candidates import Candidates
+from ..model.belief import Belief
+from ..spaces import Candidates
 from ..view import View
 from .base import Strategy
 

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr
 
-from ..fitters import Auto
-from ..model import ModelSettings
+from ..model.fitters import Auto
+from ..model.settings import ModelSettings
+from ..model.survey import Survey
 from ..spaces import Space
-from ..survey import Survey
 from ..view import View
 from .base import Strategy, percent
 from .ei import expected_improvement

@@ -27,7 +27,7 @@ class Pareto(Strategy):
     def interest(self, view: View) -> np.ndarray:
         hopes = np.column_stack([belief.mean + 3 * belief.sd for belief in view.beliefs])
         beaten = np.zeros(len(hopes), dtype=bool)
-        for best in _front(view)[1]:
+        for best in view.once(_front)[1]:
             beaten |= (hopes <= best).all(axis=1)
         return ~beaten
 
@@ -36,7 +36,7 @@ class Pareto(Strategy):
         from botorch.models import ModelList
         from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning
 
-        beliefs, front = view.beliefs, _front(view)[1]
+        beliefs, front = view.beliefs, view.once(_front)[1]
         if len(beliefs) == 1:
             return Ei().score(view, where)
         worst = front.min(axis=0) if len(front) else np.array([b.values.min() for b in beliefs])
@@ -50,28 +50,26 @@ class Pareto(Strategy):
         return torch.cat(gains).clamp_min(0).cpu().numpy()
 
     def reason(self, view: View, position: int) -> str:
-        return f"largest expected gain beyond the {len(_front(view)[1])} best trade-offs so far"
+        return (
+            f"largest expected gain beyond the {len(view.once(_front)[1])} best trade-offs so far"
+        )
 
     def marks(self, view: View) -> dict[str, np.ndarray]:
-        return {"front": _front(view)[0]}
+        return {"front": view.once(_front)[0]}
 
 
 def _front(view: View) -> tuple[np.ndarray, np.ndarray]:
     """The unbeaten points, measured or pending, within the constraints and not voted bad."""
     from botorch.utils.multi_objective import is_non_dominated
 
-    if "front" not in view.memo:
-        rows = reduce(np.intersect1d, [belief.rows for belief in view.beliefs])
-        rows = rows[view.feasible[rows] & (view.evidence.votes[rows] >= 0)]
-        pending = (
-            np.flatnonzero(view.allowed(view.pending) > 0.5) if len(view.pending) else rows[:0]
-        )
-        columns = [
-            belief.values[np.r_[belief.rows.searchsorted(rows), len(belief.rows) + pending]]
-            for belief in view.beliefs
-        ]
-        points = np.vstack([view.evidence.points[rows], view.pending[pending]])
-        values = np.column_stack(columns)
-        best = is_non_dominated(torch.tensor(values), deduplicate=False).numpy()
-        view.memo["front"] = points[best], values[best]
-    return view.memo["front"]
+    rows = reduce(np.intersect1d, [belief.rows for belief in view.beliefs])
+    rows = rows[view.feasible[rows] & (view.evidence.votes[rows] >= 0)]
+    pending = np.flatnonzero(view.allowed(view.pending) > 0.5) if len(view.pending) else rows[:0]
+    columns = [
+        belief.values[np.r_[belief.rows.searchsorted(rows), len(belief.rows) + pending]]
+        for belief in view.beliefs
+    ]
+    points = np.vstack([view.evidence.points[rows], view.pending[pending]])
+    values = np.column_stack(columns)
+    best = is_non_dominated(torch.tensor(values), deduplicate=False).numpy()
+    return points[best], values[best]

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from scipy.spatial.distance import cdist
 
-from ..sequences import generator
 from ..view import View
 from .base import Strategy
 from .ei import expected_improvement
@@ -64,26 +63,24 @@ class Sane(Strategy):
     """Only gains beyond this many standard deviations of the values count."""
 
     def _foci(self, view: View) -> np.ndarray:
-        if "foci" not in view.memo:
-            evidence, rows, problem = view.evidence, view.belief.rows, view.problem
-            rows = rows[view.feasible[rows]] if view.feasible[rows].any() else rows
-            first = min(evidence.warm + view.initial, len(evidence))
-            reviews = np.searchsorted(rows, np.arange(first, len(evidence) + 1, self.every))
-            foci = find_foci(
-                problem.space.scale(evidence.points[rows]),
-                evidence.values[rows, 0],
-                np.maximum(reviews, 1),
-                generator(problem.seed, 0, "foci").random(len(reviews)),
-                len(problem.space.names),
-            )
-            view.memo["foci"] = evidence.points[rows[foci]]
-        return view.memo["foci"]
+        evidence, rows, problem = view.evidence, view.belief.rows, view.problem
+        rows = rows[view.feasible[rows]] if view.feasible[rows].any() else rows
+        first = min(evidence.warm + view.initial, len(evidence))
+        reviews = np.searchsorted(rows, np.arange(first, len(evidence) + 1, self.every))
+        foci = find_foci(
+            problem.space.scale(evidence.points[rows]),
+            evidence.values[rows, 0],
+            np.maximum(reviews, 1),
+            problem.rng(0, "foci").random(len(reviews)),
+            len(problem.space.names),
+        )
+        return evidence.points[rows[foci]]
 
     def _exploiting(self, view: View) -> bool:
         return view.step - view.initial < self.exploit * (view.problem.budget - view.initial)
 
     def score(self, view: View, where: np.ndarray) -> np.ndarray:
-        belief, foci = view.belief, view.problem.space.scale(self._foci(view))
+        belief, foci = view.belief, view.problem.space.scale(view.once(self._foci))
         gain = expected_improvement(belief.mean[where], belief.sd[where], view.best + self.margin)
         price = cost(gain, view.candidates.unit[where], foci)
         weight = 1 / np.maximum(price, 1e-9) if self._exploiting(view) else price
@@ -91,7 +88,7 @@ class Sane(Strategy):
 
     def reason(self, view: View, position: int) -> str:
         phase = "exploiting near" if self._exploiting(view) else "exploring away from"
-        return f"best expected improvement for its cost, {phase} focus {len(self._foci(view))}"
+        return f"best expected improvement for its cost, {phase} focus {len(view.once(self._foci))}"
 
     def marks(self, view: View) -> dict[str, np.ndarray]:
-        return {"foci": self._foci(view)}
+        return {"foci": view.once(self._foci)}

@@ -4,7 +4,6 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from ..design import gaps
 from ..view import View
 from .base import Strategy
 
@@ -19,7 +18,7 @@ class Sobol(Strategy):
     planned: ClassVar[bool] = True
 
     def score(self, view: View, where: np.ndarray) -> np.ndarray:
-        return gaps(view, where)
+        return view.gaps(where)
 
     def reason(self, view: View, position: int) -> str:
         return "farthest from every measurement"

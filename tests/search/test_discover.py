@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labscout.search import Box, Grid, Pool, Search
-from labscout.search.fitters.skewed import YeoJohnson
 from labscout.search.scoring import Truth
+from labscout.search.strategies.discover import YeoJohnson
 
 CENTRES = np.array([[0.2, 0.25], [0.75, 0.3], [0.5, 0.8]])
 HEIGHTS = np.array([1.0, 0.8, 0.6])

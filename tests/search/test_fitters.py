@@ -10,9 +10,9 @@ import torch
 from pyro.infer import MCMC, NUTS
 
 from labscout.search import FITTERS, Box, Grid, Pool, Search, Survey
-from labscout.search.fitters.deep import network
-from labscout.search.posterior import Data, Posterior, mix
-from labscout.search.priors import NOISE_FLOOR, Stationary
+from labscout.search.model.fitters.deep import network
+from labscout.search.model.posterior import Data, Posterior, mix
+from labscout.search.model.priors import NOISE_FLOOR, Stationary
 
 SQUARE = Box([(0, 1)] * 2)
 

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labscout.search import Grid, Search
-from labscout.search.gate import REJECTED
-from labscout.search.judge import Judge
+from labscout.search.gate.classifier import REJECTED, Classifier
 
 AXIS, CHANNELS = np.linspace(0, 1, 25), np.linspace(0, 1, 80)
 GRID = Grid([AXIS, AXIS])
@@ -28,7 +27,7 @@ def spectrum(rng, height=None):
 
 
 def rejected(spectra, votes):
-    return Judge(spectra, votes).chances(spectra) > REJECTED
+    return Classifier(spectra, votes).chances(spectra) > REJECTED
 
 
 @pytest.mark.parametrize("names", [*([name] for name in FAULTS), ["spike", "shifted"]], ids=str)

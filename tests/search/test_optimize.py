@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labscout.search import Box, Pool, Search
-from labscout.search.fitters.auto import Ranked
+from labscout.search.model.fitters.auto import Ranked
 
 
 def best_rank(pool, values, budget, seed):

@@ -7,9 +7,9 @@ import torch
 from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 
 from labscout.search import Box, Search
-from labscout.search.fitters.map import log_likelihood, maximise
-from labscout.search.posterior import Data, Posterior
-from labscout.search.priors import NOISE_FLOOR, Stationary
+from labscout.search.model.fitter import maximise
+from labscout.search.model.posterior import Data, Posterior, log_likelihood
+from labscout.search.model.priors import NOISE_FLOOR, Stationary
 
 THETA = torch.tensor(
     [[0.3, -3.0, -1.2, -0.6, 0.2, 0.5, -0.4], [-0.2, -2.0, -0.7, -1.5, -0.1, 0.0, 0.3]],
@@ -81,7 +81,7 @@ def test_a_pending_point_lowers_the_variance_and_nothing_else():
     x = points(10, 3)
     posterior = Posterior(Stationary(THETA[:1], trend="linear"), sample(8), x, spare=1)
     mean, variance = posterior.tracked_moments()
-    hoped_mean, hoped_variance = posterior.believing(x[:2]).tracked_moments()
+    hoped_mean, hoped_variance = posterior.expecting(x[:2]).tracked_moments()
     torch.testing.assert_close(hoped_mean, mean)
     assert (hoped_variance[0, :2] < 0.2).all() and (variance[0, :2] > 0.2).all()
     assert torch.equal(posterior.tracked_moments()[1], variance)

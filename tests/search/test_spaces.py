@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.signal import peak_prominences
 
 from labscout.search import Box, Grid, Pool, Search
-from labscout.search.hills import Hills
+from labscout.search.model.terrain import Hills
 
 AXIS = np.linspace(0, 1, 11)
 MIXTURE = {"sum": ["x0", "x1", "x2"], "equals": 1}
@@ -87,7 +87,7 @@ def test_categories_have_no_order():
         (lambda: Grid({"x": []}), "'x'"),
         (lambda: Box({"x": (1, 0)}), "'x' needs a range"),
         (lambda: Box({"x": (0, 1)}, {"y": 1}), "'y'"),
-        (lambda: Search(Box([(0, 1)]), "eii"), "Choose from"),
+        (lambda: Search(Box([(0, 1)]), "eii"), "did you mean 'ei'"),
         (lambda: Search(Box([(0, 1)]), "ei", maximize=["a", "b"]), "pareto"),
         (lambda: Search(Box([(0, 1)]), model={"device": "cuda:99"}), "no GPU"),
         (lambda: Search(Box([(0, 1)]), constraints=[MIXTURE]), "the inputs are x0"),

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from labscout.search import Box, Exhausted, Grid, Search, Travel
-from labscout.search.fitters import Map
-from labscout.search.posterior import Posterior
+from labscout.search.model.fitters import Map
+from labscout.search.model.posterior import Posterior
 
 AXIS = np.linspace(0, 1, 30)
 GRID = Grid({"x": AXIS, "y": AXIS})

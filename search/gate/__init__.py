@@ -1,0 +1,1 @@
+"""The gate: what votes say about other measurements, and about where to go next."""

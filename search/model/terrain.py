@@ -1,0 +1,122 @@
+"""The posterior mean as a landscape: its hills, their heights, and its scales."""
+
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
+
+from ..spaces import Candidates
+from .belief import Belief
+from .priors import distance
+
+HEIGHT, PROMINENCE, CAP = 0.30, 0.15, 0.10
+"""As shares of the range from the median to the maximum: the least height and prominence of a
+region, and the depth of its cap."""
+
+
+class Hills:
+    """Splits `values` (m,) into hills by steepest ascent along `neighbours` (m, k)."""
+
+    def __init__(self, values: np.ndarray, neighbours: np.ndarray) -> None:
+        self.values, self.neighbours = values, neighbours
+        own = np.arange(len(values))
+        up = neighbours.take(own * neighbours.shape[1] + values.take(neighbours).argmax(axis=1))
+        rise = values.take(up) - values
+        up = np.where((rise > 0) | ((rise == 0) & (up < own)), up, own)
+        peaks = np.flatnonzero(up == own)
+        while not np.array_equal(higher := up.take(up), up):
+            up = higher
+        self.peaks = peaks[np.argsort(-values[peaks], kind="stable")]
+        """Positions of the local maxima, highest first."""
+        rank = np.empty(len(values), dtype=int)
+        rank[self.peaks] = np.arange(len(peaks))
+        self.hill = rank[up]
+        """For each point, the number (in `peaks`) of the summit that it climbs to."""
+
+    @cached_property
+    def prominence(self) -> np.ndarray:
+        """For each peak, the least descent on a path to higher ground; infinite for the top."""
+        count = len(self.peaks)
+        start, column = np.nonzero(self.hill[self.neighbours] != self.hill[:, None])
+        end = self.neighbours[start, column]
+        levels = np.minimum(self.values[start], self.values[end])
+        order = np.argsort(-levels, kind="stable")
+        a, b = self.hill[start[order]], self.hill[end[order]]
+        passes = np.sort(
+            np.unique(np.minimum(a, b) * count + np.maximum(a, b), return_index=True)[1]
+        )
+        saddle = np.full(count, -np.inf)
+        group = list(range(count))
+
+        def top(hill: int) -> int:
+            while group[hill] != hill:
+                group[hill] = group[group[hill]]
+                hill = group[hill]
+            return hill
+
+        for i, j, level in zip(
+            a[passes].tolist(), b[passes].tolist(), levels[order[passes]], strict=True
+        ):
+            high, low = sorted((top(i), top(j)))
+            if high != low:
+                group[low], saddle[low] = high, level
+        return self.values[self.peaks] - saddle
+
+
+class Terrain:
+    """A belief's mean as heights, from 0 at its median to 1 at its viable maximum."""
+
+    def __init__(
+        self,
+        belief: Belief,
+        candidates: Candidates,
+        viable: np.ndarray,
+        measured: np.ndarray,
+        smooth: np.ndarray | None = None,
+    ) -> None:
+        self.belief, self.candidates, self.neighbours = belief, candidates, candidates.neighbours
+        smooth = self.around(belief.mean) if smooth is None else smooth
+        self.floor = float(np.median(smooth[:: 1 + len(smooth) // 1000]))
+        smooth = np.where(viable, smooth, np.minimum(smooth, self.floor))
+        self.span = max(float(smooth.max()) - self.floor, 0.3)
+        self.height = (smooth - self.floor) / self.span
+        """The posterior mean: `smooth`, or else averaged over each candidate's neighbours."""
+        self.sd = belief.sd / self.span
+        self.hills = Hills(self.height, self.neighbours)
+        self.measured = measured
+        """The candidate nearest to each measured or pending point."""
+        self.reached = np.full(len(self.hills.peaks), -1.0)
+        """For each hill, the greatest height at which it has been measured."""
+        np.maximum.at(self.reached, self.hills.hill[self.measured], self.height[self.measured])
+        self.noise = belief.noise**0.5 / self.span
+
+    def around(self, values: np.ndarray, where: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The mean of `values` over each candidate of `where` and its neighbours."""
+        count = self.neighbours.shape[1]
+        return (values[where] + values.take(self.neighbours[where]) @ np.ones(count)) / (count + 1)
+
+    def linear(self, height: np.ndarray) -> np.ndarray:
+        """Heights as shares of the same range in measured units, undoing the model's warp."""
+        levels = self.floor + self.span * np.append(height, [0, 1])
+        values = self.belief.warp.inverse(levels)
+        return ((values[:-2] - values[-2]) / ((values[-1] - values[-2]) or 1)).reshape(height.shape)
+
+    def lengths(self, a: Tensor, b: Tensor) -> Tensor:
+        """Distances between the model's inputs, in length scales."""
+        embed = self.belief.posterior.prior.embed
+        return distance(embed(a)[0], embed(b)[0])
+
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """The inputs along which the space has an inside and edges."""
+        space = self.candidates.space
+        return (space.high > space.low) & [name not in space.categories for name in space.names]
+
+    @cached_property
+    def scales(self) -> tuple[float, float]:
+        """The length scale and the distance between neighbours, on the unit cube."""
+        some = np.arange(0, len(self.height), 1 + len(self.height) // 24)
+        unit, inputs = self.candidates.unit, self.belief.inputs[some]
+        apart = np.linalg.norm(unit[some, None] - unit[some], axis=2).mean()
+        steps = np.linalg.norm(unit[self.neighbours[some]] - unit[some, None], axis=2).mean()
+        return (apart + 1e-9) / (float(self.lengths(inputs, inputs).mean()) + 1e-9), steps + 1e-9
