@@ -23,7 +23,8 @@ GROUP = 256
 class Data:
     """Float64 training data: inputs (n, d), warped values (n,), and noise variances (n,).
 
-    A noise variance of NaN means the prior's learned noise.
+    A noise variance of NaN means the prior's learned noise. Values of shape (n, k) are k
+    independent outputs with the same prior and noise.
     """
 
     x: Tensor
@@ -42,6 +43,11 @@ def noise_of(prior: Prior, data: Data) -> Tensor:
     return torch.where(data.noise.isnan(), prior.noise(data.x), data.noise) + NOISE_FLOOR
 
 
+def _residuals_of(prior: Prior, data: Data) -> Tensor:
+    """Each output's values less the trend, (S, n, k)."""
+    return data.y.reshape(len(data), -1) - prior.mean(data.x)[..., None]
+
+
 def cholesky(matrix: Tensor) -> Tensor:
     """The lower factor, with the least jitter that rounding makes necessary."""
     factor, failed = torch.linalg.cholesky_ex(matrix)
@@ -54,18 +60,23 @@ def cholesky(matrix: Tensor) -> Tensor:
 
 
 def log_likelihood(prior: Prior, data: Data) -> Tensor:
-    """Each sample's log marginal likelihood, (S,), less its constant. Differentiable once."""
+    """Each sample's log marginal likelihood, (S,), less its constant, summed over the outputs.
+
+    It can be differentiated once.
+    """
     features = prior.embed(data.x)
     gram = prior.covariance(features, features) + torch.diag_embed(noise_of(prior, data))
-    residuals = data.y - prior.mean(data.x)
+    residuals = _residuals_of(prior, data)
+    outputs = residuals.shape[2]
     with torch.no_grad():
         factor = cholesky(gram)
         inverse = torch.cholesky_inverse(factor)
-        alpha = (inverse @ residuals[..., None])[..., 0]
-        value = -0.5 * (alpha * residuals).sum(1) - factor.diagonal(dim1=1, dim2=2).log().sum(1)
-        slope = 0.5 * (alpha[:, :, None] * alpha[:, None] - inverse)
+        alpha = inverse @ residuals
+        volume = outputs * factor.diagonal(dim1=1, dim2=2).log().sum(1)
+        value = -0.5 * (alpha * residuals).sum((1, 2)) - volume
+        slope = 0.5 * (alpha @ alpha.mT - outputs * inverse)
     # This has the likelihood's gradient, and spares differentiating through the factorisation.
-    tangent = (slope * gram).sum((1, 2)) - (alpha * residuals).sum(1)
+    tangent = (slope * gram).sum((1, 2)) - (alpha * residuals).sum((1, 2))
     return value + (tangent - tangent.detach())
 
 
@@ -90,6 +101,9 @@ class Posterior:
 
     It keeps its whitened cross-covariances with the `tracked` inputs, so that one more
     measurement costs one row of the factor, and one pass over those. `spare` rows are reserved.
+
+    With values of shape (n, k), all k outputs share the factor and the cross-covariances, and
+    means, variances and draws gain a last dimension of k.
     """
 
     def __init__(
@@ -136,7 +150,17 @@ class Posterior:
         return self._solve(self.prior.covariance(features, self._features).mT)
 
     def _residuals(self) -> Tensor:
-        return self._solve((self.data.y - self.prior.mean(self.data.x))[..., None]).mT
+        """The whitened residuals, (S, k, n)."""
+        return self._solve(_residuals_of(self.prior, self.data)).mT
+
+    def _mean(self, trend: Tensor, shift: Tensor) -> Tensor:
+        """The trend (S, m) plus each output's shift (S, k, m), with outputs as in the data."""
+        return trend + shift[:, 0] if self.data.y.ndim == 1 else trend[..., None] + shift.mT
+
+    def _with_variance(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+        """The means, and in their shape the variance (S, m) that all outputs share."""
+        variance = variance.clamp_min(1e-12)
+        return mean, variance if mean.ndim == 2 else variance[..., None].expand_as(mean)
 
     def given(self, data: Data) -> Self:
         """The posterior for `data`: this one's inputs, with any values, and perhaps more rows.
@@ -171,7 +195,7 @@ class Posterior:
     def tracked_moments(self) -> tuple[Tensor, Tensor]:
         """Each sample's mean and variance at the tracked inputs, (S, m) each."""
         shift = self._residuals() @ self._cross[:, : len(self.data)]
-        return self._trend + shift[:, 0], self._variance.clamp_min(1e-12)
+        return self._with_variance(self._mean(self._trend, shift), self._variance)
 
     def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each sample's mean and variance at any inputs, (S, m) each."""
@@ -179,29 +203,30 @@ class Posterior:
         for block in x.split(self._block):
             features = self.prior.embed(block)
             cross = self._whiten(features)
-            means.append(self.prior.mean(block) + (residuals @ cross)[:, 0])
+            means.append(self._mean(self.prior.mean(block), residuals @ cross))
             variances.append(self.prior.variance(features) - cross.square().sum(1))
-        return torch.cat(means, dim=1), torch.cat(variances, dim=1).clamp_min(1e-12)
+        return self._with_variance(torch.cat(means, dim=1), torch.cat(variances, dim=1))
 
     def joint(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Each sample's mean (S, m) and covariance (S, m, m)."""
+        """Each sample's mean (S, m) and covariance (S, m, m), which all outputs share."""
         features = self.prior.embed(x)
         cross = self._whiten(features)
-        mean = self.prior.mean(x) + (self._residuals() @ cross)[:, 0]
+        mean = self._mean(self.prior.mean(x), self._residuals() @ cross)
         return mean, torch.baddbmm(self._gram(features), cross.mT, cross, alpha=-1)
 
     def draw(self, x: Tensor, count: int, rng: np.random.Generator) -> Tensor:
         """Exact joint draws, (count, m), taking the samples in turn. The cost grows as m cubed."""
         mean, covariance = self.joint(x)
         covariance.diagonal(dim1=1, dim2=2).add_(1e-9)
-        normal = mean.new_tensor(
-            rng.standard_normal((self.samples, -(-count // self.samples), len(x)))
-        )
-        draws = mean[:, None] + normal @ cholesky(covariance).mT
+        shape = (self.samples, -(-count // self.samples), *mean.shape[2:], len(x))
+        normal = mean.new_tensor(rng.standard_normal(shape)).flatten(1, -2)
+        draws = mean[:, None] + (normal @ cholesky(covariance).mT).view(shape).movedim(-1, 2)
         return draws.transpose(0, 1).flatten(0, 1)[:count]
 
     def as_botorch(self) -> "Model":
         """This posterior as a BoTorch model, for BoTorch's acquisition functions."""
         from .botorch_model import BotorchModel
 
+        if self.data.y.ndim > 1:
+            raise ValueError("A BoTorch model takes one output. Give values of shape (n,).")
         return BotorchModel(lambda x: mix(*self.moments(x)), self.joint, self.prior.noise)

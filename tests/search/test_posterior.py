@@ -8,7 +8,7 @@ from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 
 from labscout.search import Box, Search
 from labscout.search.model.fitter import maximise
-from labscout.search.model.posterior import Data, Posterior, log_likelihood
+from labscout.search.model.posterior import Data, Posterior, log_likelihood, mix
 from labscout.search.model.priors import NOISE_FLOOR, Stationary
 
 THETA = torch.tensor(
@@ -75,6 +75,60 @@ def test_draws_have_the_joint_moments():
     mean, covariance = posterior.joint(x)
     torch.testing.assert_close(draws.mean(0), mean[0], atol=0.02, rtol=0)
     torch.testing.assert_close(draws.T.cov(), covariance[0], atol=0.02, rtol=0)
+
+
+def with_outputs(data, count):
+    y = torch.tensor(np.random.default_rng(count).standard_normal((len(data), count)))
+    return Data(data.x, y, data.noise)
+
+
+@pytest.mark.parametrize("samples", [1, 2])
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_several_outputs_on_one_factor_are_as_many_separate_posteriors(count, samples, monkeypatch):
+    data, x = with_outputs(sample(), count), points(300, 1)
+    theta = THETA[:samples].clone().requires_grad_()
+    prior, columns = (
+        Stationary(theta, trend="linear"),
+        [Data(data.x, y, data.noise) for y in data.y.T],
+    )
+    fits = log_likelihood(prior, data), sum(log_likelihood(prior, column) for column in columns)
+    torch.testing.assert_close(*fits)
+    slopes = [torch.autograd.grad(fit.sum(), theta, retain_graph=True) for fit in fits]
+    torch.testing.assert_close(*slopes)
+
+    def grown(data):
+        return Posterior(prior, data[:7], x, spare=2).given(data).expecting(x[:2])
+
+    prior, factored, factor = (
+        Stationary(THETA[:samples], trend="linear"),
+        [],
+        torch.linalg.cholesky_ex,
+    )
+    monkeypatch.setattr(
+        torch.linalg, "cholesky_ex", lambda a: factored.append(a.shape) or factor(a)
+    )
+    together = grown(data)
+    assert factored == [(samples, 7, 7)]
+    for i, alone in enumerate(map(grown, columns)):
+        for read in (
+            Posterior.tracked_moments,
+            lambda p: p.moments(x),
+            lambda p: mix(*p.moments(x)),
+        ):
+            torch.testing.assert_close([part[..., i] for part in read(together)], read(alone))
+        mean, covariance = together.joint(x[:9])
+        torch.testing.assert_close((mean[..., i], covariance), alone.joint(x[:9]))
+
+
+def test_several_outputs_are_drawn_independently():
+    posterior = Posterior(Stationary(THETA[:1], trend="linear"), with_outputs(sample(8), 3))
+    draws = posterior.draw(x := points(5, 2), 40_000, np.random.default_rng(0))
+    mean, covariance = posterior.joint(x)
+    torch.testing.assert_close(draws.mean(0), mean[0], atol=0.02, rtol=0)
+    expected = torch.block_diag(*[covariance[0]] * 3)
+    torch.testing.assert_close(draws.mT.flatten(1).T.cov(), expected, atol=0.03, rtol=0)
+    with pytest.raises(ValueError, match="one output"):
+        posterior.as_botorch()
 
 
 def test_a_pending_point_lowers_the_variance_and_nothing_else():
