@@ -86,12 +86,12 @@ def resume(store: Store) -> None:
     from ..campaign.events import Command, Logged, is_paused, post, read_all
     from ..campaign.store.reader import read_attributes
     from ..campaign.store.state import ACTIVE, read_state
-    from ..instruments.locks import Claims
+    from ..instruments.locks import LockFiles
 
     store = find_store(store)
     state, paused = read_state(store), is_paused([Logged(0, event) for event in read_all(store)])
     post(store, Command(kind="resume"))
-    if hold := Claims(read_attributes(store).get("identity", {}).get("motors", [])).lift_hold():
+    if hold := LockFiles(read_attributes(store).get("identity", {}).get("motors", [])).lift_hold():
         console.print(f"Lifted the hold: {hold}")
     if state.phase not in ACTIVE:
         console.print("No run is under way: `labscout run FILE`.")

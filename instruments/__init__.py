@@ -1,28 +1,32 @@
 """Stages, detectors and guards: over EPICS, simulated, or replayed from a recorded map."""
 
 from ..common.axis import Axis
+from ..common.signals import Description, Signal, SpectralAxis
 from .changes import Calibration, axis_change
-from .connection import check, connect, current_hold, describe, spectral_axis
+from .connecting import connect
 from .errors import Fault, Held, Interrupted, Recalibrated, Refusal, Unreachable
+from .inspection import check, current_hold, describe, spectral_axis
 from .instrument import Instrument
 from .layout import Layout
-from .locks import Claims
-from .options import AxisSettings, DetectorSettings, GuardSettings, Write, Writes
-from .protocols import Detector, Frame, Guard, SpectralAxis, Stage
+from .locks import LockFiles
+from .options import AxisSettings, DetectorSettings, GuardSettings
+from .protocols import Detector, DetectorDriver, DetectorState, Guard
 from .reading import Reading
 from .settings import DETECTORS, InstrumentSettings
 from .standins.synthetic import synthetic_sample
+from .writes import Write, Writes
 
 __all__ = [
     "DETECTORS",
     "Axis",
     "AxisSettings",
     "Calibration",
-    "Claims",
+    "Description",
     "Detector",
+    "DetectorDriver",
     "DetectorSettings",
+    "DetectorState",
     "Fault",
-    "Frame",
     "Guard",
     "GuardSettings",
     "Held",
@@ -30,11 +34,12 @@ __all__ = [
     "InstrumentSettings",
     "Interrupted",
     "Layout",
+    "LockFiles",
     "Reading",
     "Recalibrated",
     "Refusal",
+    "Signal",
     "SpectralAxis",
-    "Stage",
     "Unreachable",
     "Write",
     "Writes",

@@ -31,6 +31,16 @@ def exposure_change(stored: float | None, now: float | None) -> str | None:
     return f"the exposure was {stored:g} s and is now {now:g} s"
 
 
+def frame_change(
+    stored: tuple[tuple[int, ...], str] | None, now: tuple[tuple[int, ...], str] | None
+) -> str | None:
+    """How a frame's shape and pixel type differ from an earlier frame's, if known."""
+    if stored is None or now is None or stored == now:
+        return None
+    was, has = (f"{' by '.join(map(str, shape))} pixels of {kind}" for shape, kind in (stored, now))
+    return f"a frame was {was} and is now {has}"
+
+
 def calibration_change(stored: Mapping[str, float], now: Mapping[str, float]) -> str | None:
     """How one motor's calibration differs from an earlier one. An offset may be half a step out."""
 

@@ -1,6 +1,6 @@
 """Who may move an axis: locks, holds and notes, as files that every account on a machine shares.
 
-All are kept per PV name, so they bind every campaign that names the same motor.
+All are kept by lock name, such as a motor's PV, so they bind every campaign that names that motor.
 """
 
 import getpass
@@ -19,33 +19,33 @@ from .errors import Held, Refusal
 SHARED_FOLDER = "/var/tmp/labscout-locks"
 
 
-class Claims:
-    """The files of some axis PVs."""
+class LockFiles:
+    """The lock, hold and note files of some axes, by their lock names."""
 
-    def __init__(self, pvs: Iterable[str]) -> None:
-        self._pvs = sorted(pvs)
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = sorted(names)
         self._folder = Path(os.environ.get("LABSCOUT_LOCKS") or SHARED_FOLDER)
         self._unsaved_hold: str | None = None
 
     @contextmanager
-    def locked(self, holder: str) -> Iterator[None]:
-        """Keep other campaigns off these PVs. The locks end with the process, however it ends."""
+    def locked(self, holder: str, detectors: Iterable[str] = ()) -> Iterator[None]:
+        """Keep other campaigns off these axes and detectors, for as long as the process lasts."""
         with ExitStack() as stack:
-            for pv in self._pvs:
+            for name in dict.fromkeys([*self._names, *sorted(detectors)]):
                 self._make_folder()
-                lock = FileLock(self._path(pv, "lock"), mode=0o666, thread_local=False)
+                lock = FileLock(self._path(name, "lock"), mode=0o666, thread_local=False)
                 try:
                     stack.enter_context(lock.acquire(timeout=0))
                 except Timeout:
-                    other = self.read(pv, "holder") or "another campaign"
-                    raise Refusal(f"{pv} is in use by {other}") from None
-                self.write(pv, "holder", f"{holder} ({getpass.getuser()}, process {os.getpid()})")
+                    other = self.read(name, "holder") or "another campaign"
+                    raise Refusal(f"{name} is in use by {other}") from None
+                self.write(name, "holder", f"{holder} ({getpass.getuser()}, process {os.getpid()})")
             yield
 
     @property
     def hold(self) -> str | None:
         """Why these axes wait for a person, if they do."""
-        reasons = (self.read(pv, "hold") for pv in self._pvs)
+        reasons = (self.read(name, "hold") for name in self._names)
         return next((reason for reason in reasons if reason is not None), self._unsaved_hold)
 
     def place_hold(self, reason: str) -> Held:
@@ -53,8 +53,8 @@ class Claims:
         if self.hold is None:
             reason += f" ({time.strftime('%Y-%m-%d %H:%M:%S')})"
             try:
-                for pv in self._pvs:
-                    self.write(pv, "hold", reason, sync=True)
+                for name in self._names:
+                    self.write(name, "hold", reason, sync=True)
             except OSError:  # A full disk must not let the stage move on.
                 self._unsaved_hold = reason
         return Held(self.hold)
@@ -68,22 +68,22 @@ class Claims:
         """Accept the axes as they stand. Gives the reason of the hold, if there was one."""
         if (reason := self.hold) is not None:
             self._unsaved_hold = None
-            for pv in self._pvs:
-                self.remove(pv, "note")
-                self.remove(pv, "lost")
-            for pv in self._pvs:
-                self.remove(pv, "hold")
+            for name in self._names:
+                self.remove(name, "note")
+                self.remove(name, "lost")
+            for name in self._names:
+                self.remove(name, "hold")
         return reason
 
-    def read(self, pv: str, kind: str) -> str | None:
-        """The text of one of a PV's files, if it exists."""
+    def read(self, name: str, kind: str) -> str | None:
+        """The text of one of a name's files, if it exists."""
         try:
-            return self._path(pv, kind).read_text("utf-8")
+            return self._path(name, kind).read_text("utf-8")
         except FileNotFoundError:
             return None
 
-    def write(self, pv: str, kind: str, text: str, *, sync: bool = False) -> None:
-        """Replace one of a PV's files in a single step, whichever account made it."""
+    def write(self, name: str, kind: str, text: str, *, sync: bool = False) -> None:
+        """Replace one of a name's files in a single step, whichever account made it."""
         self._make_folder()
         draft = self._folder / f".{uuid.uuid4().hex}"
         try:
@@ -93,17 +93,17 @@ class Claims:
                 file.flush()
                 if sync:
                     os.fsync(file.fileno())
-            draft.replace(self._path(pv, kind))
+            draft.replace(self._path(name, kind))
         except OSError:
             draft.unlink(missing_ok=True)
             raise
 
-    def remove(self, pv: str, kind: str) -> None:
-        """Delete one of a PV's files."""
-        self._path(pv, kind).unlink(missing_ok=True)
+    def remove(self, name: str, kind: str) -> None:
+        """Delete one of a name's files."""
+        self._path(name, kind).unlink(missing_ok=True)
 
-    def _path(self, pv: str, kind: str) -> Path:
-        return self._folder / f"{quote(pv, safe='')}.{kind}"
+    def _path(self, name: str, kind: str) -> Path:
+        return self._folder / f"{quote(name, safe='')}.{kind}"
 
     def _make_folder(self) -> None:
         with suppress(FileExistsError):
@@ -111,18 +111,18 @@ class Claims:
             self._folder.chmod(0o777)  # Not sticky: one account lifts another's hold.
 
 
-class PrivateClaims(Claims):
-    """The same for a stand-in, which nobody else can reach: kept in memory."""
+class MemoryLockFiles(LockFiles):
+    """Holds and notes kept in memory, for a stand-in that nobody else can reach."""
 
-    def __init__(self, pvs: Iterable[str]) -> None:
-        super().__init__(pvs)
+    def __init__(self, names: Iterable[str]) -> None:
+        super().__init__(names)
         self._texts: dict[tuple[str, str], str] = {}
 
-    def read(self, pv: str, kind: str) -> str | None:
-        return self._texts.get((pv, kind))
+    def read(self, name: str, kind: str) -> str | None:
+        return self._texts.get((name, kind))
 
-    def write(self, pv: str, kind: str, text: str, *, sync: bool = False) -> None:
-        self._texts[pv, kind] = text
+    def write(self, name: str, kind: str, text: str, *, sync: bool = False) -> None:
+        self._texts[name, kind] = text
 
-    def remove(self, pv: str, kind: str) -> None:
-        self._texts.pop((pv, kind), None)
+    def remove(self, name: str, kind: str) -> None:
+        self._texts.pop((name, kind), None)

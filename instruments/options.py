@@ -15,18 +15,16 @@ from pydantic import (
 )
 
 from ..common.options import Options
-from ..common.signals import Signal
+from ..common.signals import Signal, SpectralAxis
+from .connections import Connections
+from .epics.access import ChannelAccess
+from .epics.simple import SimpleDriver
 from .frames import gaps_of, sum_rows
-from .protocols import Detector
+from .protocols import OWN, Detector, DetectorDriver
+from .writes import PV
 
 if TYPE_CHECKING:
     from .epics.client import Client
-
-
-def _pv_name(name: str) -> str:
-    if not 0 < len(name) <= 200 or not all("!" <= letter <= "~" for letter in name):
-        raise ValueError(f"{name!r} is not a PV name: use up to 200 ASCII characters, no spaces")
-    return name
 
 
 def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
@@ -41,8 +39,12 @@ def _holds_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
-PV = Annotated[str, AfterValidator(_pv_name)]
 Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
+
+
+def signal_name(detector: str, part: str) -> str:
+    """The name under which one of a detector's signals is stored."""
+    return "_".join(filter(None, [detector, part]))
 
 
 class AxisSettings(Options):
@@ -95,7 +97,7 @@ class AxisSettings(Options):
 
 
 class DetectorSettings(Options):
-    """What every kind of detector can be told. A kind adds its PVs and `open`."""
+    """What every kind of detector can be told. A kind adds its own options, and its driver."""
 
     needs: ClassVar[tuple[str, ...]] = ()
     """The options that only a stand-in may leave out."""
@@ -135,6 +137,14 @@ class DetectorSettings(Options):
             names = [name for name, value in own.items() if value is None or _holds_text(value)]
         return self.model_dump(mode="json", include={"kind", "rows", *names})
 
+    def lock_names(self) -> list[str]:
+        """What no other campaign or detector may drive at the same time."""
+        return []
+
+    def signal_names(self, name: str) -> list[str]:
+        """The names of the signals that it gives, if it is called `name`."""
+        return [signal_name(name, OWN)]
+
     def rows_of(self, frame: np.ndarray) -> np.ndarray:
         """The rows of a frame that make up its spectrum."""
         return frame
@@ -156,9 +166,25 @@ class DetectorSettings(Options):
             return axis
         return np.polynomial.Polynomial(self.calibration)(np.arange(len(axis)))
 
-    def open(self, client: "Client") -> Detector:
-        """The driver. It touches no hardware until it is used."""
+    def spectral_axis(self, own: SpectralAxis | None, channels: int | None = None) -> SpectralAxis:
+        """A detector's own axis, or else its channels' numbers, with this calibration and names."""
+        own = own or SpectralAxis(None)
+        values = np.arange(float(channels)) if own.values is None and channels else own.values
+        values = None if values is None else self.calibrated(values)
+        return SpectralAxis(values, self.axis_name or own.name, self.axis_units or own.units)
+
+    def open(self, client: "Client") -> Detector | DetectorDriver:
+        """The detector, for a kind that uses Channel Access. It touches no hardware yet."""
         raise NotImplementedError
+
+    def driver(self, connections: Connections) -> DetectorDriver:
+        """The driver. A kind that has no use for Channel Access replaces this, and not `open`."""
+        access = connections.shared(ChannelAccess)
+        opened = self.open(access.client)
+        if not isinstance(opened, DetectorDriver):
+            return SimpleDriver(opened, access, self.dimensions)
+        opened.attach(connections)
+        return opened
 
 
 class GuardSettings(Options):
@@ -182,19 +208,3 @@ class GuardSettings(Options):
         if self.above is not None and self.below is not None and self.above >= self.below:
             raise ValueError(f"nothing is above {self.above:g} and below {self.below:g}")
         return self
-
-
-class Write(Options):
-    """A write whose effect shows in another PV, or as another value."""
-
-    value: float | str
-    """What to write."""
-    readback: PV | None = None
-    """The PV that shows the effect. By default, the one written."""
-    expect: float | str | None = None
-    """What `readback` must come to read. By default, `value`."""
-    timeout: PositiveFloat = 60
-    """Seconds that this may take."""
-
-
-Writes = dict[PV, float | str | Write]

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
     SerializeAsAny,
+    TypeAdapter,
     field_validator,
     model_validator,
 )
@@ -20,10 +22,12 @@ from ..common.options import Options
 from ..common.signals import SPECTRUM
 from .epics.area_detector import AreaDetectorSettings
 from .epics.mca import McaSettings
+from .epics.scalar import ScalarSettings
 from .epics.waveform import WaveformSettings
 from .layout import Layout, narrowed, recorded_layout, within
-from .options import PV, AxisSettings, DetectorSettings, GuardSettings, Write, Writes
+from .options import AxisSettings, DetectorSettings, GuardSettings
 from .standins.synthetic import SYNTHETIC_AXES
+from .writes import PV, Write, Writes
 
 if TYPE_CHECKING:
     from ..spectra import SpectralMap
@@ -35,14 +39,21 @@ DETECTORS = Kinds[DetectorSettings](
         "waveform": WaveformSettings,
         "mca": McaSettings,
         "area_detector": AreaDetectorSettings,
+        "scalar": ScalarSettings,
     },
 )
 
+
+def _of_its_kind(block: Any) -> Any:
+    return DETECTORS.build({"kind": "waveform"} | block) if isinstance(block, dict) else block
+
+
+NAMED = TypeAdapter(dict[str, Annotated[Any, BeforeValidator(_of_its_kind)]])
 Sample = Annotated[Literal["synthetic"] | Path, Field(union_mode="left_to_right")]
 
 
 class InstrumentSettings(Options):
-    """The stage, the detector and the beamline around them, or a stand-in for them all."""
+    """The stage, the detectors and the beamline around them, or a stand-in for them all."""
 
     simulate: Sample | None = None
     """A recorded map, a finished store or `synthetic`, to serve from the built-in IOC."""
@@ -78,16 +89,25 @@ class InstrumentSettings(Options):
     """Seconds that an IOC may take to answer before it counts as unreachable."""
 
     @property
-    def signals(self) -> dict[str, DetectorSettings]:
-        """Each signal's name, with the options that apply to it.
-
-        A stand-in has one spectrum, which takes the name of the first spectral detector.
-        """
+    def named_detectors(self) -> dict[str, DetectorSettings]:
+        """The detectors in use. A stand-in has one, which is the first spectral one of the file."""
         named = {SPECTRUM: self.detector} if self.detector else self.detectors
         if not self.stand_in:
             return dict(named)
         spectral = [(name, options) for name, options in named.items() if options.dimensions]
         return dict(spectral[:1]) or {SPECTRUM: DetectorSettings()}
+
+    @property
+    def signals(self) -> dict[str, DetectorSettings]:
+        """Each signal's name, with the options that apply to it."""
+        named = self.named_detectors.items()
+        return {signal: options for name, options in named for signal in options.signal_names(name)}
+
+    @property
+    def detector_locks(self) -> list[str]:
+        """The lock names of the real detectors."""
+        detectors = () if self.stand_in else self.named_detectors.values()
+        return [name for options in detectors for name in options.lock_names()]
 
     @property
     def dark(self) -> Path | None:
@@ -128,16 +148,15 @@ class InstrumentSettings(Options):
     def refuse_writes(self, writes: Writes) -> None:
         """Raise ValueError for a write, ahead of measuring, that moves an axis or is undone."""
         self._refuse_axis_writes(writes)
-        if self.stand_in or not (self.detector and self.detector.exposure):
-            return
-        timing = {pv.removesuffix(".VAL"): value for pv, value in self.detector.timing().items()}
-        for pv, write in writes.items():
-            value = write.value if isinstance(write, Write) else write
-            if timing.get(pv.removesuffix(".VAL"), value) != value:
-                raise ValueError(
-                    f"writing {value} to {pv} contradicts the detector's `exposure` of "
-                    f"{self.detector.exposure:g} s: leave one of them out"
-                )
+        for detector in () if self.stand_in else self.named_detectors.values():
+            timing = {pv.removesuffix(".VAL"): value for pv, value in detector.timing().items()}
+            for pv, write in writes.items() if detector.exposure else ():
+                value = write.value if isinstance(write, Write) else write
+                if timing.get(pv.removesuffix(".VAL"), value) != value:
+                    raise ValueError(
+                        f"writing {value} to {pv} contradicts the detector's `exposure` of "
+                        f"{detector.exposure:g} s: leave one of them out"
+                    )
 
     def refuse_origin(self, origin: Mapping[str, float]) -> None:
         """Raise ValueError if a sample at this origin lies beyond where the axes may go."""
@@ -171,19 +190,24 @@ class InstrumentSettings(Options):
     @field_validator("detector", mode="before")
     @classmethod
     def _detector_of_its_kind(cls, block: Any) -> Any:
-        return DETECTORS.build({"kind": "waveform"} | block) if isinstance(block, dict) else block
+        return _of_its_kind(block)
 
     @field_validator("detectors", mode="before")
     @classmethod
     def _detectors_of_their_kinds(cls, blocks: Any) -> Any:
         if not isinstance(blocks, dict):
             return blocks
-        return {name: cls._detector_of_its_kind(block) for name, block in blocks.items()}
+        return NAMED.validate_python(blocks)  # So that a mistake is reported under its name.
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.detector and self.detectors:
             raise ValueError("give `detector` or `detectors`, not both")
+        if self.detector and not self.detector.dimensions:
+            raise ValueError("a lone `detector` gives a spectrum: name this one under `detectors`")
+        for name in self.detectors:
+            if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+                raise ValueError(f"name the detector {name!r} with letters, digits and _ only")
         if self.simulate and self.replay:
             raise ValueError("give `simulate` or `replay`, not both")
         if self.stand_in:
@@ -193,14 +217,19 @@ class InstrumentSettings(Options):
         for name, axis in self.axes.items():
             if axis.range is None:
                 raise ValueError(f"axis {name} needs a `range`")
-            if self.detector and not axis.pv:
+            if self.named_detectors and not axis.pv:
                 raise ValueError(f"axis {name} needs a `motor`, or a `setpoint` and `readback`")
-        if self.axis_pvs and not self.detector:
+        if self.axis_pvs and not self.named_detectors:
             raise ValueError("axes with PVs need a `detector`")
         if len(set(self.axis_pvs)) < len(self.axis_pvs):
             raise ValueError("two axes name the same PV")
-        if self.detector and (missing := self.detector.missing()):
-            raise ValueError(f"the detector needs {' and '.join(f'`{m}`' for m in missing)}")
+        for name, detector in self.named_detectors.items():
+            if missing := " and ".join(f"`{option}`" for option in detector.missing()):
+                raise ValueError(
+                    f"the detector {'' if self.detector else name + ' '}needs {missing}"
+                )
+        if twice := [name for name in self.detector_locks if self.detector_locks.count(name) > 1]:
+            raise ValueError(f"two detectors are started by {twice[0]}: keep one of them")
         for name in self.order:
             self._axis(name)
         for name, place in self.park.items():

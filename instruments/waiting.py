@@ -4,7 +4,11 @@ import threading
 import time
 from collections.abc import Callable
 
+from .errors import Fault
+
 SLICE = 0.05
+EARLY = 0.9
+"""A frame that comes before this share of the exposure has passed is not the one we asked for."""
 
 
 def wait_for(
@@ -26,9 +30,15 @@ def wait_until(condition: Callable[[], object], timeout: float) -> bool:
     while not condition():
         if time.monotonic() >= deadline:
             return False
-        time.sleep(interval)
+        time.sleep(min(interval, max(deadline - time.monotonic(), 0)))
         interval = min(1.5 * interval, SLICE)
     return True
+
+
+def refuse_early(what: str, took: float, exposure: float | None) -> None:
+    """Raise Fault if an exposure cannot have run its time in `took` seconds."""
+    if exposure and took < EARLY * exposure:
+        raise Fault(f"{what} ended after {took:.3g} s of a {exposure:g} s exposure")
 
 
 def pause(seconds: float) -> None:

@@ -152,7 +152,7 @@ class Session:
         self.search.withdraw(pick)
         self._spoilt += isinstance(reason, Interrupted)
         if self._spoilt >= MOST_SPOILT:
-            reason = self.instrument.claims.place_hold(
+            reason = self.instrument.lock_files.place_hold(
                 f"{self._spoilt} exposures in a row were spoilt, the last as {reason}: "
                 "see that the guard is steady, or shorten the exposure"
             )

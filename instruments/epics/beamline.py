@@ -1,58 +1,65 @@
 """The PVs around the stage and detector: the monitor, the log, the lock and one-off writes."""
 
-from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..connections import Connections
 from ..errors import Fault
-from ..options import Write
 from ..settings import InstrumentSettings
 from ..waiting import wait_until
+from ..writes import Write
+from .access import OPTIONAL_TIMEOUT, ChannelAccess
 from .lease import Lease
-from .originals import Originals
 
 if TYPE_CHECKING:
     from .client import Client
 
-LOG_TIMEOUT = 1.0
-
 
 class EpicsBeamline:
-    """The `Beamline` of real or simulated hardware. `essential`: the stage's and detector's PVs."""
+    """The `Beamline` of real or simulated hardware. It connects only if it has a PV to use."""
 
-    def __init__(
-        self,
-        settings: InstrumentSettings,
-        client: "Client",
-        essential: Sequence[str],
-        originals: Originals,
-    ) -> None:
-        self._client, self._log, self._originals = client, settings.log, originals
+    def __init__(self, settings: InstrumentSettings, connections: Connections) -> None:
+        self._connections, self._log = connections, settings.log
         self._monitor = [settings.monitor] if settings.monitor else []
-        self.essential = [*essential, *self._monitor, *settings.at_start]
-        self.lease = Lease(settings.lock, client) if settings.lock else None
+        self._lease = Lease(settings.lock, self._client) if settings.lock else None
+        writes = [*settings.at_start.items(), *settings.at_end.items()]
+        if writes or self._monitor or self._log or settings.lock:
+            access = self._access
+            access.essential += [*self._monitor, *settings.at_start]
+            access.optional += self._log.values()
+            access.writable += [*(pv for pv, _ in writes), *filter(None, [settings.lock])]
+            access.others += [w.readback for _, w in writes if isinstance(w, Write) and w.readback]
 
-    def reach(self) -> None:
-        self._client.missing(self._log.values(), timeout=0)
-        self._client.reach(self.essential)
-        self._client.missing(self._log.values(), timeout=LOG_TIMEOUT)
+    @property
+    def _access(self) -> ChannelAccess:
+        return self._connections.shared(ChannelAccess)
 
-    def restore(self) -> None:
-        self._originals.restore(self.essential)
+    @property
+    def _client(self) -> "Client":
+        return self._access.client
+
+    def locked(self) -> AbstractContextManager[object]:
+        return self._lease.held() if self._lease else nullcontext()
+
+    def answers(self) -> bool:
+        return not self._monitor or self._access.answers(self._monitor)
 
     def confirm_lock(self) -> None:
-        if self.lease:
-            self.lease.confirm()
+        if self._lease:
+            self._lease.confirm()
 
     def read(self) -> tuple[float | None, dict[str, float]]:
         intensity = None
+        if not (self._monitor or self._log):
+            return None, {}
         for pv, value in self._client.get(self._monitor).items():
             if not (value.valid and 0 < value.number < np.inf):
                 reads = value if value.valid else "INVALID"
                 raise Fault(f"the monitor {pv} reads {reads}, which nothing can be divided by")
             intensity = value.number
-        values = self._client.peek(self._log.values(), LOG_TIMEOUT)
+        values = self._client.peek(self._log.values(), OPTIONAL_TIMEOUT)
         numbers = {pv: value.number for pv, value in values.items() if value.valid}
         return intensity, {name: numbers.get(pv, np.nan) for name, pv in self._log.items()}
 
@@ -67,7 +74,7 @@ class EpicsBeamline:
                 return "INVALID"
             return None if found.equals(wanted) else str(found)
 
-        self._originals.chosen.add(pv.removesuffix(".VAL"))
+        self._access.chosen.add(pv.removesuffix(".VAL"))
         self._client.put(pv, write.value, write.timeout)
         patience = write.timeout if isinstance(value, Write) else self._client.timeout
         if not wait_until(lambda: not discrepancy(), patience) and (reads := discrepancy()):

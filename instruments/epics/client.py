@@ -41,14 +41,16 @@ class Client:
     def missing(self, pvs: Iterable[str], timeout: float | None = None) -> list[str]:
         """Search for PVs, and give those that are not found in time."""
         deadline = time.monotonic() + (self.timeout if timeout is None else timeout)
-        pvs = list(pvs)
-        while True:
+        known = self._channels
+        pvs = [pv for pv in pvs if not ((old := known.get(pv)) and old.connected.is_set())]
+        while pvs:
             with self._context.attached():
                 channels = {pv: self._channel(pv) for pv in pvs}
             pvs = [pv for pv, channel in channels.items() if not channel.connected.is_set()]
             if not pvs or time.monotonic() >= deadline:
                 return pvs
             wait_for(channels[pvs[0]].connected, min(deadline - time.monotonic(), 0.25))
+        return []
 
     def reach(self, pvs: Iterable[str]) -> None:
         """Connect, or raise one error that names all that could not be found."""
@@ -59,9 +61,15 @@ class Client:
         self, pvs: Collection[str], *, optional: Collection[str] = (), text: bool = False
     ) -> dict[str, Value]:
         """Fresh values, in one round trip. `optional` PVs are left out unless connected."""
+        if not (pvs or optional):
+            return {}
         self.missing(optional, timeout=0)
         self.reach(pvs)
         return self._complete(pvs, self._ask([*pvs, *optional], TEXT if text else NUMBERS))
+
+    def numbers(self, pvs: Collection[str]) -> dict[str, float]:
+        """Fresh numbers, in one round trip."""
+        return {pv: value.number for pv, value in self.get(pvs).items()}
 
     def peek(self, pvs: Collection[str], timeout: float, *, text: bool = False) -> dict[str, Value]:
         """Fresh values of those PVs that are connected and answer in time."""
@@ -82,7 +90,8 @@ class Client:
     def connection(self, pv: str) -> object:
         """Something that is the same only for as long as the connection to a PV is unbroken."""
         self.reach([pv])
-        channel = self._channels[pv]
+        with self._context.attached():
+            channel = self._channels[pv]
         return channel, channel.losses
 
     def describe(self, pv: str) -> tuple[int, int | None, bool]:

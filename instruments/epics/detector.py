@@ -1,124 +1,144 @@
-"""What the detector drivers share: settings that are put back, and a trigger that is timed."""
+"""What the EPICS detectors share: settings that are put back, and a trigger with completion."""
 
 import time
-from collections.abc import Callable, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
+from ..connections import Connections
 from ..errors import Fault
-from ..locks import PrivateClaims
+from ..locks import MemoryLockFiles
 from ..options import DetectorSettings
+from ..originals import Originals
+from ..protocols import DetectorDriver
 from ..waiting import wait_for
-from .originals import Originals
+from .access import ChannelAccess
 from .values import Value
 
 if TYPE_CHECKING:
+    from .channel import Request
     from .client import Client
 
 S = TypeVar("S", bound=DetectorSettings)
-
-EARLY = 0.9
-"""A frame that comes before this share of the exposure has passed is not the one we asked for."""
+Values = Mapping[str, Value]
 
 
-class EpicsDetector(Generic[S]):
-    """A base for drivers of the `Detector` protocol."""
+class EpicsDetector(DetectorDriver, Generic[S]):
+    """A detector that is started by writing 1 to `trigger_pv`, and timed by the PVs of `timing`."""
+
+    trigger_pv: str
+    _put: "Request"
 
     def __init__(self, settings: S, client: "Client") -> None:
         self.settings, self.client = settings, client
-        self.originals = Originals(client, PrivateClaims([]))
-        """Replaced by one that keeps its notes on disk, when the instrument is real."""
-        self._rounded: dict[str, float] = {}
-        self._last_timing: dict[str, float] = {}
+        self.originals = Originals(client, MemoryLockFiles([]))
+        self.chosen: set[str] = set()
+        """The PVs that the campaign file has written itself."""
+        self.presets: dict[str, float] = {}
+        """What the PVs of `timing` read for the current exposure."""
+        self.began = 0.0
+        self._imposed: dict[str, tuple[float, float]] = {}
+        """By PV, the value last asked for, and as it was rounded."""
+        self._own: dict[str, float] = {}
+        """The detector's own full timing, at the last exposure."""
         self._timed_over: list[object] = []
 
-    def number(self, pv: str) -> float:
-        """One fresh number."""
-        return self.client.get([pv])[pv].number
+    @abstractmethod
+    def pvs(self) -> list[str]:
+        """The PVs it needs."""
+
+    def attach(self, connections: Connections) -> None:
+        access = connections.shared(ChannelAccess)
+        access.essential += self.pvs()
+        self.originals, self.chosen = Originals(self.client, connections.files), access.chosen
+
+    def answers(self) -> bool:
+        return not self.client.missing(self.pvs(), 0)
 
     def readback(self, pv: str) -> str:
         """The PV that shows what the detector made of a setting."""
         return pv
 
-    def impose(self, wanted: Mapping[str, float]) -> dict[str, float]:
-        """Make settings so before each exposure, until `close`. Gives them as they read back."""
-        values = self.client.get([self.readback(pv) for pv in wanted])
-        found = {pv: values[self.readback(pv)].number for pv in wanted}
-        for pv, value in wanted.items():
-            if found[pv] not in (value, self._rounded.get(pv)):
-                rounded = self.originals.change(pv, self.readback(pv), found[pv], value)
-                found[pv] = self._rounded[pv] = rounded
-        return found
+    def get(self, pvs: Iterable[str]) -> dict[str, Value]:
+        """Read these PVs and, in the same round trip, those that show the exposure."""
+        return self.client.get([*pvs, *map(self.readback, self.settings.timing())])
 
-    def timing(self) -> dict[str, float]:
-        """What the PVs that set the exposure will hold at the next one."""
+    def timing(self, values: Values) -> dict[str, float]:
+        """What the PVs that set the exposure read."""
+        return {pv: values[self.readback(pv)].number for pv in self.settings.timing()}
+
+    def seconds(self, timing: Mapping[str, float]) -> float | None:
+        """The exposure that a timing gives."""
+        return next(iter(timing.values()), None)
+
+    def full_timing(self, values: Values) -> dict[str, float]:
+        """The timing of a full exposure: the file's, or else the detector's own."""
         if self.settings.exposure:
             return self.settings.timing()
-        if self._restarted():
-            return self._last_timing
-        readbacks = {pv: self.readback(pv) for pv in self.settings.timing()}
-        values = self.client.get(readbacks.values())
-        return {pv: values[readback].number for pv, readback in readbacks.items()}
+        timing = self.timing(values)
+        ours = bool(timing) and timing == self.presets  # Perhaps shortened for one reading.
+        return self._own if ours or self._restarted() else timing
 
-    def set_timing(self) -> dict[str, float]:
-        """Set the file's exposure or, after the IOC was away, the last. Gives the read-backs."""
-        if self.settings.exposure:
-            return self.impose(self.settings.timing())
-        timing = self.timing()
-        if self._restarted():
-            timing = {pv: self.originals.set(pv, self.readback(pv), v) for pv, v in timing.items()}
-        self._last_timing, self._timed_over = timing, list(map(self.client.connection, timing))
-        return timing
+    def set_timing(self, values: Values, exposure: float | None) -> float | None:
+        """Set the next exposure, by default the full one. Gives its seconds, by read-back."""
+        full, found = self.full_timing(values), self.timing(values)
+        if not self.settings.exposure:
+            if self._restarted():
+                found = {pv: self.originals.set(pv, self.readback(pv), v) for pv, v in full.items()}
+            self._own, self._timed_over = full, list(map(self.client.connection, full))
+        if exposure and (whole := self.seconds(full)):
+            full = {pv: value / whole * exposure for pv, value in full.items()}
+        self.presets = self.impose(full, found)
+        return self.seconds(self.presets)
 
-    def read_out(self, pvs: list[str], timing: Mapping[str, float]) -> dict[str, Value]:
-        """Read a frame's PVs, and in the same round trip see that its exposure was kept."""
-        values = self.client.get([*pvs, *map(self.readback, timing)])
-        for pv, before in timing.items():
-            if not (now := values[self.readback(pv)]).equals(before):
-                raise Fault(f"{pv} changed from {before:g} to {now} during the exposure")
-        return values
+    def impose(self, wanted: Mapping[str, float], found: Mapping[str, float]) -> dict[str, float]:
+        """Change the settings that read `found`, until `close`. Gives them as they read back."""
+        made = dict(found)
+        for pv, value in wanted.items():
+            if found[pv] != value and self._imposed.get(pv) != (value, found[pv]):
+                made[pv] = self.originals.change(pv, self.readback(pv), found[pv], value)
+                self._imposed[pv] = (value, made[pv])
+        return made
 
-    def trigger(self, pv: str, exposure: float | None, meanwhile: Callable[[], None]) -> float:
-        """Write 1 and wait for completion. Gives the time of the write, by `time.monotonic`."""
-        began, allowed = time.monotonic(), self.time_allowed(exposure)
-        put = self.client.begin(pv, 1)
-        while not wait_for(put.done, 0.25, meanwhile):
-            self.nudge(pv, late=time.monotonic() - began > (exposure or 0))
-            if time.monotonic() - began > allowed and not put.done.is_set():
+    def trigger(self) -> None:
+        self.began, self._put = time.monotonic(), self.client.begin(self.trigger_pv, 1)
+
+    def wait(self, meanwhile: Callable[[], None]) -> None:
+        """Wait for the trigger's put to complete."""
+        pv, allowed, exposure = self.trigger_pv, self.time_allowed(), self.seconds(self.presets)
+        while not wait_for(self._put.done, 0.25, meanwhile):
+            self.poll(late=time.monotonic() - self.began > (exposure or 0))
+            if time.monotonic() - self.began > allowed and not self._put.done.is_set():
                 raise Fault(f"the exposure started by {pv} did not end in {allowed:g} s")
-        self.client.finished(pv, put)
-        return began
+        self.client.finished(pv, self._put)
 
-    def nudge(self, pv: str, *, late: bool) -> None:
-        """While waiting, make sure that the IOC still answers."""
-        self.client.stamp(pv)
+    def poll(self, *, late: bool) -> None:
+        """Make sure, while waiting, that the IOC still answers."""
+        self.client.stamp(self.trigger_pv)
 
-    def time_allowed(self, exposure: float | None) -> float:
+    def time_allowed(self) -> float:
         """Seconds from a trigger by which its frame must have come."""
-        return 1.5 * (exposure or 0) + self.settings.timeout
+        return 1.5 * (self.seconds(self.presets) or 0) + self.settings.timeout
 
-    def refuse_early(self, pv: str, began: float, exposure: float | None) -> None:
-        """Raise Fault if the exposure cannot have run its time since `began`."""
-        if exposure and (took := time.monotonic() - began) < EARLY * exposure:
-            raise Fault(f"{pv} ended after {took:.3g} s of a {exposure:g} s exposure")
-
-    def whole(self, pv: str, value: Value, length: int) -> np.ndarray:
-        """An array's data, if valid and complete."""
-        if not value.valid:
-            raise Fault(f"{pv} is INVALID")
-        if len(value.array) != length:
-            raise Fault(f"{pv} holds {len(value.array)} values, where a whole frame has {length}")
-        return value.array
+    def recover(self) -> None:
+        self.close()
 
     def close(self) -> None:
         """Put back the settings that this run or a killed one changed."""
-        self.originals.restore([*self.pvs(), *self._rounded])
-
-    def pvs(self) -> list[str]:
-        """The PVs it needs."""
-        raise NotImplementedError
+        self.originals.restore([*self.pvs(), *self._imposed])
+        self.presets = {}
 
     def _restarted(self) -> bool:
         """Whether the connection broke since the last exposure, so that the IOC may be new."""
-        return list(map(self.client.connection, self._last_timing)) != self._timed_over
+        return list(map(self.client.connection, self._own)) != self._timed_over
+
+
+def whole(pv: str, value: Value, length: int) -> np.ndarray:
+    """An array's data, if valid and complete."""
+    if not value.valid:
+        raise Fault(f"{pv} is INVALID")
+    if len(value.array) != length:
+        raise Fault(f"{pv} holds {len(value.array)} values, where a whole frame has {length}")
+    return value.array

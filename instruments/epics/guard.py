@@ -1,28 +1,31 @@
 """A guard that hears every update of its PV, so that even a brief dip is noticed."""
 
 import time
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..connections import Connections
 from ..options import GuardSettings
+from .access import ChannelAccess
 from .values import Value
-
-if TYPE_CHECKING:
-    from .client import Client
 
 
 class PvGuard:
     """The `Guard` of one PV."""
 
-    def __init__(self, settings: GuardSettings, client: "Client") -> None:
-        self._settings, self._client = settings, client
+    def __init__(self, settings: GuardSettings, connections: Connections) -> None:
+        access = connections.shared(ChannelAccess)
+        access.others.append(settings.pv)
+        self._settings, self._client = settings, access.client
         self._text = isinstance(settings.equals, str)
         self._now: str | None = None
         self._last = ""
         self._recovered = -np.inf
         self._sought = False
-        client.watch(settings.pv, self._heard, text=self._text)
+        self._client.watch(settings.pv, self._heard, text=self._text)
+
+    def answers(self) -> bool:
+        return not self._client.missing([self._settings.pv], 0)
 
     def refresh(self) -> None:
         pv, client = self._settings.pv, self._client

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import PositiveInt
 
+from ...common.signals import Description, Signal, SpectralAxis
 from ..errors import Fault, Refusal, Unreachable
-from ..options import PV, DetectorSettings
-from ..protocols import Frame, SpectralAxis
-from ..waiting import pause, wait_until
-from .detector import EARLY, EpicsDetector
+from ..options import DetectorSettings
+from ..protocols import OWN, DetectorState
+from ..waiting import EARLY, pause, refuse_early, wait_until
+from ..writes import PV
+from .detector import EpicsDetector, Values, whole
 from .values import Value
 
 if TYPE_CHECKING:
@@ -47,6 +49,9 @@ class WaveformSettings(DetectorSettings):
         unset = ["exposure_pv"] if self.exposure and not self.exposure_pv else []
         return super().missing() + unset
 
+    def lock_names(self) -> list[str]:
+        return [str(self.trigger).removesuffix(".VAL")]
+
     def timing(self) -> dict[str, float]:
         return {self.exposure_pv: self.exposure or 0} if self.exposure_pv else {}
 
@@ -63,52 +68,68 @@ class Mark:
 
 
 class Waveform(EpicsDetector[WaveformSettings]):
-    """With no way to abort it, a spoilt exposure is seen out, lest its frame pass for the next."""
+    """Waits for a frame that began after the trigger, even from a detector that runs free.
+
+    With no way to abort it, a spoilt exposure is seen out, lest its frame pass for the next.
+    """
 
     _last: Mark | None = None
     _duration: float | None = None
     """Seconds from a trigger to its frame, once frames are known to wait for their trigger."""
     _runs_free = False
+    _scan: str | None = None
+    """How `data` is processed, while that is known."""
+
+    def __init__(self, settings: WaveformSettings, client: "Client") -> None:
+        super().__init__(settings, client)
+        self.trigger_pv, self._data = str(settings.trigger), str(settings.data)
+        self._axis_pvs = [settings.axis] if settings.axis else []
 
     def pvs(self) -> list[str]:
         s = self.settings
         return [pv for pv in (s.trigger, s.data, s.axis, s.counter, s.exposure_pv) if pv]
 
-    def exposure(self) -> float | None:
-        return next(iter(self.timing().values()), None)
+    def describe(self) -> dict[str, Description]:
+        values = (
+            self.client.get(self._axis_pvs) if self.settings.exposure else self.get(self._axis_pvs)
+        )
+        exposure = self.seconds(self.full_timing(values))
+        return {OWN: Description(1, axis=self._axis(values), exposure=exposure)}
 
-    def axis(self) -> SpectralAxis:
-        if not (pv := self.settings.axis):
-            return SpectralAxis(self._axis({}))
-        return SpectralAxis(self._axis(self.client.get([pv])), "spectral axis", self._units)
-
-    def expose(self, meanwhile: Callable[[], None]) -> Frame:
+    def prepare(self, exposure: float | None) -> DetectorState:
         self.client.reach(self.pvs())
-        data = str(self.settings.data)
-        timing = self.set_timing()
-        exposure = next(iter(timing.values()), None)
-        connection = self.client.connection(data)
-        self._take_frame(exposure)
-        values = self.read_out([data, *filter(None, [self.settings.axis])], timing)
+        self._connection, self._scanned = self.client.connection(self._data), self._is_scanned()
+        marked = self.settings.counter or self._data
+        values = self.get([marked])
+        found, seconds = self.timing(values), self.set_timing(values, exposure)
+        if self.presets != found:  # That took time, in which a frame may have come.
+            values = self.get([marked])
+        self._old, self._before = values[marked].array.tobytes(), self._mark_of(values[marked])
+        return DetectorState(seconds)
+
+    def read(self) -> tuple[dict[str, Signal], DetectorState]:
+        data, values = self._data, self.get([self._data, *self._axis_pvs])
         value, axis = values[data], self._axis(values)
-        if self.client.connection(data) != connection:  # A restart, too, gives a new timestamp.
+        if self.client.connection(data) != self._connection:  # A restart, too, gives a new stamp.
             raise Unreachable(f"lost the connection to {data} during the exposure")
-        if axis is None and len(value.array) < (capacity := self.client.describe(data)[0]):
+        if axis.values is None and len(value.array) < (capacity := self.client.describe(data)[0]):
             raise Fault(
                 f"{data} holds {len(value.array)} of its {capacity} values: "
                 "if that is a whole spectrum, say so with `channels`"
             )
-        counts = self.whole(data, value, len(value.array if axis is None else axis))
-        return Frame(self._unwrapped(data, counts)[None], axis)
+        counts = whole(data, value, len(value.array if axis.values is None else axis.values))
+        signal = Signal(self._unwrapped(data, counts), axis)
+        return {OWN: signal}, DetectorState(self.seconds(self.timing(values)))
 
-    def _take_frame(self, exposure: float | None) -> None:
-        """Trigger, and wait until `data` holds a frame that began after the trigger."""
-        trigger, data = str(self.settings.trigger), str(self.settings.data)
-        scanned, allowed = self._is_scanned(), self.time_allowed(exposure)
-        old, before = self._contents(), self._mark()
-        began = self.trigger(trigger, exposure, lambda: None)
+    def wait(self, meanwhile: Callable[[], None]) -> None:
+        """Wait until `data` holds a frame that began after the trigger."""
+        data, exposure, allowed = self._data, self.seconds(self.presets), self.time_allowed()
+        scanned, old, before, began = self._scanned, self._old, self._before, self.began
+        super().wait(lambda: None)
         stale = Fault(f"{data} still holds the last spectrum: nothing new came after the trigger")
-        if not (first := self._next_mark(before, began + allowed - time.monotonic())):
+        # Two waits, since each looks often at first: the second begins when the frame is due.
+        first = self._next_mark(before, began + (exposure or 0) - time.monotonic())
+        if not (first := first or self._next_mark(before, began + allowed - time.monotonic())):
             raise stale
         took = time.monotonic() - began
         restamped = scanned and not self.settings.counter
@@ -127,10 +148,10 @@ class Waveform(EpicsDetector[WaveformSettings]):
             stamp = self.client.stamp(data)
             if scanned and not wait_until(lambda: self.client.stamp(data) != stamp, allowed):
                 raise stale
-        elif exposure and took < EARLY * exposure:
-            raise Fault(f"{trigger} ended after {took:.3g} s of a {exposure:g} s exposure")
-        elif patience:
-            self._duration = took
+        else:
+            refuse_early(self.trigger_pv, took, exposure)
+            if patience:
+                self._duration = took
         self._last = self._mark() if second else first
 
     def _patience(self, before: Mark, first: Mark, took: float, exposure: float | None) -> float:
@@ -138,7 +159,7 @@ class Waveform(EpicsDetector[WaveformSettings]):
         early = took < EARLY * (exposure or self._duration or 0)
         suspect = self._runs_free or early or self._last not in (None, before)
         period = max(first.time - before.time, took)  # If it runs free, no longer than this.
-        if period > self.time_allowed(exposure) or not (suspect or self._duration is None):
+        if period > self.time_allowed() or not (suspect or self._duration is None):
             return 0
         if exposure and not suspect:
             period = min(period, 1.5 * max(exposure, took))
@@ -155,12 +176,17 @@ class Waveform(EpicsDetector[WaveformSettings]):
 
     def _is_scanned(self) -> bool:
         """Whether `data` is processed at intervals. Not every server has the field."""
-        scan = self.client.peek([self._scan], self.client.timeout, text=True).get(self._scan)
-        return scan is not None and scan.text not in ("Passive", "I/O Intr", "Event")
+        if self._scan is None:
+            self.client.peek([self._scan_pv], self.client.timeout, text=True)
+        return self._scan not in (None, "Passive", "I/O Intr", "Event")
 
     @cached_property
-    def _scan(self) -> str:
-        pv = f"{str(self.settings.data).partition('.')[0]}.SCAN"
+    def _scan_pv(self) -> str:
+        def heard(value: Value | None) -> None:
+            self._scan = value and value.text
+
+        pv = f"{self._data.partition('.')[0]}.SCAN"
+        self.client.watch(pv, heard, text=True)
         self.client.missing([pv], 0.5)
         return pv
 
@@ -184,19 +210,20 @@ class Waveform(EpicsDetector[WaveformSettings]):
     def _units(self) -> str:
         return self.client.limits(str(self.settings.axis))[2]
 
-    def _axis(self, read: dict[str, Value]) -> np.ndarray | None:
+    def _axis(self, read: Values) -> SpectralAxis:
         pv, channels = self.settings.axis, self.settings.channels
         if not pv:
-            return np.arange(float(channels)) if channels else None
+            return SpectralAxis(np.arange(float(channels)) if channels else None)
         values = read[pv].array[:channels]
         if len(values) < (channels or 2) or not np.isfinite(values).all() or not np.ptp(values):
             raise Fault(f"{pv} does not hold a spectral axis: it is empty, short, flat or NaN")
-        return values
+        return SpectralAxis(values, "spectral axis", self._units)
 
     def _mark(self) -> Mark:
         if counter := self.settings.counter:
-            value = self.client.get([counter])[counter]
-            token, stamp = str(value.number), value.stamp  # As text: NaN differs from itself.
-        else:
-            token = stamp = self.client.stamp(str(self.settings.data))
-        return Mark(token, stamp[0] + stamp[1] * 1e-9)
+            return self._mark_of(self.client.get([counter])[counter])
+        return self._mark_of(Value(np.empty(0), stamp=self.client.stamp(self._data)))
+
+    def _mark_of(self, value: Value) -> Mark:
+        token = str(value.number) if self.settings.counter else value.stamp  # NaN is not itself.
+        return Mark(token, value.stamp[0] + value.stamp[1] * 1e-9)

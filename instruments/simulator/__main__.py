@@ -1,4 +1,4 @@
-"""The simulator's process. It reads its orders from standard input, and ends when that closes."""
+"""The simulator's process. It reads its setup from standard input, and ends when that closes."""
 
 import asyncio
 import io
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...common.axis import Axis
-from ..protocols import SpectralAxis
+from ...common.signals import SpectralAxis
 from ..standins.replay import RecordedSample
 from ..standins.synthetic import synthetic_sample
 from .detectors import Camera, McaRecord, Spectrometer
@@ -23,37 +23,37 @@ from .setpoint import PlainAxis
 from .world import OFFSET, TRUE, ZERO, Carriage, Sample, World
 
 
-def build_carriages(orders: dict[str, Any]) -> list[Carriage]:
+def build_carriages(setup: dict[str, Any]) -> list[Carriage]:
     """The stage: new and in mid-sample, as it was left, or where it was but counting from zero."""
-    with os.fdopen(orders["state"], "r+b") as file:
-        states = np.memmap(file, float, "r+", shape=(len(orders["axes"]), 3))
+    with os.fdopen(setup["state"], "r+b") as file:
+        states = np.memmap(file, float, "r+", shape=(len(setup["axes"]), 3))
     carriages = [
         Carriage(Axis(**axis), speed, state)
-        for axis, speed, state in zip(orders["axes"], orders["speeds"], states, strict=True)
+        for axis, speed, state in zip(setup["axes"], setup["speeds"], states, strict=True)
     ]
     for carriage in carriages:
-        if orders["boot"] == "new":
+        if setup["boot"] == "new":
             carriage.state[TRUE] = carriage.axis.low + 0.4871 * carriage.span
             carriage.home()
-        if orders["boot"] == "forgetful":
+        if setup["boot"] == "forgetful":
             carriage.state[ZERO], carriage.state[OFFSET] = carriage.state[TRUE], 0
     return carriages
 
 
-async def serve(orders: dict[str, Any], sample: Sample) -> None:
+async def serve(setup: dict[str, Any], sample: Sample) -> None:
     """Run the IOC, and print a line once it answers."""
-    world = World(orders["prefix"], sample, build_carriages(orders), orders["journal"])
+    world = World(setup["prefix"], sample, build_carriages(setup), setup["journal"])
     for number, carriage in enumerate(world.carriages, 1):
         await MotorRecord(world, f"m{number}", carriage).boot()
         PlainAxis(world, f"p{number}", carriage)
     for detector in (Spectrometer, McaRecord, Camera):
-        detector(world, orders["exposure"])
+        detector(world, setup["exposure"])
     server = Server(world.database)
 
     async def announce(_: object) -> None:
-        if server.port != orders["port"]:  # On a clash, caproto quietly takes another.
+        if server.port != setup["port"]:  # On a clash, caproto quietly takes another.
             os._exit(1)
-        world.log("boot", positions=orders["boot"])
+        world.log("boot", positions=setup["boot"])
         print("ready", flush=True)
 
     await server.run(startup_hook=announce)
@@ -61,13 +61,13 @@ async def serve(orders: dict[str, Any], sample: Sample) -> None:
 
 def main() -> None:
     """Serve until the parent has gone."""
-    orders = json.loads(sys.stdin.buffer.readline())
-    if orders["map_bytes"]:
-        arrays = np.load(io.BytesIO(sys.stdin.buffer.read(orders["map_bytes"])))
+    setup = json.loads(sys.stdin.buffer.readline())
+    if setup["map_bytes"]:
+        arrays = np.load(io.BytesIO(sys.stdin.buffer.read(setup["map_bytes"])))
         axis = SpectralAxis(arrays["axis"], units=str(arrays["units"]))
         sample = RecordedSample(arrays["positions"], arrays["spectra"], axis)
     else:
-        sample = synthetic_sample(orders["seed"], noise_seed=orders["boots"])
+        sample = synthetic_sample(setup["seed"], noise_seed=setup["boots"])
 
     def outlive_nobody() -> None:
         os.read(sys.stdin.fileno(), 1)
@@ -78,12 +78,12 @@ def main() -> None:
     with socket.socket(type=socket.SOCK_DGRAM) as sink:  # With no address, caproto broadcasts.
         sink.bind(("127.0.0.1", 0))
         os.environ.update(
-            EPICS_CA_SERVER_PORT=str(orders["port"]),
+            EPICS_CA_SERVER_PORT=str(setup["port"]),
             EPICS_CAS_AUTO_BEACON_ADDR_LIST="NO",
             EPICS_CAS_BEACON_ADDR_LIST="127.0.0.1",
             EPICS_CAS_BEACON_PORT=str(sink.getsockname()[1]),
         )
-        asyncio.run(serve(orders, sample))
+        asyncio.run(serve(setup, sample))
 
 
 if __name__ == "__main__":

@@ -171,6 +171,7 @@ class Camera:
         await asyncio.sleep(0.002)
         frame = np.outer(ROWS, data)
         if plugin["DataType_RBV"] != "Float64":  # As a Pilatus or an Eiger marks a gap.
+            frame = np.nan_to_num(frame).round().clip(0)
             frame[0] = -1 if plugin["DataType_RBV"] == "Int32" else 2**32 - 1
         await plugin.set(
             ArrayData=frame.ravel(),

@@ -75,7 +75,7 @@ class Simulator:
         if not prefix.isascii() or set(prefix) & set(" .$"):
             raise ValueError(f"{prefix!r} cannot start a PV name: try one such as SIM:")
         self._map = _packed(recorded) if recorded else b""
-        self._orders = {
+        self._setup = {
             "prefix": prefix,
             "axes": [asdict(axis) for axis in self.axes],
             "speeds": speeds.astype(float).tolist(),
@@ -132,10 +132,13 @@ class Simulator:
 
     def in_place_of(self, settings: InstrumentSettings) -> InstrumentSettings:
         """A `simulate:` block's wishes for the detector and the order of moves, on these PVs."""
-        wishes = settings.detector.model_dump() if settings.detector else {}
+        ((name, options),) = settings.named_detectors.items()
+        wishes = options.model_dump()
         block = self.block(kind if (kind := wishes.get("kind")) in DETECTOR_PVS else "waveform")
         block["detector"] |= {k: v for k, v in wishes.items() if k in DetectorSettings.model_fields}
         block["detector"].pop("axis", None)  # The instrument is told the sample's own.
+        if settings.detectors:
+            block["detectors"] = {name: block.pop("detector")}
         for axis in block["axes"].values():  # The layout bounds the moves, even of a single row.
             axis["range"] = [axis["range"][0], axis["range"][1] + 1]
         return InstrumentSettings(**block, order=settings.order, settle=settings.settle, timeout=20)
@@ -183,7 +186,7 @@ class Simulator:
         if not _is_free(self.port):
             raise OSError(f"port {self.port} is in use: give the simulator another")
         state = self._state.fileno()
-        orders = {"port": self.port, "state": state, "boot": positions, "boots": self._boots}
+        setup = {"port": self.port, "state": state, "boot": positions, "boots": self._boots}
         self._boots += 1
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __package__ or ""],
@@ -194,7 +197,7 @@ class Simulator:
             env=os.environ | {"CAPROTO_SERVER_HIGH_LOAD_TIMEOUT_SEC": "0"},
         )
         assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(json.dumps(self._orders | orders).encode() + b"\n" + self._map)
+        self.process.stdin.write(json.dumps(self._setup | setup).encode() + b"\n" + self._map)
         self.process.stdin.flush()
         if not self.process.stdout.readline():
             raise OSError(f"the simulator could not start on port {self.port}")

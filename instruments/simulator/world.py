@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from ...common.axis import Axis
-from ..protocols import SpectralAxis
+from ...common.signals import SpectralAxis
 from . import journal
 from .faults import FAULTS
 from .records import UNPOSTED, Field, Record, Switches

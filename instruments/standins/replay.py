@@ -1,14 +1,14 @@
-"""A stage and a detector that look spectra up in a recorded map."""
+"""Drivers that look spectra up in a recorded map."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from ..changes import Calibration
-from ..errors import Fault
-from ..protocols import SpectralAxis
+from ...common.signals import Description, Signal, SpectralAxis
+from ..errors import Refusal
+from ..protocols import OWN, AxisDriver, AxisState, Detail, DetectorDriver, DetectorState
 
 if TYPE_CHECKING:
     from ...spectra import SpectralMap
@@ -35,65 +35,53 @@ class RecordedSample:
         return self._spectra[np.einsum("ij,ij->i", offsets, offsets).argmin()].astype(float)
 
 
-class ReplayStage:
-    """Is wherever it is sent, at once."""
+class ReplayAxis(AxisDriver):
+    """An axis that is wherever it is sent, at once."""
 
-    def __init__(self, position: Mapping[str, float]) -> None:
-        self._position = dict(position)
+    def __init__(self, name: str, position: float) -> None:
+        self.lock_name, self.position = name, position
 
-    def speeds(self) -> None:
-        return None
+    def read(self, detail: Detail) -> AxisState:
+        return AxisState(self.position, self.position, tolerance=0)
 
-    def position(self) -> dict[str, float]:
-        return dict(self._position)
+    def start(self, target: float) -> None:
+        self.position = target
 
-    def calibration(self) -> Calibration:
-        return {name: {} for name in self._position}
-
-    def expect(self, calibration: Calibration) -> None:
-        """It cannot be recalibrated."""
-
-    def move(self, target: Mapping[str, float]) -> None:
-        self._position.update(target)
-
-    @contextmanager
-    def standing_at(self, target: Mapping[str, float]) -> Iterator[dict[str, float]]:
-        if self._position != target:
-            raise Fault(f"the stage is at {self._position}, not at {dict(target)}")
-        yield self.position()
-
-    def stop(self) -> None:
-        """It is never under way."""
+    def stop(self, start: float, target: float) -> bool:
+        return True
 
 
-class ReplayDetector:
-    """Sees what was recorded where the stage stands."""
+class ReplayDetector(DetectorDriver):
+    """A detector that sees what was recorded where the axes stand."""
 
-    def __init__(self, sample: RecordedSample, stage: ReplayStage, exposure: float | None) -> None:
-        self._sample, self._stage, self._exposure = sample, stage, exposure
+    timed = False
 
-    def pvs(self) -> list[str]:
-        return []
+    def __init__(
+        self, sample: RecordedSample, axes: Sequence[ReplayAxis], exposure: float | None
+    ) -> None:
+        self._sample, self._axes, self._exposure = sample, axes, exposure
 
-    def exposure(self) -> float | None:
-        return self._exposure
+    def describe(self) -> dict[str, Description]:
+        return {OWN: Description(1, axis=self._sample.axis, exposure=self._exposure)}
 
-    def axis(self) -> SpectralAxis:
-        return self._sample.axis
+    def prepare(self, exposure: float | None) -> DetectorState:
+        if exposure is not None:
+            raise Refusal("a replay has only the exposure with which its map was recorded")
+        return DetectorState(self._exposure)
 
-    def expose(self, meanwhile: Callable[[], None]) -> np.ndarray:
-        return self._sample.spectrum(np.array(list(self._stage.position().values())))[None]
-
-    def close(self) -> None:
-        """It has no settings."""
+    def read(self) -> tuple[dict[str, Signal], DetectorState]:
+        spectrum = self._sample.spectrum(np.array([axis.position for axis in self._axes]))
+        return {OWN: Signal(spectrum, self._sample.axis)}, DetectorState(self._exposure)
 
 
 class NoBeamline:
-    """A replay has no PVs: it reads none, and writes come to nothing."""
+    """The beamline of a replay: it reads nothing, and writes come to nothing."""
 
-    def reach(self) -> None: ...
+    def locked(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
-    def restore(self) -> None: ...
+    def answers(self) -> bool:
+        return True
 
     def confirm_lock(self) -> None: ...
 

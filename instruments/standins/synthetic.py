@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...common.axis import Axis
-from ..protocols import SpectralAxis
+from ...common.signals import SpectralAxis
 
 SIDE = 40.0
 SYNTHETIC_AXES = [Axis("x", 0.0, SIDE, 1.0, "um"), Axis("y", 0.0, SIDE, 1.0, "um")]

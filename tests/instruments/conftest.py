@@ -113,6 +113,22 @@ def settings_of():
 
 
 @pytest.fixture
+def several(sim):
+    """The simulator's block with these kinds of detector, each named for its kind."""
+
+    def make(*kinds, **options):
+        scalar = {"kind": "scalar", "pv": "SIM:I0"}
+        detectors = {
+            kind: (scalar if kind == "scalar" else sim.block(kind)["detector"])
+            | options.get(kind, {})
+            for kind in sorted(kinds)
+        }
+        return sim.block() | {"detector": None, "detectors": detectors}
+
+    return make
+
+
+@pytest.fixture
 def take():
     """Connect to an instrument for the rest of the test."""
     with ExitStack() as stack:

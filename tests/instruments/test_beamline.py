@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 from labscout.instruments import (
-    Claims,
     Fault,
     Held,
     InstrumentSettings,
     Interrupted,
+    LockFiles,
     Refusal,
     Unreachable,
     Write,
     check,
-    spectral_axis,
+    describe,
 )
 from labscout.instruments.waiting import wait_until
 
@@ -47,6 +47,19 @@ def test_guards_wait_for_beam_and_then_settle(sim, settings_of, take):
 def test_kinds_of_guard(sim, settings_of, take, guard, reason):
     found = take(settings_of(sim, guards=[guard], timeout=1)).blocked()
     assert reason in found if reason else found is None
+
+
+def test_a_flapping_beam_spoils_long_exposures_until_it_steadies(sim, settings_of, take, is_true):
+    guards = [{"pv": "SIM:beam", "above": 50, "settle": 0}]
+    instrument = take(settings_of(sim, "mca", guards=guards, detector={"exposure": 60}))
+    instrument.move(HERE)
+    sim.put("flap", 0.2)
+    for _ in range(2):
+        with pytest.raises(Interrupted, match="SIM:beam is 0"):
+            instrument.acquire(HERE)
+    sim.client.put("SIM:flap", 0)
+    assert wait_until(lambda: not instrument.blocked(), 20)
+    assert is_true(instrument.acquire(HERE, exposure=0.5), HERE)
 
 
 def test_monitor_and_log_come_with_the_raw_spectrum(sim, settings_of, take, measure, is_true):
@@ -141,9 +154,9 @@ def test_rows_calibration_and_saturation(sim, settings_of, take, measure, record
     instrument = take(settings_of(sim, "area_detector", detector=options))
     reading, truth = measure(instrument, (2, 1)), recorded.spectra[1]
     assert np.array_equal(reading.spectrum, truth / 4)
-    assert np.array_equal(reading.saturated, truth >= 120)
-    assert list(reading.axis[:3]) == [400, 402.5, 406]
-    assert instrument.spectral_axis.units == "nm"
+    assert np.array_equal(reading.signals["spectrum"].saturated, truth >= 120)
+    assert list(reading.signals["spectrum"].axis.values[:3]) == [400, 402.5, 406]
+    assert instrument.describe()["spectrum"].axis.units == "nm"
 
 
 def test_rows_outside_the_frame_are_refused(sim, settings_of, take, measure):
@@ -156,7 +169,7 @@ def test_a_waveform_without_an_axis_must_be_whole_from_the_first(sim, settings_o
     sim.fault("short_frame")
     with pytest.raises(Fault, match="12 of its 24"):
         measure(instrument, HERE)
-    assert list(measure(instrument, HERE).axis) == list(range(24))
+    assert list(measure(instrument, HERE).signals["spectrum"].axis.values) == list(range(24))
 
 
 def test_check_names_every_problem_at_once(sim, settings_of, take):
@@ -170,12 +183,15 @@ def test_check_names_every_problem_at_once(sim, settings_of, take):
     problems = "\n".join(check(settings))
     for words in ("SIM:typo, SIM:typo2", "is in um, but", "500 is beyond the soft", "would wait"):
         assert words in problems
-    assert Claims(settings.axis_pvs).read("SIM:m1", "holder") is None
+    assert LockFiles(settings.axis_pvs).read("SIM:m1", "holder") is None
     with pytest.raises(Unreachable, match="SIM:typo"):
         take(settings).start()
 
 
 def test_the_spectral_axis_is_known_without_an_exposure(sim, settings_of, recorded):
+    def spectral_axis(settings):
+        return describe(settings)["spectrum"].axis.values
+
     assert np.array_equal(spectral_axis(settings_of(sim)), recorded.axis)
     assert spectral_axis(settings_of(sim, "mca")) == pytest.approx(np.linspace(900, 300, 24))
     assert spectral_axis(settings_of(sim, detector={"axis": "SIM:typo"}, timeout=0.2)) is None
@@ -199,7 +215,7 @@ class TestAgainstTheCIoc:
         instrument.write({"C:Shutter": "Open"})
         assert ioc.get(["C:Shutter"])["C:Shutter"].number == 1
         assert list(instrument.acquire([2]).spectrum) == [3, 1, 40000, 1, 5, 9]
-        assert instrument.spectral_axis.units == "nm"
+        assert instrument.describe()["spectrum"].axis.units == "nm"
 
     def test_a_waveform_that_does_not_update_is_stale(self, instrument, ioc):
         ioc.put("C:Counts.DISA", 1)
@@ -208,15 +224,16 @@ class TestAgainstTheCIoc:
 
     @pytest.mark.parametrize(("current", "words"), [(0, "not above"), (5000, "INVALID")])
     def test_a_dip_in_the_last_instant_is_seen(self, instrument, ioc, monkeypatch, current, words):
-        expose = instrument.detector.expose
+        driver = instrument.detectors.members[0].driver
+        read = driver.read
 
-        def expose_and_dip(meanwhile):
-            frame = expose(meanwhile)
+        def read_and_dip():
+            found = read()
             ioc.put("C:Beam", current)
             ioc.put("C:Beam", 200)
-            return frame
+            return found
 
-        monkeypatch.setattr(instrument.detector, "expose", expose_and_dip)
+        monkeypatch.setattr(driver, "read", read_and_dip)
         with pytest.raises(Interrupted, match=words):
             instrument.acquire([2])
 

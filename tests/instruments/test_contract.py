@@ -14,22 +14,31 @@ import pytest
 from ruamel.yaml import YAML
 
 from labscout.instruments import (
-    Claims,
+    DetectorSettings,
     Fault,
     Held,
     InstrumentSettings,
+    LockFiles,
     Refusal,
+    SpectralAxis,
     check,
     connect,
     current_hold,
+    describe,
 )
 from labscout.instruments.epics.client import Client
 from labscout.instruments.waiting import pause, wait_until
 
+
+def detectors_of(block):
+    return block.get("detectors") or {"spectrum": block.get("detector", {})}
+
+
 if own := os.environ.get("LABSCOUT_TEST_IOC"):
     RIGS = {f"own-{i}": block for i, block in enumerate(YAML(typ="safe").load(Path(own)))}
     KINDS = {
-        name: {block["detector"].get("kind", "waveform"), "epics"}
+        name: {d.get("kind", "waveform") for d in detectors_of(block).values()}
+        | {"epics"}
         | ({"motor"} if "motor" in next(iter(block["axes"].values())) else set())
         for name, block in RIGS.items()
     }
@@ -40,7 +49,42 @@ else:
         "simulated-area_detector": {"epics", "area_detector"},
         "simulated-waveform": {"epics", "waveform"},
         "softIoc": {"epics", "waveform"},
+        "scalar": {"epics", "scalar"},
+        "plug-in": {"epics"},
+        "together": {"epics", "mca", "area_detector", "waveform", "scalar"},
     }
+
+
+class Simple(DetectorSettings):
+    """A detector in the simple form, as another package would write it."""
+
+    kind: str = "simple"
+
+    def open(self, client):
+        return SimpleDetector(client)
+
+
+class SimpleDetector:
+    def __init__(self, client):
+        self.client = client
+
+    def pvs(self):
+        return ["SIM:spec:Go", "SIM:spec:Counts"]
+
+    def exposure(self):
+        return None
+
+    def axis(self):
+        return SpectralAxis(None)
+
+    def expose(self, meanwhile):
+        before = self.client.stamp("SIM:spec:Counts")
+        self.client.put("SIM:spec:Go", 1)
+        assert wait_until(lambda: meanwhile() or self.client.stamp("SIM:spec:Counts") != before, 30)
+        return self.client.get(["SIM:spec:Counts"])["SIM:spec:Counts"].array[None]
+
+    def close(self):
+        pass
 
 
 def on(*needs):
@@ -61,8 +105,19 @@ class Rig:
         self.client = stack.enter_context(closing(Client(self.settings.addresses, timeout=20)))
 
     def connect(self, **detector):
-        changes = {"detector": self.block["detector"] | detector} if detector else {}
+        """Take the instrument, with these options for every detector that has an exposure."""
+        changes = {}
+        if detector:
+            named = {
+                name: own if own.get("kind") == "scalar" else own | detector
+                for name, own in detectors_of(self.block).items()
+            }
+            lone = self.block.get("detector")
+            changes = {"detector": named["spectrum"]} if lone else {"detectors": named}
         return connect(InstrumentSettings(**self.block | changes), self.recorded, holder="a test")
+
+    def detector(self, *kinds):
+        return next(d for d in self.settings.signals.values() if d.kind in kinds)
 
     def get(self, pv):
         return self.client.get([pv])[pv].number
@@ -105,6 +160,10 @@ def rig(request, recorded):
     elif name.startswith("simulated"):
         kind = name.partition("-")[2]
         block = request.getfixturevalue("sim").block(kind, plain=kind == "waveform")
+    elif name in ("scalar", "together"):
+        block = request.getfixturevalue("several")(*KINDS[name] - {"epics"})
+    elif name == "plug-in":
+        block = request.getfixturevalue("sim").block() | {"detector": Simple()}
     else:
         block = RIGS[name]
     with ExitStack() as stack:
@@ -139,9 +198,19 @@ def test_measures_where_it_was_sent(rig, it, measure):
     readings = [measure(it, point) for point in (rig.low, rig.high, rig.high)]
     for reading, point in zip(readings, (rig.low, rig.high, rig.high), strict=True):
         assert np.all(np.abs(reading.position - point) < rig.slack)
-        assert reading.spectrum.shape == reading.axis.shape == reading.saturated.shape
-        assert np.isfinite(reading.spectrum).any()
-    assert np.array_equal(it.spectral_axis.values, readings[0].axis)
+        for name, description in it.describe().items():
+            signal = reading.signals[name]
+            assert (signal.values.shape, signal.values.dtype) == (
+                description.shape,
+                description.dtype,
+            )
+            assert signal.saturated.shape == signal.values.shape[-1:]
+            assert np.isfinite(signal.values).any()
+            if description.dimensions:
+                assert np.array_equal(signal.axis.values, description.axis.values)
+                assert signal.axis.values.shape == signal.saturated.shape
+    foreseen = {name: d.dimensions for name, d in describe(rig.settings, rig.recorded).items()}
+    assert foreseen == {name: signal.values.ndim for name, signal in readings[0].signals.items()}
     assert readings[1].started <= readings[1].ended <= readings[2].started
     assert np.all(np.abs(it.position() - rig.high) < rig.slack)
 
@@ -154,6 +223,22 @@ def test_refuses_what_is_out_of_range_and_stays_put(rig, it):
     with pytest.raises(Fault, match="not at"):
         it.acquire(rig.high)
     assert np.all(np.abs(it.position() - rig.low) < rig.slack)
+
+
+@on()
+def test_another_exposure_lasts_one_reading_or_is_refused(rig, it):
+    full = it.acquire(rig.low).exposure
+    for bad in (0, -1, np.nan):
+        with pytest.raises(Refusal, match="positive"):
+            it.acquire(rig.low, bad)
+    if full is None:
+        with pytest.raises(Refusal, match="cannot be set"):
+            it.acquire(rig.low, 0.01)
+        return
+    for share in (0.5, 2, 0.5):
+        assert it.acquire(rig.low, share * full).exposure == pytest.approx(share * full, rel=0.02)
+        assert it.exposure == full
+    assert it.acquire(rig.low).exposure == full
 
 
 @on("epics")
@@ -187,7 +272,7 @@ def test_a_persons_stop_holds_until_lifted(rig, it, once, field, value):
         with pytest.raises(Held):
             attempt()
     assert rig.rest() == stopped_at < rig.high[0] - rig.slack[0]
-    assert Claims(rig.settings.axis_pvs).lift_hold()
+    assert LockFiles(rig.settings.axis_pvs).lift_hold()
     it.move(rig.low)
 
 
@@ -302,7 +387,7 @@ def test_a_move_there_and_back_spoils_the_exposure(rig, it):
 
 def controls(rig):
     """A detector's PVs: whether it is busy, how to abort it, and the settings a scan changes."""
-    d = rig.settings.detector
+    d = rig.detector("mca", "area_detector")
     if d.kind == "mca":
         return f"{d.record}.ACQG", (f"{d.record}.STOP", 1), [f"{d.record}.PRTM"]
     names = ("ImageMode", "ArrayCallbacks", "WaitForPlugins", "AcquireTime")
@@ -321,7 +406,7 @@ def test_exposure_is_set_and_settings_are_put_back(rig, measure):
     before = [rig.get(pv) for pv in settings]
     with rig.connect(exposure=0.25, repeats=2) as instrument:
         reading = measure(instrument, rig.low)
-        assert instrument.exposure == 0.25
+        assert instrument.exposure == reading.exposure == 0.25
         assert reading.ended - reading.started >= 0.45
     assert [rig.get(pv) for pv in settings] == before
 
@@ -334,7 +419,7 @@ def test_an_aborted_exposure_is_a_fault(rig, once, measure):
         once(lambda: rig.get(busy), lambda: rig.send(*abort))
         with pytest.raises(Fault, match=r"stopped after|ended after"):
             instrument.acquire(rig.low)
-        assert np.isfinite(measure(instrument, rig.low).spectrum).any()
+        assert measure(instrument, rig.low).exposure == 1
 
 
 @ABORTABLE
@@ -349,7 +434,7 @@ def test_cancel_aborts_the_exposure(rig, once):
 
 @on("mca")
 def test_an_mca_left_running_without_a_preset(rig, measure):
-    record = rig.settings.detector.record
+    record = rig.detector("mca").record
     rig.change(f"{record}.PRTM", 0)
     with rig.connect(exposure=None) as instrument, pytest.raises(Refusal, match="no preset"):
         measure(instrument, rig.low)
@@ -361,7 +446,7 @@ def test_an_mca_left_running_without_a_preset(rig, measure):
 
 @on("area_detector")
 def test_a_camera_left_running_with_a_throttled_plugin(rig, measure):
-    camera, plugin = rig.settings.detector.camera, rig.settings.detector.plugin
+    camera, plugin = rig.detector("area_detector").camera, rig.detector("area_detector").plugin
     rig.change(f"{camera}ImageMode", 2)
     rig.change(f"{plugin}MinCallbackTime", 100)
     rig.send(f"{camera}Acquire", 1)

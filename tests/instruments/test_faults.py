@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from labscout.instruments import (
-    Claims,
     Fault,
     Held,
     InstrumentSettings,
     Interrupted,
+    LockFiles,
     Recalibrated,
     Refusal,
     Unreachable,
@@ -39,7 +39,7 @@ CASES = [
     ("clamp", "plain", Refusal, "clamped"),
     ("invalid_readback", "plain", Fault, "INVALID"),
     ("stale_frame", "waveform", Fault, "last spectrum"),
-    ("stale_frame", "mca", Fault, "not a finished, new"),
+    ("stale_frame", "mca", Fault, "nothing new"),
     ("stale_frame", "area_detector", Fault, "no new frame"),
     ("short_frame", "waveform", Fault, "holds 12 values"),
     ("short_frame", "mca", Fault, "12 of its 24"),
@@ -47,7 +47,7 @@ CASES = [
     ("empty_frame", "mca", Fault, "0 of its 24"),
     ("nan_frame", "waveform", Fault, "empty spectrum"),
     ("early_stop", "waveform", Fault, "ended after"),
-    ("early_stop", "mca", Fault, "short of its preset"),
+    ("early_stop", "mca", Fault, "ended after|short of its preset"),
     ("early_stop", "area_detector", Fault, "ended after|no new frame"),
     ("no_frame", "mca", Fault, "did not end"),
     ("no_frame", "area_detector", Fault, "did not end"),
@@ -84,7 +84,7 @@ def test_fault(sim, settings_of, take, measure, is_true, fault, kind, error, wor
         assert sim.get(f"fault:{fault}") == 0
         sim.put("m1.SET", 0)
         sim.put("home", 1)
-        Claims(settings.axis_pvs).lift_hold()
+        LockFiles(settings.axis_pvs).lift_hold()
         assert wait_until(lambda: sim.get("m1.DMOV") and not instrument.blocked(), 20)
         readback = sim.prefix + ("p1:RBV" if plain else "m1.RBV")
         assert wait_until(lambda: sim.client.get([readback])[readback].valid, 20)
@@ -140,10 +140,10 @@ def test_ioc_away_during_an_exposure(own_sim, settings_of, take, measure, is_tru
 
 def test_a_restarted_detectors_new_timestamp_is_no_new_spectrum(own_sim, settings_of, take, once):
     own_sim.put("spec:Exposure", 20)
-    detector = take(settings_of(own_sim, detector={"exposure_pv": None, "timeout": 20})).detector
+    instrument = take(settings_of(own_sim, detector={"exposure_pv": None, "timeout": 20}))
     once(lambda: own_sim.get("spec:Go"), own_sim.restart)
     with pytest.raises(Unreachable):
-        detector.expose(lambda: None)
+        instrument.detectors.measure(None, lambda: None)
 
 
 @pytest.mark.slow
@@ -170,7 +170,7 @@ def test_a_position_lost_in_a_restart_holds(own_sim, settings_of, take, measure,
     with pytest.raises(Held, match="reads 0 after its IOC was away, but was at 2"):
         instrument.move(THERE)
     own_sim.put("home", 1)
-    Claims(settings.axis_pvs).lift_hold()
+    LockFiles(settings.axis_pvs).lift_hold()
     assert is_true(measure(instrument, THERE), THERE)
 
 

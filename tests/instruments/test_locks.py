@@ -11,9 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labscout.instruments import Claims, Refusal, connect
+from labscout.instruments import LockFiles, Refusal, connect
 from labscout.instruments.epics import lease
-from labscout.instruments.epics.notes import Note, Sighting, suspicion
+from labscout.instruments.notes import MoveNote, reason_to_hold
+from labscout.instruments.protocols import AxisState
 
 
 def lock_text(sim):
@@ -71,10 +72,10 @@ def test_a_persons_note_in_the_lock_pv_never_lapses(sim, settings_of, take):
 
 
 def test_files_are_open_to_other_accounts_whatever_the_umask(tmp_path):
-    claims, umask = Claims(["A:m/1"]), os.umask(0o077)
+    files, umask = LockFiles(["A:m/1"]), os.umask(0o077)
     try:
-        with claims.locked("a test"):
-            claims.place_hold("stopped")
+        with files.locked("a test"):
+            files.place_hold("stopped")
             modes = {p.suffix: stat.S_IMODE(p.stat().st_mode) for p in tmp_path.rglob("*")}
     finally:
         os.umask(umask)
@@ -85,9 +86,9 @@ def test_files_are_open_to_other_accounts_whatever_the_umask(tmp_path):
 def test_another_account_meets_the_lock_and_can_lift_the_hold(monkeypatch):
     program = (
         "import os, pwd, getpass\n"
-        "from labscout.instruments import Claims\n"
-        "os.setuid(65534); claims = Claims(['A:m1']); print(claims.lift_hold())\n"
-        "with claims.locked('nobody'): print('got it')"
+        "from labscout.instruments import LockFiles\n"
+        "os.setuid(65534); files = LockFiles(['A:m1']); print(files.lift_hold())\n"
+        "with files.locked('nobody'): print('got it')"
     )
 
     def as_nobody():
@@ -97,13 +98,13 @@ def test_another_account_meets_the_lock_and_can_lift_the_hold(monkeypatch):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
         monkeypatch.setenv("LABSCOUT_LOCKS", f"{folder}/locks")
-        claims = Claims(["A:m1"])
-        with claims.locked("root's campaign"):
-            claims.place_hold("stopped")
+        files = LockFiles(["A:m1"])
+        with files.locked("root's campaign"):
+            files.place_hold("stopped")
             output = as_nobody()
         assert output.startswith("stopped")
         assert "in use by root's campaign" in output
-        assert claims.hold is None
+        assert files.hold is None
         assert "got it" in as_nobody()
 
 
@@ -111,12 +112,12 @@ def test_a_hold_that_cannot_be_saved_still_binds(monkeypatch):
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
-    claims = Claims(["A:m1"])
-    monkeypatch.setattr(claims, "write", full)
-    claims.place_hold("stopped")
-    assert claims.hold.startswith("stopped")
-    assert claims.lift_hold()
-    assert claims.hold is None
+    files = LockFiles(["A:m1"])
+    monkeypatch.setattr(files, "write", full)
+    files.place_hold("stopped")
+    assert files.hold.startswith("stopped")
+    assert files.lift_hold()
+    assert files.hold is None
 
 
 places = st.integers(-1000, 1000).map(float)
@@ -125,8 +126,8 @@ places = st.integers(-1000, 1000).map(float)
 @given(start=places, target=places, share=st.floats(0, 1), inherited=st.booleans())
 def test_what_an_unfinished_move_leaves_behind(start, target, share, inherited):
     def judged(position, phase="moving", *, lost, zeroed=False):
-        now = Sighting(position, position, 0.01, busy=False, zeroed=zeroed)
-        return suspicion(Note(start, target, phase), now, lost=lost, inherited=inherited)
+        now = AxisState(position, position, 0.01, busy=False, zeroed=zeroed)
+        return reason_to_hold(MoveNote(start, target, phase), now, lost=lost, inherited=inherited)
 
     short = start + share * (target - start)
     midway = min(abs(short - start), abs(short - target)) > 0.011

@@ -1,12 +1,17 @@
 """What gives a spectrum its meaning is proved at each exposure, and put back afterwards."""
 
+import json
+import re
+
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from labscout.cli import app
 from labscout.instruments import (
-    Claims,
     Held,
     InstrumentSettings,
+    LockFiles,
     Recalibrated,
     Refusal,
     Unreachable,
@@ -14,7 +19,7 @@ from labscout.instruments import (
 )
 from labscout.instruments.epics.pixels import true_pixels
 from labscout.instruments.simulator import Simulator, doses
-from labscout.instruments.waiting import pause
+from labscout.instruments.waiting import pause, wait_until
 
 HERE, THERE = (2, 3), (4, 3)
 
@@ -22,9 +27,13 @@ HERE, THERE = (2, 3), (4, 3)
 @pytest.mark.parametrize("kind", ["waveform", "mca"])
 def test_a_grating_may_move_at_the_start_but_not_later(sim, settings_of, take, measure, kind):
     instrument = take(settings_of(sim, kind))
-    before = instrument.spectral_axis.values
+    before = instrument.describe()["spectrum"].axis.values
     instrument.start({"SIM:grating": 2})
-    assert measure(instrument, HERE).axis[0] == instrument.spectral_axis.values[0] != before[0]
+    assert (
+        measure(instrument, HERE).signals["spectrum"].axis.values[0]
+        == instrument.describe()["spectrum"].axis.values[0]
+        != before[0]
+    )
     sim.put("grating", 0)
     with pytest.raises(Held, match="spectral axis ran from"):
         measure(instrument, THERE)
@@ -48,14 +57,14 @@ def test_an_exposure_written_at_the_start_is_kept_and_proved(own_sim, settings_o
 @pytest.mark.parametrize(("frozen", "words"), [(0, "offset was"), (1, "after Set mode")])
 def test_a_motor_zeroed_between_moves_holds(sim, settings_of, take, measure, frozen, words):
     instrument = take(settings := settings_of(sim))
-    instrument.expect(None, None, instrument.calibration())
+    instrument.expect({}, instrument.calibration())
     measure(instrument, HERE)
     for pv, value in [("m1.FOFF", frozen), ("m1.SET", 1), ("m1", 3), ("m1.SET", 0)]:
         sim.client.put(f"SIM:{pv}", value)
     with pytest.raises(Recalibrated, match=words):
         instrument.move(THERE)
     assert sim.get("m1.RBV") == 3
-    Claims(settings.axis_pvs).lift_hold()
+    LockFiles(settings.axis_pvs).lift_hold()
     measure(instrument, THERE)
 
 
@@ -73,12 +82,13 @@ def test_a_killed_runs_camera_is_put_back(sim, settings_of, take, elsewhere):
 
 
 @pytest.mark.parametrize("kind", ["Float64", "Int32", "UInt32"])
-def test_a_cameras_gaps_and_leftover_settings(sim, settings_of, take, measure, is_true, kind):
+def test_a_cameras_gaps_and_leftover_settings(sim, settings_of, take, measure, recorded, kind):
     left = {"cam1:NumExposures": 3, "cam1:NumImages": 5, "cam1:TriggerMode": 1}
     for pv, value in (left | {"image1:DataType_RBV": kind}).items():
         sim.put(pv, value)
     instrument = take(settings_of(sim, "area_detector"))
-    assert is_true(measure(instrument, HERE), HERE)
+    (truth,) = recorded.spectra[(recorded.positions == HERE).all(axis=1)]
+    assert measure(instrument, HERE).spectrum == pytest.approx(truth, abs=1.5 * (kind != "Float64"))
     instrument.finish()
     assert {pv: sim.get(pv) for pv in left} == left
 
@@ -96,8 +106,10 @@ def test_dead_time_comes_with_the_raw_spectrum(sim, settings_of, take, measure):
     whole = measure(instrument, HERE)
     sim.put("mca1.DTIM", 60)
     reading = measure(instrument, HERE)
-    assert reading.live == pytest.approx(0.4)
-    assert np.allclose(reading.spectrum / reading.live, whole.spectrum, equal_nan=True)
+    assert reading.signals["spectrum"].live == pytest.approx(0.4)
+    assert np.allclose(
+        reading.spectrum / reading.signals["spectrum"].live, whole.spectrum, equal_nan=True
+    )
 
 
 def test_the_journal_gives_each_spots_dose(recorded, settings_of, take, tmp_path):
@@ -137,13 +149,14 @@ def test_wrapped_counts_are_right_or_refused(soft_ioc, measure):
 def test_a_grating_moved_during_an_exposure_holds(sim, settings_of, take, monkeypatch):
     instrument = take(settings_of(sim))
     instrument.move(HERE)
-    trigger = instrument.detector.trigger
+    driver = instrument.detectors.members[0].driver
+    trigger = driver.trigger
 
     def turn_and_trigger(*arguments):
         sim.client.put("SIM:grating", 2)
         return trigger(*arguments)
 
-    monkeypatch.setattr(instrument.detector, "trigger", turn_and_trigger)
+    monkeypatch.setattr(driver, "trigger", turn_and_trigger)
     with pytest.raises(Held, match="spectral axis ran from"):
         instrument.acquire(HERE)
 
@@ -170,3 +183,29 @@ def test_finish_closes_the_shutter_and_names_what_a_dead_ioc_kept(
     with pytest.raises(Unreachable, match=r"may still be on its way to 11.*not put back"):
         instrument.finish()
     assert ioc.get(["C:Shutter"])["C:Shutter"].number == 0
+
+
+def test_check_acquires_from_a_free_running_waveform(soft_ioc, tmp_path):
+    block, ioc = soft_ioc
+    ioc.put("C:x:SP", 3)
+    assert wait_until(lambda: ioc.numbers(["C:x:RBV"]) == {"C:x:RBV": 3}, 20)
+    detector = {"trigger": "C:Free:Go.PROC", "data": "C:Free:Counts", "timeout": 5}
+    campaign = {
+        "instrument": block | {"detector": detector},
+        "features": {"light": {"kind": "total"}},
+        "maximize": "light",
+        "budget": 5,
+    }
+    (file := tmp_path / "c.yaml").write_text(json.dumps(campaign))
+    result = CliRunner().invoke(app, ["check", str(file), "--acquire"])
+    assert result.exit_code == 0, result.output
+    assert float(re.search(r"light: (\S+)", result.output)[1]) == pytest.approx(3, abs=0.01)
+
+
+@pytest.mark.parametrize("field", ["MRES", "ERES"])
+def test_a_motor_recalibrated_during_an_exposure_holds(own_sim, settings_of, take, field):
+    instrument = take(settings_of(own_sim))
+    instrument.move(HERE)
+    place = dict(zip("xy", HERE, strict=True))
+    with pytest.raises(Recalibrated, match="resolution was"), instrument.stage.standing_at(place):
+        own_sim.client.put(f"SIM:m2.{field}", own_sim.get(f"m2.{field}") + 1e-4)

@@ -7,6 +7,7 @@ from labscout.instruments import Axis, InstrumentSettings, Refusal, check, conne
 from labscout.instruments.layout import same_units
 
 X = {"motor": "A:m1", "range": [0, 10]}
+I0 = {"kind": "scalar", "pv": "A:i0"}
 GOOD = {"axes": {"x": X}, "detector": {"kind": "mca", "record": "A:mca1"}}
 
 
@@ -28,6 +29,13 @@ GOOD = {"axes": {"x": X}, "detector": {"kind": "mca", "record": "A:mca1"}}
         ({"detector": {"kind": "ccd"}}, "choose from waveform, mca"),
         ({"detector": {"kind": "waveform"}}, "`trigger` and `data`"),
         ({"detector": {"trigger": "A:go", "data": "A:d", "exposure": 1}}, "`exposure_pv`"),
+        ({"detectors": {"i0": I0}}, "not both"),
+        ({"detector": I0}, "under `detectors`"),
+        ({"detector": None, "detectors": {"a/b": I0}}, "letters, digits"),
+        ({"detector": None, "detectors": {"i0": {"kind": "scalar"}}}, "i0 needs `pv`"),
+        ({"detector": None, "detectors": {"i0": I0 | {"exposure": 1}}}, "no `exposure`"),
+        ({"detector": None, "detectors": {"i0": I0 | {"vp": 1}}}, r"detectors\.i0\.vp"),
+        ({"detector": None, "detectors": dict.fromkeys("ab", GOOD["detector"])}, "started by"),
         ({"guards": [{"pv": "A:i"}]}, "needs `above`"),
         ({"guards": [{"pv": "A:i", "above": 5, "below": 2}]}, "nothing is above"),
         ({"order": ["z"]}, "no axis 'z'"),
@@ -45,6 +53,16 @@ def test_settings_survive_json():
     at_end = {"A:shutter": "Closed", "A:m1.VELO": 2, "A:go": {"value": 1, "expect": 0}}
     settings = InstrumentSettings(**GOOD, at_end=at_end)
     assert InstrumentSettings.model_validate_json(settings.model_dump_json()) == settings
+
+
+def test_named_detectors_survive_json_and_say_what_they_read():
+    camera = {"kind": "area_detector", "camera": "A:c:", "plugin": "A:i:", "rows": [1, 2]}
+    settings = InstrumentSettings(axes={"x": X}, detectors={"i0": I0, "cam": camera})
+    assert InstrumentSettings.model_validate_json(settings.model_dump_json()) == settings
+    assert {name: options.identity() for name, options in settings.signals.items()} == {
+        "i0": I0,
+        "cam": {"kind": "area_detector", "camera": "A:c:", "rows": [1, 2]},
+    }
 
 
 def test_a_lab_without_epics_has_a_layout_but_no_connection():

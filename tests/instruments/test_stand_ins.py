@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labscout.instruments import InstrumentSettings, connect, synthetic_sample
+from labscout.instruments import InstrumentSettings, connect, describe, synthetic_sample
 from labscout.instruments.simulator import Simulator
 from labscout.instruments.standins.synthetic import SHIFT
 from labscout.instruments.waiting import wait_until
@@ -25,8 +25,8 @@ def serves_exactly(settings, recorded, rows):
             reading = instrument.acquire(recorded.positions[row])
             assert np.array_equal(reading.spectrum, recorded.spectra[row], equal_nan=True)
             assert np.array_equal(reading.position, recorded.positions[row])
-            assert np.array_equal(reading.axis, recorded.axis)
-        assert instrument.spectral_axis.name == recorded.axis_name
+            assert np.array_equal(reading.signals["spectrum"].axis.values, recorded.axis)
+        assert instrument.describe()["spectrum"].axis.name == recorded.axis_name
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,20 @@ def test_a_single_row_and_unlike_scales(make_map, positions):
     for stand_in in ("simulate", "replay"):
         settings = InstrumentSettings(**{stand_in: "map.npz"})
         serves_exactly(settings, make_map(positions), range(len(positions)))
+
+
+@pytest.mark.parametrize("stand_in", ["simulate", "replay"])
+def test_the_first_spectral_detector_names_the_spectrum(recorded, take, measure, stand_in):
+    camera = {"kind": "area_detector", "rows": [100, 200], "axis_units": "nm"}
+    detectors = {"i0": {"kind": "scalar"}, "cam": camera, "xrf": {"kind": "mca"}}
+    settings = InstrumentSettings(**{stand_in: "map.npz"}, detectors=detectors)
+    instrument = take(settings, recorded)
+    signals = measure(instrument, recorded.positions[1]).signals
+    for described in (describe(settings, recorded), instrument.describe()):
+        assert [*described] == [*signals] == [*settings.signals] == ["cam"]
+        assert (described["cam"].shape, described["cam"].axis.units) == ((24,), "nm")
+    spectrum = settings.signals["cam"].spectrum_of(signals["cam"])
+    assert np.array_equal(spectrum.values, recorded.spectra[1])
 
 
 def test_one_channel_and_units_beyond_ascii(recorded):

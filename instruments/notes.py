@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from ..locks import Claims
+from .locks import LockFiles
+from .protocols import AxisState
 
 
 @dataclass(frozen=True)
-class Note:
+class MoveNote:
     """The last move: still under way as far as we saw, stopped by us, or over."""
 
     start: float
@@ -17,23 +18,7 @@ class Note:
     phase: Literal["moving", "stopped", "over"]
 
 
-@dataclass(frozen=True)
-class Sighting:
-    """An axis as it is now. `zeroed`: it reads what an IOC that forgot its position would."""
-
-    position: float
-    demand: float
-    tolerance: float
-    busy: bool
-    zeroed: bool
-    overshoot: float = 0
-
-    def near(self, one: float, other: float) -> bool:
-        """Whether two positions are the same, as far as this axis can tell."""
-        return abs(one - other) <= self.tolerance * (1 + 1e-6)
-
-
-def suspicion(note: Note, now: Sighting, *, lost: bool, inherited: bool) -> str | None:
+def reason_to_hold(note: MoveNote, now: AxisState, *, lost: bool, inherited: bool) -> str | None:
     """Why a person must look before the axis moves again, if one must.
 
     `lost`: the connection failed since the note, so the IOC may have restarted.
@@ -60,43 +45,43 @@ def suspicion(note: Note, now: Sighting, *, lost: bool, inherited: bool) -> str 
     return None
 
 
-class Notebook:
+class NoteFiles:
     """One axis's note, and its mark of a lost connection."""
 
-    def __init__(self, claims: Claims, pv: str) -> None:
-        self._claims, self._pv = claims, pv
+    def __init__(self, files: LockFiles, name: str) -> None:
+        self._files, self._name = files, name
 
-    def read(self) -> Note | None:
+    def read(self) -> MoveNote | None:
         """The note. One left empty by a power cut counts as none."""
-        text = self._claims.read(self._pv, "note")
-        return Note(**json.loads(text)) if text else None
+        text = self._files.read(self._name, "note")
+        return MoveNote(**json.loads(text)) if text else None
 
-    def write(self, note: Note) -> None:
+    def write(self, note: MoveNote) -> None:
         """Replace the note."""
-        self._claims.write(self._pv, "note", json.dumps(asdict(note)))
+        self._files.write(self._name, "note", json.dumps(asdict(note)))
 
     @property
     def lost(self) -> bool:
         """Whether the connection failed since the axis was last seen at rest."""
-        return self._claims.read(self._pv, "lost") is not None
+        return self._files.read(self._name, "lost") is not None
 
     def mark_lost(self) -> None:
         """Record a failed connection, if the disk allows."""
         with suppress(OSError):
-            self._claims.write(self._pv, "lost", "")
+            self._files.write(self._name, "lost", "")
 
-    def start_afresh(self, note: Note) -> None:
+    def start_afresh(self, note: MoveNote) -> None:
         """Replace the note, now that the axis has been found where it should be."""
         self.write(note)
-        self._claims.remove(self._pv, "lost")
+        self._files.remove(self._name, "lost")
 
     def rest_at(self, position: float) -> None:
         """Record that the axis stands where it should."""
-        self.start_afresh(Note(position, position, "over"))
+        self.start_afresh(MoveNote(position, position, "over"))
 
     def close(self) -> None:
         """Leave nothing behind unless the next run has something to look into."""
         note = self.read()
         if note is None or (note.phase != "moving" and not self.lost):
-            self._claims.remove(self._pv, "note")
-            self._claims.remove(self._pv, "lost")
+            self._files.remove(self._name, "note")
+            self._files.remove(self._name, "lost")

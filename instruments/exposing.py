@@ -1,0 +1,114 @@
+"""Exposing any number of detectors together."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from ..common.signals import Signal
+from .checked_detector import CheckedDetector, mean_of
+from .errors import Fault, Interrupted, Refusal
+from .waiting import SLICE
+
+
+class DetectorGroup:
+    """Prepares every detector, then triggers them all, waits for them all, and reads them all."""
+
+    def __init__(self, detectors: Sequence[CheckedDetector]) -> None:
+        self.members = list(detectors)
+        self._waiters: list[threading.Thread] = []
+
+    @property
+    def last_exposure(self) -> float | None:
+        """Seconds of the latest exposure of the first detector that has one, by read-back."""
+        return next((d.last_exposure for d in self.members if d.last_exposure), None)
+
+    def prove_settings(self) -> None:
+        """Hold the instrument unless every detector is set as expected."""
+        self._join()
+        for detector in self.members:
+            detector.prove_settings()
+
+    def measure(self, exposure: float | None, meanwhile: Callable[[], None]) -> dict[str, Signal]:
+        """Each signal's mean over its detector's repeats. One with no trigger joins them all."""
+        share, taken = self._share(exposure), defaultdict(list)
+        for repeat in range(max(detector.options.repeats for detector in self.members)):
+            due = [d for d in self.members if repeat < d.options.repeats or not d.driver.triggered]
+            self._expose(due, share, meanwhile)
+            for detector in due:
+                for name, signal in detector.read().items():
+                    taken[name].append(signal)
+        return {name: mean_of(repeats) for name, repeats in taken.items()}
+
+    def _share(self, exposure: float | None) -> float:
+        """An exposure as a share of the full one, which is that of the first detector with one."""
+        if exposure is None:
+            return 1
+        if not 0 < exposure < float("inf"):
+            raise Refusal(f"an exposure must be a positive number of seconds, not {exposure}")
+        if full := next((d.full_exposure for d in self.members if d.full_exposure), None):
+            return exposure / full
+        raise Refusal(f"the exposure cannot be set to {exposure:g} s: no detector has one to set")
+
+    def _expose(
+        self, detectors: Sequence[CheckedDetector], share: float, meanwhile: Callable[[], None]
+    ) -> None:
+        for detector in detectors:
+            detector.prepare(share)
+        started: list[CheckedDetector] = []
+        try:
+            for detector in detectors:
+                if detector.driver.triggered:
+                    started.append(detector)
+                    detector.trigger()
+            if len(started) == 1:
+                started[0].wait(meanwhile)
+            else:
+                self._wait_for_all(started, meanwhile)
+        except BaseException as problem:
+            for detector in started:
+                with suppress(Fault):
+                    detector.driver.abort()
+            if isinstance(problem, Exception):  # A cancel does not wait; the next exposure will.
+                self._join()
+            raise
+
+    def _wait_for_all(
+        self, detectors: Sequence[CheckedDetector], meanwhile: Callable[[], None]
+    ) -> None:
+        """Wait for each in a thread of its own, so that the end of each is seen when it comes."""
+        failures: list[BaseException] = []
+        given_up = threading.Event()
+
+        def refuse_if_given_up() -> None:
+            if given_up.is_set():
+                raise Interrupted("the exposure was given up")
+
+        def wait(detector: CheckedDetector) -> None:
+            try:
+                detector.wait(refuse_if_given_up)
+            except BaseException as failure:
+                failures.append(failure)
+
+        def check() -> None:
+            if failures:
+                raise failures[0]
+            meanwhile()
+
+        try:
+            for detector in detectors:
+                waiter = threading.Thread(target=wait, args=(detector,), daemon=True)
+                waiter.start()
+                self._waiters.append(waiter)
+            self._join(check)
+            check()
+        finally:
+            given_up.set()
+
+    def _join(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Wait until no detector is waited for, so that no old frame passes for the next."""
+        for waiter in self._waiters:
+            while waiter.is_alive():
+                meanwhile()
+                waiter.join(SLICE)
+        self._waiters = []
