@@ -36,7 +36,7 @@ class EpicsAxis(AxisDriver):
         self.outdated = True
         """Whether something that seldom changes may have, so that all must be read again."""
         self.name_pvs()
-        self._access.essential += self.pvs[Detail.ALL]
+        self._access.essential += [*self.pvs[Detail.ALL], self.stop_pv]
         self._access.writable.append(self.pv)
 
     def __str__(self) -> str:

@@ -192,7 +192,8 @@ def test_check_acquires_from_a_free_running_waveform(soft_ioc, tmp_path):
     detector = {"trigger": "C:Free:Go.PROC", "data": "C:Free:Counts", "timeout": 5}
     campaign = {
         "instrument": block | {"detector": detector},
-        "features": {"light": {"kind": "total"}},
+        "features": {"light": {"kind": "band", "range": [-1, 1]}},
+        "name": "free",
         "maximize": "light",
         "budget": 5,
     }
