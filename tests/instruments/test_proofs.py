@@ -194,6 +194,7 @@ def test_check_acquires_from_a_free_running_waveform(soft_ioc, tmp_path):
         "instrument": block | {"detector": detector},
         "features": {"light": {"kind": "band", "range": [-1, 1]}},
         "name": "free",
+        "store": "c.zarr",
         "maximize": "light",
         "budget": 5,
     }
