@@ -51,16 +51,20 @@ class Choice:
         self.strategy, self.view = strategy, view
 
     @cached_property
+    def _pickable(self) -> np.ndarray:
+        return narrowed(self.view, self.view.open)
+
+    @cached_property
     def interest(self) -> np.ndarray:
         """The strategy's region of interest; everywhere once it holds none that may be picked."""
         view = self.view
         wanted = self.strategy.interest(view) if view.ready else view.open
-        return wanted | (not view.ready or not (wanted & narrowed(view, view.open)).any())
+        return wanted | (not view.ready or not (wanted & self._pickable).any())
 
     @cached_property
     def shortlist(self) -> np.ndarray:
         """Positions of the candidates in the region of interest that may be picked."""
-        return np.flatnonzero(self.interest & narrowed(self.view, self.view.open))
+        return np.flatnonzero(self.interest & self._pickable)
 
     @property
     def shortlisted(self) -> bool:

@@ -159,7 +159,7 @@ def _results(terrain: Terrain, where: np.ndarray) -> Columns:
     weights = 1 / np.square(far + 0.3)
     weights /= weights.sum(axis=0)
     unit = terrain.candidates.unit
-    offsets = unit[terrain.measured[rows]] - unit[where]
+    offsets = unit[terrain.measured].take(rows, axis=0) - unit.take(where, axis=0)
     gaps = np.sqrt(np.einsum("kmd,kmd->km", offsets, offsets)) + 1e-9
     aside = np.einsum("km,kmd->md", weights / gaps, offsets)
     return {
