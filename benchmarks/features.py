@@ -15,7 +15,8 @@ import numpy as np
 from labscout.campaign.config.file import read_settings
 from labscout.campaign.opening import open_campaign
 from labscout.campaign.second_look import second_looks
-from labscout.instruments import Reading, SpectralAxis
+from labscout.common.signals import SPECTRUM, Signal, SpectralAxis
+from labscout.instruments import Reading
 from labscout.instruments.standins.replay import RecordedSample
 from labscout.instruments.standins.synthetic import SHIFT, SyntheticSample, synthetic_sample
 from labscout.spectra import Extractor, SpectralMap
@@ -99,10 +100,10 @@ def looks(
             for _ in range(BUDGET):
                 campaign.take_inbox()
                 pick = campaign.search.ask()
-                spectrum, clear = sample.spectrum(pick.point), np.zeros(axis.size, dtype=bool)
-                reading = Reading(pick.point, spectrum, axis, clear, 0.0, 0.0)
+                signal = Signal(sample.spectrum(pick.point), SpectralAxis(axis))
+                reading = Reading(pick.point, {SPECTRUM: signal}, None, 0.0, 0.0)
                 campaign.begin_step(pick.point, pick.reason)
-                campaign.record(reading, SpectralAxis(axis))
+                campaign.record(reading)
                 campaign.finish_step(pick.point, campaign.extract(reading), reading)
             values = campaign.stored().column("f")
             return len(second_looks(campaign.log)), int(np.sum(values > 2 * np.sort(values)[-10]))

@@ -19,8 +19,10 @@ from labscout.campaign.campaign import Campaign
 from labscout.campaign.config.file import read_settings
 from labscout.campaign.follow import Follower
 from labscout.campaign.opening import open_campaign
+from labscout.campaign.store.columns import CORRECTED
 from labscout.campaign.store.reader import OK
 from labscout.campaign.store.writer import StoreWriter
+from labscout.common.signals import SPECTRUM, Signal
 from labscout.instruments import Reading
 from labscout.instruments.standins.synthetic import synthetic_sample
 from labscout.report.page import write_report
@@ -47,9 +49,9 @@ def measure(campaign: Campaign) -> float:
     """Take the next point of the shuffled grid, and return when its row was committed."""
     point, now = GRID[campaign.count], time.time()
     spectrum = SAMPLE.spectrum(point)
-    reading = Reading(point, spectrum, SAMPLE.axis.values, spectrum < 0, now, now)
+    reading = Reading(point, {SPECTRUM: Signal(spectrum, SAMPLE.axis)}, None, now, now)
     campaign.begin_step(point, "benchmark")
-    campaign.record(reading, SAMPLE.axis)
+    campaign.record(reading)
     committed = time.perf_counter()
     campaign.finish_step(point, campaign.extract(reading), reading)
     return committed
@@ -68,7 +70,9 @@ def fill(file: Path, size: int) -> None:
             "ended": time.time(),
         }
         spectra = np.array([SAMPLE.spectrum(point) for point in points])
-        StoreWriter(campaign.path).write(rows, columns | {"spectrum": spectra}, OK)
+        StoreWriter(campaign.path).write(
+            rows, columns | {SPECTRUM: spectra, CORRECTED.key(SPECTRUM): spectra}, OK
+        )
 
 
 def shown(page: Page, selector: str, since: float) -> float:

@@ -3,6 +3,23 @@
 This package's top level stays light, so that reading a store needs neither torch nor EPICS.
 """
 
-from .store.reader import load
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .store.reader import StoreReader
+
+if TYPE_CHECKING:
+    import xarray
 
 __all__ = ["load"]
+
+
+def load(store: str | Path) -> "xarray.Dataset":
+    """A campaign's committed rows, along `step`.
+
+    The spectra and frames of named `detectors`, and derived spectra, are read when they are
+    indexed; all else is in memory. A damaged chunk is named in a warning and reads as blank.
+    """
+    from .store.dataset import as_dataset
+
+    return as_dataset(StoreReader(store))

@@ -1,44 +1,24 @@
 """From a campaign file, and the files it names, to the plan of its search."""
 
 import math
-import sys
 from pathlib import Path
 
 import numpy as np
 
 from ..common.axis import Axis
+from ..common.signals import SPECTRUM
 from ..instruments.layout import same_units
-from ..spectra import Extractor, SpectralMap, read_image
-from ..spectra.joint import JointExtractor
+from ..spectra import SpectralMap, read_image
 from .config.schema import CampaignSettings
 from .follow import trusted
-from .identity import differences, identity
+from .identity import differences, exposure_fact, identity
 from .manual.tables import Table, parse, resembles, same_name, with_labels
+from .measurements import from_store, make_features
 from .plan import Plan
 from .store.reader import StoreReader
 
 TO_VOTE_ON = 30
-MAX_STORED_VALUES = 250_000_000
-"""Budget times channels. The spectra are held in memory, 2 GB of them at this limit."""
 SEARCH_OPTIONS = {"strategy", "seed", "budget", "initial", "constraints", "model", "gate"}
-
-
-def make_extractor(settings: CampaignSettings, axis: np.ndarray) -> Extractor:
-    """The campaign's features on this spectral axis. Users' code beside the file is importable."""
-    if len(axis) * settings.budget > MAX_STORED_VALUES:
-        raise ValueError(
-            f"{settings.budget:,} spectra of {len(axis):,} channels are more than the limit of "
-            f"{MAX_STORED_VALUES:,} values. Lower `budget`, or have the detector bin its channels."
-        )
-    if str(settings.file.parent) not in sys.path:
-        sys.path.append(str(settings.file.parent))
-    instrument = settings.instrument
-    return Extractor(
-        settings.features,
-        axis,
-        dark=instrument.dark if instrument else None,
-        reference=instrument.reference if instrument else None,
-    )
 
 
 def make_plan(
@@ -115,7 +95,12 @@ def _earlier_campaign(
     reader: StoreReader, settings: CampaignSettings, inputs: list[Axis]
 ) -> tuple[np.ndarray, np.ndarray]:
     ours, facts = identity(settings, inputs, None), reader.attrs.get("identity", {})
-    scale = {fact: ours[fact] for fact in ("exposure", "monitor") if fact in ours}
+    stored_as = _stored_names(reader, settings)
+    scale = {"monitor": ours["monitor"]} | {
+        exposure_fact(stored): ours[exposure_fact(name)]
+        for name, stored in stored_as.items()
+        if exposure_fact(name) in ours
+    }
     if changes := differences(facts, scale):
         raise ValueError(f"warm_start: {reader.path} is on another scale: its {changes[0]}.")
     theirs = dict(zip((axis.name for axis in reader.inputs), reader.inputs, strict=True))
@@ -130,20 +115,35 @@ def _earlier_campaign(
         column = targets[axis.name][keep]
         points.append([parse(axis, other.show(v)) for v in column] if axis.categories else column)
     values = {name: reader.column(name) for name in settings.outcomes if name in reader.features}
-    if (axis := reader.spectral_axis()) is not None:
-        values |= _features(reader, make_extractor(settings, axis), settings)
+    values |= _features(reader, settings, stored_as)
     if missing := [name for name in settings.outcomes if name not in values]:
         raise ValueError(f"warm_start: {reader.path} has no feature {missing[0]!r}.")
     return np.array(points).T, np.column_stack([values[name][keep] for name in settings.outcomes])
 
 
+def _stored_names(reader: StoreReader, settings: CampaignSettings) -> dict[str, str]:
+    """Another store's name for each of our signals that it has. A lone one matches the main one."""
+    names = {
+        name: name
+        for name in (*settings.scalars, *settings.used_spectra)
+        if name in reader.signals
+        and (name in settings.scalars) == (not reader.signals[name].dimensions)
+    }
+    ours, theirs = settings.main_signal, reader.main_signal
+    return {ours: theirs} | names if ours and theirs and SPECTRUM in (ours, theirs) else names
+
+
 def _features(
-    reader: StoreReader, extractor: Extractor, settings: CampaignSettings
+    reader: StoreReader, settings: CampaignSettings, stored_as: dict[str, str]
 ) -> dict[str, np.ndarray]:
-    """This campaign's features of another's spectra, so that both mean the same."""
-    values = {name: np.full(reader.count, np.nan) for name in settings.features}
-    for step, found in JointExtractor(extractor).extract_all(reader.raw_spectra()).items():
-        for name, value in found.values.items():
+    """This campaign's features of another's signals, so that both mean the same."""
+    if not stored_as:
+        return {}
+    features = make_features(settings, {name: reader.signals[s] for name, s in stored_as.items()})
+    found = features.extract_all(from_store(settings, reader, range(reader.count), stored_as))
+    values = {name: np.full(reader.count, np.nan) for one in found.values() for name in one.values}
+    for step, one in found.items():
+        for name, value in one.values.items():
             values[name][step] = value
     return values
 
@@ -166,24 +166,23 @@ def _survey(
 
 
 def read_recorded(path: Path) -> SpectralMap:
-    """A map file, or the trusted spectra of a store at the points they were aimed at."""
+    """A map file, or the trusted spectra of a store's main signal at their targets."""
     if not path.is_dir():
         return SpectralMap.load(path)
     reader = StoreReader(path)
     axis = reader.spectral_axis()
-    if axis is None:
+    if axis is None or axis.values is None:
         raise ValueError(f"{path} holds no spectra, so it cannot stand in for a sample.")
-    spectra = reader.column("spectrum")
+    spectra = reader.spectra()
     keep = trusted(reader) & ~np.isnan(spectra).all(axis=1)
-    labels = reader.arrays["spectral_axis"].attrs
     return SpectralMap(
         positions=reader.column("target")[keep],
         position_names=tuple(one.name for one in reader.inputs),
         position_units=tuple(one.units for one in reader.inputs),
         spectra=spectra[keep],
-        axis=axis,
-        axis_name=str(labels["long_name"]),
-        axis_units=str(labels["units"]),
+        axis=axis.values,
+        axis_name=axis.name,
+        axis_units=axis.units,
     )
 
 

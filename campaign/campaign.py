@@ -1,6 +1,5 @@
 """An open campaign: its store and its search, kept in step with each other."""
 
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -10,19 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from ..instruments import Reading, SpectralAxis
+from ..common.signals import Description
+from ..instruments import Reading
 from ..search import Search
 from ..spectra import Extracted, SpectralMap
-from ..spectra.joint import JointExtractor, Raw
 from . import events, follow
-from .build import make_extractor
 from .config.schema import CampaignSettings
-from .derived import derived_columns, outdated_columns, status_of
-from .identity import refuse_changes, refuse_other_axis
+from .derived import DerivedColumns, status_of
+from .identity import exposure_fact, refuse_changes, refuse_other_signals
+from .measurements import make_features
 from .plan import Plan, save_checkpoint
-from .second_look import next_look, second_looks
+from .rows import Rows, not_blank
+from .second_look import next_look, reason_for
+from .store.columns import NOTE, SUGGESTION
 from .store.log import logging_errors
-from .store.reader import MEASURED, OK, StoreReader
+from .store.reader import OK, StoreReader
 from .store.writer import StoreWriter
 
 
@@ -35,26 +36,24 @@ class Campaign:
         plan: Plan,
         reader: StoreReader,
         store: StoreWriter,
+        derived: DerivedColumns,
         identity: dict[str, Any],
         recorded: SpectralMap | None,
     ) -> None:
         self.settings, self.plan, self.identity, self.recorded = settings, plan, identity, recorded
+        self.rows, self._derived = Rows(store, reader), derived
         self._store, self._saved = store, -1
-        self.count, self.axis = reader.count, reader.spectral_axis()
-        self._spectra = None if self.axis is None else self._new_spectra(self.axis)
         self._target = np.empty(0)
-        self._keeps_repeats = False
-        self._is_search_outdated = False
-        """Whether a revision has begun, and may have changed rows that the search was told."""
-        self.seconds = _measuring_time(reader)
-        """The time spent on all steps so far, waits left out."""
-        self.timed_from = time.time()
-        """The moment from which the next step's time counts."""
         self.calibration: dict[str, Any] | None = reader.attrs.get("calibration")
         """What the motors' positions meant when the rows were taken, such as their offsets."""
-        self.damage = ""
+        self.damage = reader.damage_report()
         """Any spectra that the disk has lost, in words."""
         self.log = events.read_log(self.path)
+
+    @property
+    def count(self) -> int:
+        """How many steps are finished."""
+        return self.rows.count
 
     @property
     def path(self) -> Path:
@@ -68,26 +67,25 @@ class Campaign:
         self.log = follower.events
         return follower.search
 
-    def _new_spectra(self, axis: np.ndarray) -> JointExtractor:
-        return JointExtractor(make_extractor(self.settings, axis))
-
-    def extract_stored(self, reader: StoreReader) -> None:
-        """On opening, go over every stored spectrum and correct the columns that derive from it.
-
-        A dark spectrum or a user's function can change without the campaign file changing.
-        """
-        found = self._spectra.extract_all(reader.raw_spectra()) if self._spectra else {}
-        self._rewrite(reader, found)
+    def expected_signals(self) -> dict[str, Description]:
+        """What earlier rows were taken with, and so every later one must be."""
+        return {
+            name: replace(
+                self.rows.signals.get(name) or Description(detector.dimensions),
+                exposure=self.identity.get(exposure_fact(name)),
+            )
+            for name, detector in self.settings.signals.items()
+        }
 
     def check_instrument(
-        self, exposure: float | None, axis: SpectralAxis, travel: dict[str, Any] | None
+        self, signals: Mapping[str, Description], travel: dict[str, Any] | None
     ) -> None:
         """Take in what only the instrument knows. Refuses one that does not fit the store."""
-        refuse_changes(self.path, self.identity, {"exposure": exposure})
-        refuse_other_axis(self.path, self.axis, axis.values)
-        if axis.values is not None:
-            make_extractor(self.settings, axis.values)
-        self.identity["exposure"] = exposure
+        exposures = {exposure_fact(name): one.exposure for name, one in signals.items()}
+        refuse_changes(self.path, self.identity, exposures)
+        refuse_other_signals(self.path, self.rows.signals, signals)
+        make_features(self.settings, signals)
+        self.identity |= exposures
         self._store.publish(identity=self.identity)
         if travel != self.plan.travel:
             self.plan = replace(self.plan, travel=travel)
@@ -116,108 +114,59 @@ class Campaign:
 
     def ask_for_second_look(self) -> None:
         """Request a measurement that tells whether a spike that matters is a line, if one does."""
-        spectra, replayed = self._spectra, self.recorded is not None
-        if spectra and (look := next_look(self.settings, spectra, self.search, self.log, replayed)):
-            with suppress(OSError):  # on a full disk, it is asked for at a later step
-                events.deliver(self.path, look)
-            self._take_inbox()
+        features, replayed = self._derived.features, self.recorded is not None
+        for spectra in features.by_signal.values() if features else ():
+            if look := next_look(self.settings, spectra, self.search, self.log, replayed):
+                with suppress(OSError):  # on a full disk, it is asked for at a later step
+                    events.deliver(self.path, look)
+                self._take_inbox()
 
     def reason_for(self, point: np.ndarray, reason: str) -> str:
         """The search's reason for a pick, unless the campaign itself requested the point."""
-        looks = second_looks(self.log) if reason == "requested" else []
-        for since, look in reversed(looks):
-            if self.search.space.same(np.array(look.point), point):
-                told = self.stored().column("target", since) if since < self.count else []
-                return reason if any(np.array_equal(point, one) for one in told) else look.note
-        return reason
+        if reason != "requested":
+            return reason
+        return reason_for(point, self.search, self.log, self.stored()) or reason
 
-    def begin_step(self, point: np.ndarray, reason: str, interest: int | None = None) -> None:
+    def begin_step(
+        self,
+        point: np.ndarray,
+        reason: str,
+        interest: int | None = None,
+        *,
+        suggestion: int | None = None,
+        note: str = "",
+    ) -> None:
         """Note where the next measurement is to be, and why."""
-        if self.count >= self._store.capacity:
-            self._store.grow(self.count + 1)
-            self._store.publish()
         self._target, reason = np.array(point, dtype=float), self.reason_for(point, reason)
         size = np.nan if interest is None else interest
-        self._store.write_behind(self.count, {"target": point, "reason": reason, "interest": size})
+        told = not_blank({SUGGESTION: suggestion, NOTE: note})
+        self.rows.begin({"target": point, "reason": reason, "interest": size, **told})
 
-    def record(self, reading: Reading, axis: SpectralAxis) -> None:
-        """Commit a raw spectrum. When this returns, no kill can lose it."""
-        if self.axis is None:
-            labels = {"long_name": axis.name, "units": axis.units}
-            self._store.constant("spectral_axis", "channel", reading.axis, float, **labels)
-            channels = ("channel", len(reading.axis))
-            self._store.declare("spectrum", float, channels, coordinates="spectral_axis")
-            self._store.declare("saturated", bool, channels)
-            self._store.publish()
-            self.axis = reading.axis
-        own = ("spectrum", "saturated", "position", "started", "ended", "monitor")
-        columns = {name: getattr(reading, name) for name in own}
-        columns |= {"live_share": reading.live, **reading.logged}
-        if (lowest := _lowest_repeat(reading)) is not None:
-            columns["lowest_repeat"] = lowest
-            if not self._keeps_repeats:
-                self._store.catch_up()
-                self._store.declare("lowest_repeat", float, ("channel", len(lowest)))
-                self._store.publish()
-                self._keeps_repeats = True
-        self._commit(_not_blank(columns), MEASURED)
+    def record(self, reading: Reading) -> None:
+        """Commit a reading's raw signals. When this returns, no kill can lose them."""
+        self.rows.record(reading)
 
     def extract(self, reading: Reading) -> Extracted:
-        """The features of a recorded spectrum."""
-        assert self.axis is not None
-        spectra = self._spectra = self._spectra or self._new_spectra(self.axis)
-        lowest = _lowest_repeat(reading)
-        raw = Raw(self._target, reading.spectrum, reading.saturated, divisor(reading), lowest)
-        spectra.add(self.count, raw)
-        return spectra.extract(self.count, raw)
+        """The features of a recorded reading."""
+        return self._derived.extract(self.count, self._target, reading, self.rows.signals)
 
     def finish_step(
         self, point: np.ndarray, found: Extracted, reading: Reading | None = None
     ) -> bool:
         """Store the step's features and tell the search. Says whether the step succeeded."""
-        self._revise()
-        search = self.search
-        status = str(status_of(self.settings, found.values))
-        columns = _not_blank(derived_columns(found))
-        if reading:
-            self._store.write_behind(self.count, columns, status)
-        else:
-            self._commit(columns | {"ended": time.time()}, status)
-        self.count += 1
-        bounded = not found.lower_bounds.isdisjoint(self.settings.objectives)
-        self.plan.tell(search, point, found.values, reading and reading.spectrum, bounded)
-        return status == OK
-
-    def _commit(self, columns: dict[str, Any], status: str) -> None:
-        now = time.time()
-        seconds = max(0.0, now - self.timed_from)
-        self._store.write(self.count, columns | {"measuring_time": seconds}, status)
-        self.seconds, self.timed_from = self.seconds + seconds, now
-
-    def _revise(self) -> None:
-        """Correct the earlier rows whose spikes the newest spectrum has shown to be lines or rays.
-
-        A resume does the same, so a kill part of the way through changes nothing.
-        """
-        if not (spectra := self._spectra) or not spectra.outdated:
-            return
-        reader = self.stored().first(self.count)
-        found = {
-            step: spectra.extract(step, next(reader.raw_spectra(step, step + 1)))
-            for step in sorted(spectra.outdated)
-        }
-        self._is_search_outdated |= bool(outdated_columns(reader, self.settings, found))
-        if self._is_search_outdated:
-            self._rewrite(reader, found)
+        if self._derived.revise(self.count):
             self.plan.save(self.path)  # Whatever follows the store starts over at this.
             vars(self).pop("search", None)
-            self._saved, self._is_search_outdated = -1, False
-        spectra.outdated.clear()
-
-    def _rewrite(self, reader: StoreReader, found: Mapping[int, Extracted]) -> None:
-        outdated = outdated_columns(reader, self.settings, found)
-        status = outdated.pop("status", None)
-        self._store.write(slice(0, reader.count), outdated, status)
+            self._saved = -1
+            self._derived.revised()
+        search, is_recorded = self.search, reading is not None
+        status = str(status_of(self.settings, found.values))
+        self._derived.declare(self.rows.signals)
+        columns = self._derived.columns(found, is_recorded=is_recorded)
+        self.rows.finish(columns, status, is_recorded=is_recorded)
+        bounded = not found.lower_bounds.isdisjoint(self.settings.objectives)
+        self.plan.tell(search, point, found.values, found.corrected, bounded)
+        return status == OK
 
     def fail(self, point: np.ndarray, why: str) -> None:
         """Store the step as failed, with its reason."""
@@ -240,38 +189,3 @@ class Campaign:
             self._saved = checkpoint[0]
             with logging_errors(self.path, "saving a checkpoint"):
                 save_checkpoint(self.path, *checkpoint)
-
-
-def _measuring_time(reader: StoreReader) -> float:
-    """The seconds spent on a store's rows. Of rows that do not say, only the exposures count."""
-    if not reader.count:
-        return 0.0
-    seconds = reader.column("ended") - reader.column("started")
-    if "measuring_time" in reader.arrays:
-        seconds = np.fmax(seconds, reader.column("measuring_time"))
-    return float(np.nansum(seconds))
-
-
-def divisor(reading: Reading) -> float:
-    """What a spectrum is divided by: the monitor, and the detector's share of live time."""
-    return (reading.monitor or 1.0) * (reading.live or 1.0)
-
-
-def _lowest_repeat(reading: Reading) -> np.ndarray | None:
-    """Each channel's least value over the repeats: a line is in it, and a cosmic ray is not.
-
-    One exposure says nothing of that, nor do the identical repeats of a recording.
-    """
-    repeats = reading.repeats
-    if repeats is None or all(np.array_equal(one, repeats[0], True) for one in repeats[1:]):
-        return None
-    return repeats.min(axis=0)
-
-
-def _not_blank(columns: Mapping[str, Any]) -> dict[str, Any]:
-    """A row starts blank, and most of its marks and messages stay so."""
-    return {
-        name: value
-        for name, value in columns.items()
-        if np.asarray(value).dtype.kind in "fi" or np.any(value)
-    }

@@ -5,15 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-import numpy as np
-
 from .. import instruments
-from ..instruments import Fault, Held, Interrupted, Reading, Refusal, SpectralAxis, connect
+from ..common.signals import Description, Signal
+from ..instruments import Fault, Held, Interrupted, Refusal, connect
 from ..spectra import Extracted, SpectralMap
-from .build import make_extractor, make_plan, recorded_map
-from .campaign import divisor
+from .build import make_plan, recorded_map
 from .config.schema import CampaignSettings
-from .identity import identity, refuse_changes, refuse_other_axis
+from .identity import identity, refuse_changes, refuse_other_signals, stored_identity
+from .measurements import axis_values, describe_signal, from_reading, make_extractor, make_features
 from .plan import Plan
 from .samples import samples
 from .store.reader import StoreReader
@@ -48,18 +47,20 @@ def check(settings: CampaignSettings) -> Findings:
     if plan := findings.attempt(make_plan, settings, recorded):
         findings.attempt(plan.search)
         findings.summary = _summary(settings, plan)
-    axis = None
+    signals = {}
     if settings.instrument and not settings.is_manual:
         findings.problems += instruments.check(settings.instrument, recorded)
         if hold := instruments.current_hold(settings.instrument):
             findings.problems.append(f"The instrument is held: {hold}")
-        axis = instruments.spectral_axis(settings.instrument, recorded)
-    if axis is not None:
-        for name, feature in settings.features.items():
+        signals = instruments.describe(settings.instrument, recorded)
+    for name, feature in settings.features.items():  # one by one, so that each mistake is named
+        signal = settings.signal_of(name)
+        if (axis := axis_values(signals.get(signal or ""))) is not None:
             own = settings.features if feature.needs else {name: feature}
-            findings.attempt(make_extractor, settings.model_copy(update={"features": own}), axis)
+            alone = settings.model_copy(update={"features": own})
+            findings.attempt(make_extractor, alone, signal, axis)
     for sample in findings.attempt(samples, settings) or []:
-        findings.attempt(_check_store, sample, plan, recorded, axis)
+        findings.attempt(_check_store, sample, plan, recorded, signals)
     return findings
 
 
@@ -79,21 +80,24 @@ def _check_store(
     settings: CampaignSettings,
     plan: Plan | None,
     recorded: SpectralMap | None,
-    axis: np.ndarray | None,
+    signals: dict[str, Description],
 ) -> None:
     store = settings.store
     nearest_folder = next(folder for folder in (store, *store.parents) if folder.exists())
     if not os.access(nearest_folder, os.W_OK):
         raise ValueError(f"{store} cannot be written: {nearest_folder} is read-only.")
     if is_taken(store) and (reader := StoreReader(store)).count:
-        refuse_other_axis(store, reader.spectral_axis(), axis)
+        refuse_other_signals(store, reader.signals, signals)
         if plan:
             facts = identity(settings, plan.inputs, recorded)
-            refuse_changes(store, reader.attrs["identity"], facts)
+            refuse_changes(store, stored_identity(reader), facts)
 
 
-def acquire_in_place(settings: CampaignSettings) -> tuple[Reading, SpectralAxis, Extracted]:
-    """One spectrum where the stage stands, with its features. Nothing is stored."""
+def acquire_in_place(settings: CampaignSettings) -> tuple[Signal | None, Extracted]:
+    """Measure where the stage stands, and store nothing.
+
+    Gives the raw spectrum of the main signal, if there is one, with every number and feature.
+    """
     if settings.is_manual or not settings.instrument:
         raise ValueError("--acquire needs an instrument with a detector.")
     holder = f"labscout check {settings.file}"
@@ -104,6 +108,8 @@ def acquire_in_place(settings: CampaignSettings) -> tuple[Reading, SpectralAxis,
             reading = lab.acquire(lab.position())
         except (Fault, Refusal, Held, Interrupted) as problem:
             raise ValueError(f"No spectrum was taken: {problem}") from None
-        extract = make_extractor(settings, np.asarray(reading.axis))
-        found = extract(reading.spectrum, saturated=reading.saturated, monitor=divisor(reading))
-        return reading, lab.spectral_axis, found
+    signals = {name: describe_signal(signal) for name, signal in reading.signals.items()}
+    measurement = from_reading(settings, reading.position, reading)
+    found = make_features(settings, signals).extract_all({0: measurement})[0]
+    main = settings.main_signal
+    return Signal(measurement.spectra[main].spectrum, signals[main].axis) if main else None, found

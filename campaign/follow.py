@@ -10,7 +10,8 @@ from ..search import Search
 from .events.inbox import read_log
 from .events.kinds import Logged, struck, votes
 from .plan import Plan, load_checkpoint
-from .store.reader import MEASURED, OK, SIDE, StoreReader, bound_column
+from .store.columns import SIDE, bound_column
+from .store.reader import MEASURED, OK, StoreReader
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ class Follower:
 
         if stop > start:
             targets, values = rows("target"), {name: rows(name) for name in reader.features}
-            spectra = rows("spectrum") if "spectrum" in reader.arrays else None
+            spectra = reader.corrected_spectra(start, stop)
             bounded = np.any([rows(bound_column(name)) for name in reader.objectives], axis=0)
             for row, step in enumerate(range(start, stop)):
                 self._take(unseen, step)

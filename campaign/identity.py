@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..common.axis import Axis
-from ..instruments import DetectorSettings, axis_change
+from ..common.signals import SPECTRUM, Description
+from ..instruments import axis_change
 from ..spectra import SpectralMap
 from .config.schema import CampaignSettings
+from .measurements import axis_values
 from .store.ownership import CAMPAIGN, refuse_another_campaign
-
-READ_OUT = {"kind", "data", "record", "camera", "rows"}
+from .store.reader import StoreReader
 
 
 def identity(
@@ -36,26 +37,23 @@ def identity(
         "motors": instrument.axis_pvs if instrument else [],
         "origin": placement.origin if placement else {},
         "monitor": instrument.monitor if instrument else None,
+        "list of signals": sorted(settings.signals),
     }
-    if detector := instrument and instrument.detector:
-        facts |= {"exposure": detector.exposure} if detector.exposure else {}
-        what_is_read = detector.model_dump(mode="json", include=READ_OUT | _plug_in_pvs(detector))
-        facts |= {f"the detector's {name}": value for name, value in what_is_read.items()}
+    for name, detector in (instrument.signals if instrument else {}).items():
+        facts |= {exposure_fact(name): detector.exposure} if detector.exposure else {}
+        owner = "the detector" if name == SPECTRUM else name
+        facts |= {f"{owner}'s {option}": value for option, value in detector.identity().items()}
     return facts
 
 
-def _plug_in_pvs(detector: DetectorSettings) -> set[str]:
-    """The options of another package's detector that may name PVs: its own that hold text."""
-    if type(detector).__module__.startswith("labscout."):
-        return set()
-    own = detector.model_dump(exclude=set(DetectorSettings.model_fields))
-    return {name for name, value in own.items() if value is None or _holds_text(value)}
+def exposure_fact(signal: str) -> str:
+    """The entry of an identity that holds the full exposure of a signal's detector."""
+    return "exposure" if signal == SPECTRUM else f"{signal}'s exposure"
 
 
-def _holds_text(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return any(map(_holds_text, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str)
+def stored_identity(reader: StoreReader) -> dict[str, Any]:
+    """A store's identity. That of format 1 does not list its one signal."""
+    return {"list of signals": [SPECTRUM]} | reader.attrs["identity"]
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
@@ -74,9 +72,20 @@ def refuse_changes(store: Path, before: Mapping[str, Any], now: Mapping[str, Any
         _refuse(store, changes)
 
 
-def refuse_other_axis(store: Path, stored: np.ndarray | None, now: np.ndarray | None) -> None:
-    if change := axis_change(stored, now):
-        _refuse(store, [change])
+def refuse_other_signals(
+    store: Path, stored: Mapping[str, Description], now: Mapping[str, Description]
+) -> None:
+    """Refuse signals that, as far as is known, would not fit the arrays of a store."""
+    for name in stored.keys() & now.keys():
+        old, new = stored[name], now[name]
+        change = axis_change(axis_values(old), axis_values(new))
+        if not change and new.shape is not None and old.shape != new.shape:
+            change = f"the shape was {old.shape} and is now {new.shape}"
+        if not change and old.dtype and new.dtype and not np.can_cast(new.dtype, old.dtype):
+            change = f"the type was {old.dtype} and is now {new.dtype}, as a mean of `repeats` is"
+            change = change if new.dtype.startswith("float") else change.partition(",")[0]
+        if change:
+            _refuse(store, [change if name == SPECTRUM else f"for {name}, {change}"])
 
 
 def _refuse(store: Path, changes: list[str]) -> None:

@@ -7,18 +7,21 @@ from importlib.metadata import version
 from typing import Any
 
 from ..common.spelling import nearest
-from ..instruments import spectral_axis
-from .build import make_extractor, make_plan, recorded_map
+from ..instruments import describe
+from .build import make_plan, recorded_map
 from .campaign import Campaign
 from .config.schema import CampaignSettings
+from .derived import DerivedColumns
 from .events import read_log
-from .identity import identity, refuse_changes, refuse_other_axis
+from .identity import identity, refuse_changes, refuse_other_signals, stored_identity
+from .measurements import make_features
+from .migration import fill_new_columns
 from .plan import Plan
-from .store.reader import StoreReader, bound_column
+from .store.columns import COLUMNS, bound_column
+from .store.reader import FORMAT, StoreReader, dimensions, has_row_chunks
 from .store.writer import StoreWriter, create, locked
 
 PACKAGES = ("labscout", "botorch", "numpy", "prefect", "pyepics", "scipy", "torch", "zarr")
-UNIX_TIME = {"units": "seconds since 1970-01-01"}
 
 
 @contextmanager
@@ -31,32 +34,36 @@ def open_campaign(settings: CampaignSettings) -> Iterator[Campaign]:
     plan = make_plan(settings, recorded)
     plan.search()
     stand_in = settings.instrument if settings.instrument and settings.instrument.stand_in else None
-    axis = spectral_axis(stand_in, recorded) if stand_in else None
-    if axis is not None:
-        make_extractor(settings, axis)
+    signals = describe(stand_in, recorded) if stand_in else {}
+    make_features(settings, signals)
     create(path)
     with locked(path), closing(StoreWriter(path)) as store:
         reader = StoreReader(path)
         begun = reader.count or any(event.kind == "suggestion" for _, event in read_log(path))
         if begun and any(one.categories for one in plan.inputs):
             plan = make_plan(settings, recorded, reader.inputs)
-        known = reader.attrs["identity"] if begun else {}
+        known = stored_identity(reader) if begun else {}
         facts = identity(settings, plan.inputs, recorded)
-        refuse_other_axis(path, reader.spectral_axis(), axis)
+        refuse_other_signals(path, reader.signals, signals)
         refuse_changes(path, known, facts)
         _refuse_damage(reader, store)
         _refuse_untold(reader, settings)
         with suppress(ValueError):  # Until the stage is asked, it is as fast as it was.
             plan = replace(plan, travel=Plan.load(path).travel)
-        campaign = Campaign(settings, plan, reader, store, known | facts, recorded)
+        make_features(settings, reader.signals)
 
         store.recover(reader)
         _declare_columns(store, settings, plan)
+        derived = DerivedColumns(settings, store)
+        derived.declare(reader.signals)
         reader = reader.reopened()
-        campaign.extract_stored(reader)
+        fill_new_columns(store, reader)
+        derived.refresh(reader)
         plan.save(path)
+        campaign = Campaign(settings, plan, reader, store, derived, known | facts, recorded)
         store.publish(**_attributes(campaign, reader))
-        campaign.damage = reader.damage_report()
+        if (reader.format, reader.main_signal) != (FORMAT, reader.reopened().main_signal):
+            plan.save(path)  # Whatever follows the store starts over, with the new spectra.
         yield campaign
 
 
@@ -65,7 +72,7 @@ def _refuse_damage(reader: StoreReader, store: StoreWriter) -> None:
     for name, array in reader.arrays.items():
         if reader.count and name not in store.arrays:
             reader.damage[f"{array.path}/zarr.json"] = range(reader.count)
-        elif array.chunks[0] > 1 and name not in ("axis", "spectral_axis"):
+        elif dimensions(array)[:1] == ["step"] and not has_row_chunks(array):
             reader.column(name)
     if reader.damage:
         raise ValueError(
@@ -88,28 +95,29 @@ def _declare_columns(store: StoreWriter, settings: CampaignSettings, plan: Plan)
     store.grow(settings.budget)
     if "axis" not in store.arrays:
         store.constant("axis", "axis", [axis.name for axis in plan.inputs], str)
-    units = [axis.units for axis in plan.inputs]
-    for name in ("target", "position"):
-        store.declare(name, float, ("axis", len(units)), axis_units=units)
-    for name in ("started", "ended"):
-        store.declare(name, float, **UNIX_TIME)
-    for name in ("reason", "problem"):
-        store.declare(name, str)
-    for name in ("interest", "monitor", "live_share", "measuring_time", *settings.logged):
+    # Users' columns come first, so that they have their names and the store's own give way.
+    for name in (*settings.logged, *settings.scalars, *settings.results):
         store.declare(name, float)
     for name in settings.results:
-        store.declare(name, float)
         store.declare(bound_column(name), bool)
+    units = [axis.units for axis in plan.inputs]
+    for column in COLUMNS:
+        if column.by_axis:
+            store.declare(column.key, column.dtype, {"axis": len(units)}, axis_units=units)
+        else:
+            store.declare(column.key, column.dtype, **column.attrs)
     store.publish()
 
 
 def _attributes(campaign: Campaign, reader: StoreReader) -> dict[str, Any]:
-    settings, features = campaign.settings, campaign.settings.features
+    settings = campaign.settings
+    shown = settings.features_of(settings.main_signal)
     history = reader.attrs.get("campaign_file_history", [])
     if not history or history[-1]["text"] != settings.text:
         history.append({"from_step": reader.count, "text": settings.text})
     limits = (one for one in settings.constraints if one.feature)
     return {
+        "labscout_format": FORMAT,
         "name": settings.name,
         "sample": settings.sample,
         "campaign_file": settings.text,
@@ -118,8 +126,10 @@ def _attributes(campaign: Campaign, reader: StoreReader) -> dict[str, Any]:
         "identity": campaign.identity,
         "inputs": [asdict(axis) for axis in campaign.plan.inputs],
         "features": settings.results,
-        "feature_settings": {name: one.model_dump(mode="json") for name, one in features.items()},
-        "spans": {name: one.span for name, one in features.items() if one.span},
+        "feature_settings": settings.feature_definitions,
+        "spans": {name: one.span for name, one in shown.items() if one.span},
+        "signals": list(settings.signals),
+        "main_signal": settings.main_signal,
         "logged": settings.logged,
         "objectives": settings.objectives,
         "limits": [[one.feature, one.above, one.below] for one in limits],

@@ -15,7 +15,7 @@ import numpy as np
 from ..common.axis import Axis
 from ..search import Box, Pool, Search, Survey, Travel
 from .store import durable
-from .store.reader import SIDE
+from .store.columns import SIDE
 
 
 @dataclass(frozen=True)

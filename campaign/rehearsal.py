@@ -6,13 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from ..common.signals import SPECTRUM
 from ..instruments import AxisSettings, DetectorSettings, InstrumentSettings
 from ..search import STRATEGIES
 from ..search.scoring import Truth
-from ..spectra import SpectralMap
+from ..spectra import Feature, SpectralMap
+from ..spectra.extractor import in_order
 from ..spectra.joint import JointExtractor, Raw
-from .build import make_extractor, make_plan, read_recorded
+from .build import make_plan, read_recorded
 from .config.schema import CampaignSettings, StopWhen
+from .measurements import make_extractor
 
 USUAL = ("discover", "ei", "sobol", "raster")
 ENOUGH = 0.9
@@ -25,8 +28,10 @@ def on_map(settings: CampaignSettings, path: Path | None) -> tuple[CampaignSetti
     source = path or (own and (own.replay or own.simulate))
     if not isinstance(source, Path):
         raise ValueError("A rehearsal needs a recorded map or a finished store: give --map.")
-    if missing := [name for name in settings.results if name not in settings.features]:
+    computed = [*settings.features, *settings.scalars]
+    if missing := [name for name in settings.results if name not in computed]:
         raise ValueError(f"A rehearsal computes {missing[0]!r} from spectra: add it to `features`.")
+    features, main = _features_of_main_signal(settings), settings.main_signal
     recorded = read_recorded(source)
     axes = {
         name: AxisSettings(range=axis.range, units=axis.units)
@@ -34,13 +39,26 @@ def on_map(settings: CampaignSettings, path: Path | None) -> tuple[CampaignSetti
         if name in recorded.position_names
     }
     corrections = {"dark", "reference", "saturation"} | (set() if path else {"calibration"})
-    detector = own and own.detector and own.detector.model_dump(include=corrections)
+    detector = main and settings.signals[main].model_dump(include=corrections)
     replay = InstrumentSettings(
         replay=source.absolute(), axes=axes, detector=DetectorSettings(**(detector or {}))
     )
     changes = {"instrument": replay, "candidates": None, "queue": [], "stop_when": StopWhen()}
     changes |= {"wait_for_votes": None, "failures_in_a_row": settings.budget}
-    return settings.model_copy(update=changes), recorded
+    return settings.model_copy(update=changes | {"features": features}), recorded
+
+
+def _features_of_main_signal(settings: CampaignSettings) -> dict[str, Feature]:
+    """The features that a map's one spectrum gives. Refuses a campaign that needs any other."""
+    own, kept = settings.features_of(settings.main_signal), {}
+    for name in in_order(settings.features, settings.scalars):
+        if name in own and all(needed in kept for needed in own[name].needs):
+            kept[name] = own[name].model_copy(update={"of": None})
+    if lacking := [
+        name for name in (*settings.outcomes, settings.noise) if name and name not in kept
+    ]:
+        raise ValueError(f"A map holds one signal, and {lacking[0]!r} needs another.")
+    return {name: kept[name] for name in own if name in kept}
 
 
 def trials(
@@ -70,7 +88,9 @@ def truth_of(settings: CampaignSettings, recorded: SpectralMap) -> Truth:
     rows = {tuple(point): row for row, point in enumerate(recorded.positions.tolist())}
     points = np.array([point for point in rows if space.index(np.array(point)) is not None])
     spectra = (Raw(point, recorded.spectra[rows[tuple(point)]]) for point in points)
-    extracted = JointExtractor(make_extractor(settings, recorded.axis)).extract_all(spectra)
+    extracted = JointExtractor(make_extractor(settings, SPECTRUM, recorded.axis)).extract_all(
+        spectra
+    )
     blank = dict.fromkeys(settings.features, np.nan)
     found = [extracted[row].values if row in extracted else blank for row in range(len(points))]
     name, sign = next(iter(settings.objectives.items()))

@@ -11,6 +11,7 @@ from ..search import Pool, Search
 from ..spectra.joint import JointExtractor
 from .config.schema import CampaignSettings
 from .events import Logged, Request
+from .store.reader import StoreReader
 
 REASON = "second look"
 BEST_SHARE = 0.1
@@ -25,6 +26,17 @@ def second_looks(log: list[Logged]) -> list[tuple[int, Request]]:
     """The second looks asked for so far, each with the step from which it applied."""
     requests = ((step, event) for step, event in log if isinstance(event, Request))
     return [(step, event) for step, event in requests if event.note.startswith(REASON)]
+
+
+def reason_for(
+    point: np.ndarray, search: Search, log: list[Logged], reader: StoreReader
+) -> str | None:
+    """Why a point is to be measured, if that is for a second look that has not been taken."""
+    for since, look in reversed(second_looks(log)):
+        if search.space.same(np.array(look.point), point):
+            told = reader.column("target", since) if since < reader.count else []
+            return None if any(np.array_equal(point, one) for one in told) else look.note
+    return None
 
 
 def next_look(
@@ -56,7 +68,7 @@ def _that_matter(settings: CampaignSettings, spectra: JointExtractor) -> list[in
     def either_way(name: str) -> np.ndarray:
         return np.array([(one.as_rays[name], one.as_lines[name]) for one in doubts])
 
-    for name in settings.objectives.keys() & settings.features.keys():
+    for name in settings.objectives.keys() & spectra.extractor.features.keys():
         sign = settings.objectives[name]
         values = sign * np.array([row[name] for row in spectra.values.values()])
         values = values[np.isfinite(values)]
@@ -65,7 +77,7 @@ def _that_matter(settings: CampaignSettings, spectra: JointExtractor) -> list[in
         change = (better - worse) / (high - low or np.finfo(np.float32).tiny.item())
         stakes = np.maximum(stakes, np.where(better >= good, change, 0))
     for limit in settings.constraints:
-        if limit.feature and limit.feature in settings.features:
+        if limit.feature and limit.feature in spectra.extractor.features:
             values = either_way(limit.feature)
             met = (values >= limit.bounds[0]) & (values <= limit.bounds[1])
             stakes = np.maximum(stakes, met[:, 0] != met[:, 1])

@@ -13,7 +13,7 @@ def completion(campaign: Campaign) -> str | None:
     rule = settings.stop_when
     if count >= settings.budget:
         return f"the budget of {settings.budget} measurements is spent"
-    if rule.time and campaign.seconds >= rule.time:
+    if rule.time and campaign.rows.seconds >= rule.time:
         return "the time limit is reached"
     if count and rule.value is not None:
         name, sign = next(iter(settings.objectives.items()))

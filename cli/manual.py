@@ -85,6 +85,7 @@ def tell(
     column: Annotated[str | None, typer.Option(help="Which of the export's channels.")] = None,
     table: Annotated[Path | None, typer.Option(help="A table of inputs and results.")] = None,
     failed: Annotated[bool, typer.Option("--failed", help="It could not be measured.")] = False,
+    note: Annotated[str, typer.Option(help="Words to keep with the result.")] = "",
 ) -> None:
     """Store what you measured: values, an exported spectrum, or a table of results."""
     if [bool(values or spectrum), bool(table), failed].count(True) != 1:
@@ -103,6 +104,6 @@ def tell(
             results = [
                 replace(result, spectrum=spectrum and read_spectrum(spectrum, column=column))
             ]
-        manual.tell(campaign, results)
+        manual.tell(campaign, [replace(result, note=note) for result in results])
         console.print(f"Stored {len(results)} new result{'s' * (len(results) != 1)}.")
         print_status(StoreReader(campaign.path))

@@ -54,15 +54,17 @@ def check(
     if acquire:
         from ..report.figures import spectrum_figure
 
-        reading, axis, found = checks.acquire_in_place(settings)
+        spectrum, found = checks.acquire_in_place(settings)
         for name, value in found.values.items():
             bound = " or more: the detector saturated" if name in found.lower_bounds else ""
             console.print(f"  {name}: {found.problems.get(name, f'{value:.6g}{bound}')}")
-        spans = {name: one.span for name, one in settings.features.items() if one.span}
-        label = f"{axis.name} ({axis.units})" if axis.units else axis.name
-        out = file.with_suffix(".spectrum.png")
-        spectrum_figure(reading.axis, reading.spectrum, label, spans, found.values, out)
-        console.print(f"Plot: {out}")
+        if spectrum and (axis := spectrum.axis) and axis.values is not None:
+            shown = settings.features_of(settings.main_signal)
+            spans = {name: one.span for name, one in shown.items() if one.span}
+            label = f"{axis.name} ({axis.units})" if axis.units else axis.name
+            out = file.with_suffix(".spectrum.png")
+            spectrum_figure(axis.values, spectrum.values, label, spans, found.values, out)
+            console.print(f"Plot: {out}")
 
 
 def import_(

@@ -59,7 +59,7 @@ def vote(
         else:
             console.print("Stored. It counts now: in `status`, in a new report, and in any run.")
         return
-    if "spectrum" not in reader.arrays:
+    if reader.main_signal is None:
         raise ValueError(f"{reader.path} holds no spectra to draw.")
     from ..report.figures import vote_sheet
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from ..campaign import events
 from ..campaign.results.status import read_progress
-from ..campaign.store.reader import MEASURED, StoreReader, bound_column
+from ..campaign.store.columns import bound_column
+from ..campaign.store.reader import MEASURED, StoreReader
+from ..common.signals import SpectralAxis
 
 COLUMNS = ("status", "problem", "reason", "interest")
 
@@ -22,8 +24,8 @@ def label(name: str, units: str) -> str:
 
 def spectral_label(reader: StoreReader) -> str:
     """The title of the spectral axis."""
-    attrs: Any = reader.arrays["spectral_axis"].attrs if "spectral_axis" in reader.arrays else {}
-    return label(attrs.get("long_name", "channel"), attrs.get("units", ""))
+    axis = reader.spectral_axis() or SpectralAxis(None)
+    return label(axis.name, axis.units)
 
 
 def read_facts(reader: StoreReader) -> dict[str, Any]:
@@ -42,7 +44,7 @@ def read_facts(reader: StoreReader) -> dict[str, Any]:
         "features": reader.features,
         "objectives": list(reader.objectives.items()),
         "spans": list(reader.attrs.get("spans", {}).items()),
-        "hasSpectra": "spectrum" in reader.arrays,
+        "hasSpectra": reader.main_signal is not None,
         "spectralLabel": spectral_label(reader),
         "struck": sorted(events.struck(said)),
         "votes": events.votes(said),

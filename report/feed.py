@@ -12,8 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..campaign.store.columns import SIDE
 from ..campaign.store.paths import report_path
-from ..campaign.store.reader import SIDE, StoreReader
+from ..campaign.store.reader import StoreReader
 from ..campaign.store.state import State, read_state
 from .beliefs import read_beliefs
 from .facts import read_facts, read_rows, settled

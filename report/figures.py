@@ -62,14 +62,14 @@ def map_png(reader: StoreReader, beliefs: Mapping[str, Any]) -> bytes:
 def vote_sheet(reader: StoreReader, steps: Sequence[int], out: Path) -> None:
     """Draw the spectra of some steps side by side, each under its step number."""
     axis = reader.spectral_axis()
-    if axis is None or not len(steps):
+    if axis is None or axis.values is None or not len(steps):
         raise ValueError(f"{reader.path} holds no spectrum to vote on yet.")
     columns = min(SHEET_COLUMNS, len(steps))
     rows = -(-len(steps) // columns)
     figure = Figure(figsize=(3 * columns, 2 * rows + 0.4), layout="constrained")
     for place, step in enumerate(steps, 1):
         axes = figure.add_subplot(rows, columns, place)
-        _draw(axes, axis, reader.column("spectrum", step, step + 1)[0], reader.attrs["spans"])
+        _draw(axes, axis.values, reader.spectra(step, step + 1)[0], reader.attrs["spans"])
         axes.tick_params(labelsize=7)
         failed = " (failed)" if reader.status[step] == FAILED else ""
         axes.set_title(f"{step}{failed}", loc="left", weight="bold")

@@ -31,13 +31,12 @@ def pack_spectra(
     reader: StoreReader, steps: Iterable[int], most: int | None = None
 ) -> dict[str, Any]:
     """The spectra of some steps, thinned to at most `most` points each. Blank ones are left out."""
-    axis = reader.spectral_axis()
-    if axis is None or "spectrum" not in reader.arrays:
+    if (described := reader.spectral_axis()) is None or (axis := described.values) is None:
         return {"axis": [], "thinned": False, "rows": {}}
     width = 1 if most is None or len(axis) <= most else -(-len(axis) // (most // 2))
     rows = {}
     for run in _runs(steps):
-        spectra = envelope(reader.column("spectrum", run.start, run.stop), width)
+        spectra = envelope(reader.spectra(run.start, run.stop), width)
         for step, spectrum in zip(run, spectra, strict=False):
             if np.isfinite(spectrum).any():
                 rows[step] = _pack(spectrum)

@@ -1,8 +1,8 @@
 """From a raw spectrum to its features."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -21,6 +21,8 @@ class Extracted:
     values: dict[str, float]
     lower_bounds: set[str] = field(default_factory=set)
     problems: dict[str, str] = field(default_factory=dict)
+    corrected: np.ndarray | None = field(default=None, compare=False, repr=False)
+    """The spectrum that they come from, where it was usable and was asked for."""
 
 
 class Extractor:
@@ -37,9 +39,11 @@ class Extractor:
         *,
         dark: Path | None = None,
         reference: Path | None = None,
+        given: Collection[str] = (),
     ) -> None:
+        """`given` names the numbers from elsewhere that features may need."""
         axis = np.asarray(axis, dtype=float)
-        self._features = dict(features)
+        self.features = dict(features)
         self._dark = _correction(dark, axis) if dark else 0.0
         self._gain = _correction(reference, axis) - self._dark if reference else np.ones(axis.size)
         self._gain[self._gain <= 0] = np.nan
@@ -47,9 +51,15 @@ class Extractor:
             raise ValueError(f"the reference {reference} is nowhere above the dark level")
         self._ascending = slice(None, None, -1 if (np.diff(axis) < 0).all() else 1)
         self._axis = axis[self._ascending]
-        self._measures = {name: self._prepare(name) for name in _in_order(features)}
+        self._measures = {name: self._prepare(name) for name in in_order(features, given)}
         self.channels = axis.size
-        self.despikes = any(isinstance(f, RangeFeature) and f.despike for f in features.values())
+        despiking = [
+            isinstance(one, RangeFeature) and one.despike
+            for one in features.values()
+            if isinstance(one, RangeFeature) or not one.needs
+        ]
+        self._hides_rays = all(despiking)
+        self.despikes = self._hides_rays or any(despiking)
 
     def __call__(
         self,
@@ -58,31 +68,48 @@ class Extractor:
         saturated: np.ndarray | None = None,
         monitor: float | None = None,
         rays: Sequence[Spike] | None = None,
+        given: Extracted | None = None,
     ) -> Extracted:
-        """`saturated` masks the channels at the detector's limit; a flat top is found anyway.
+        """The features of a raw spectrum, together with any numbers that are `given`.
 
+        `saturated` masks the channels at the detector's limit; a flat top is found anyway.
         `rays` are the spikes to remove from the corrected spectrum; by default, all of them.
         """
-        raw = _with_gaps(spectrum)
+        raw, result = _with_gaps(spectrum), self._blank(given)
         if problem := self.unusable(raw, monitor):
-            names = self._features
-            return Extracted(dict.fromkeys(names, math.nan), set(), dict.fromkeys(names, problem))
-
-        result = Extracted(dict.fromkeys(self._features, math.nan))
+            result.problems.update(dict.fromkeys(self.features, problem))
+            return result
         with np.errstate(all="ignore"):
             seen = Spectrum(self._axis, self.corrected(raw, monitor), result.values, rays)
             at_limit = clipped_channels(raw) | (False if saturated is None else saturated)
-            at_limit = at_limit[self._ascending]
-            for name in self._measures:
-                try:
-                    result.values[name] = self._measure(name, seen)
-                except Exception as error:
-                    result.problems[name] = str(error)
-                    continue
-                feature = self._features[name]
-                if feature.is_lower_bound(feature.saturates(seen, at_limit), result.lower_bounds):
-                    result.lower_bounds.add(name)
+            self._measure_all(seen, at_limit[self._ascending], result)
+            if rays is None:
+                return result
+            # A spike that some feature sees must stay, so that votes can be cast on it.
+            values = seen.despiked if self._hides_rays else seen.values
+            return replace(result, corrected=values[self._ascending].astype(np.float32))
+
+    def of_numbers(self, given: Extracted) -> Extracted:
+        """Some numbers, with the features that need nothing else."""
+        result, nothing = self._blank(given), np.empty(0)
+        self._measure_all(Spectrum(nothing, nothing, result.values), nothing > 0, result)
         return result
+
+    def _blank(self, given: Extracted | None) -> Extracted:
+        given = given or Extracted({})
+        values = given.values | dict.fromkeys(self.features, math.nan)
+        return Extracted(values, set(given.lower_bounds), dict(given.problems))
+
+    def _measure_all(self, seen: Spectrum, at_limit: np.ndarray, result: Extracted) -> None:
+        for name in self._measures:
+            try:
+                result.values[name] = self._measure(name, seen)
+            except Exception as error:
+                result.problems[name] = str(error)
+                continue
+            feature = self.features[name]
+            if feature.is_lower_bound(feature.saturates(seen, at_limit), result.lower_bounds):
+                result.lower_bounds.add(name)
 
     def corrected(self, spectrum: ArrayLike, monitor: float | None) -> np.ndarray:
         """A usable raw spectrum as features see it, cosmic rays and all."""
@@ -91,7 +118,7 @@ class Extractor:
         return values[self._ascending]
 
     def _prepare(self, name: str) -> Measure:
-        feature, axis = self._features[name], self._axis
+        feature, axis = self.features[name], self._axis
         if feature.span and not feature.channels(axis).any():
             low, high = feature.span
             raise ValueError(
@@ -114,8 +141,8 @@ class Extractor:
         return None
 
     def _measure(self, name: str, spectrum: Spectrum) -> float:
-        for needed in self._features[name].needs:
-            if math.isnan(spectrum.features[needed]):
+        for needed in self.features[name].needs:
+            if math.isnan(spectrum.features.get(needed, math.nan)):
                 raise ValueError(f"it needs {needed}, which failed")
         value = self._measures[name](spectrum)
         if not math.isfinite(value):
@@ -140,15 +167,16 @@ def _correction(path: Path, axis: np.ndarray) -> np.ndarray:
     return values
 
 
-def _in_order(features: Mapping[str, Feature]) -> list[str]:
+def in_order(features: Mapping[str, Feature], given: Collection[str] = ()) -> list[str]:
     """The names, each after those it needs."""
     for name, feature in features.items():
-        if unknown := [needed for needed in feature.needs if needed not in features]:
+        if unknown := [one for one in feature.needs if one not in features and one not in given]:
             raise ValueError(
                 f"feature {name}: there is no feature {unknown[0]}; "
-                f"the features are {', '.join(features)}"
+                f"the features are {', '.join([*features, *given])}"
             )
     try:
-        return list(TopologicalSorter({n: f.needs for n, f in features.items()}).static_order())
+        order = TopologicalSorter({n: f.needs for n, f in features.items()}).static_order()
+        return [name for name in order if name in features]
     except CycleError as error:
         raise ValueError(f"features need each other: {' > '.join(error.args[1])}") from error

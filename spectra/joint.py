@@ -32,7 +32,7 @@ class JointExtractor:
     """Extracts features step by step. A later spectrum can show that an earlier spike is a line."""
 
     def __init__(self, extractor: Extractor) -> None:
-        self._extractor = extractor
+        self.extractor = extractor
         self.lines = Lines(extractor.channels)
         self.values: dict[int, dict[str, float]] = {}
         """The features of each step, as last extracted."""
@@ -43,21 +43,21 @@ class JointExtractor:
 
     def add(self, step: int, raw: Raw) -> None:
         """Take in a step's spectrum as evidence of which spikes are lines."""
-        extractor = self._extractor
+        extractor = self.extractor
         if extractor.despikes and not extractor.unusable(raw.spectrum, raw.monitor):
             values, lowest = extractor.corrected(raw.spectrum, raw.monitor), raw.lowest_repeat
             lowest = None if lowest is None else extractor.corrected(lowest, raw.monitor)
             self.outdated |= self.lines.add(step, np.asarray(raw.point, float), values, lowest)
 
-    def extract(self, step: int, raw: Raw) -> Extracted:
+    def extract(self, step: int, raw: Raw, given: Extracted | None = None) -> Extracted:
         """The features of a step that was added, by all the evidence so far."""
         verdicts = self.lines.verdicts(step)
 
         def keeping(shares: list[float]) -> Extracted:
             pairs = zip(verdicts, shares, strict=True)
             rays = [one.spike.leaving(share) for one, share in pairs if share < 1]
-            return self._extractor(
-                raw.spectrum, saturated=raw.saturated, monitor=raw.monitor, rays=rays
+            return self.extractor(
+                raw.spectrum, saturated=raw.saturated, monitor=raw.monitor, rays=rays, given=given
             )
 
         shares = [one.share for one in verdicts]

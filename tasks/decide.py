@@ -48,7 +48,7 @@ def wait(session: Session) -> None:
             noticed = True
             session.notify("needs a person", obstacle.why)
         time.sleep(0.1)
-    session.campaign.timed_from = time.time()
+    session.campaign.rows.timed_from = time.time()
     if not session.result:
         session.enter("running", "")
 

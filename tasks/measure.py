@@ -31,14 +31,12 @@ def set_up(session: Session) -> None:
             travel = (
                 {"speeds": list(speeds), **pace} if speeds and campaign.settings.travel else None
             )
-            session.write(
-                campaign.check_instrument, instrument.exposure, instrument.spectral_axis, travel
-            )
+            session.write(campaign.check_instrument, instrument.describe(), travel)
             session.is_checked = True
         if campaign.calibration is None or not campaign.count:
             session.write(campaign.keep_calibration, instrument.calibration())
-        instrument.expect(campaign.axis, campaign.identity["exposure"], campaign.calibration or {})
-        campaign.timed_from = time.time()
+        instrument.expect(campaign.expected_signals(), campaign.calibration or {})
+        campaign.rows.timed_from = time.time()
     except Held as hold:
         session.note_hold(hold)
     except Unreachable as fault:
@@ -57,7 +55,7 @@ def move(session: Session, pick: Pick) -> None:
 
 @step
 def acquire(session: Session, pick: Pick) -> Reading:
-    """Take a spectrum. After a fault the stage may be anywhere, so a retry moves first."""
+    """Take a reading. After a fault the stage may be anywhere, so a retry moves first."""
     if not session.is_set_up:
         raise Unwanted("the instrument was shut meanwhile")
     if not session.is_in_place:

@@ -1,6 +1,6 @@
 """The tasks that commit a measurement."""
 
-from ..campaign.derived import derived_columns
+from ..campaign.derived import problem_of
 from ..instruments import Reading
 from ..search import Pick
 from .retries import step
@@ -9,8 +9,8 @@ from .session import Session
 
 @step
 def record(session: Session, reading: Reading) -> None:
-    """Put the raw spectrum on disk before anything is computed from it."""
-    session.write(session.campaign.record, reading, session.instrument.spectral_axis)
+    """Put the raw signals on disk before anything is computed from them."""
+    session.write(session.campaign.record, reading)
 
 
 @step
@@ -19,7 +19,7 @@ def extract_features(session: Session, pick: Pick, reading: Reading) -> None:
     found = session.campaign.extract(reading)
     session.finish_work_ahead()
     succeeded = session.write(session.campaign.finish_step, pick.point, found, reading)
-    session.count_step(None if succeeded else derived_columns(found)["problem"])
+    session.count_step(None if succeeded else problem_of(found))
 
 
 @step

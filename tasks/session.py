@@ -188,7 +188,7 @@ class Session:
                 time.sleep(1)
             else:
                 if stuck:
-                    self.campaign.timed_from = time.time()
+                    self.campaign.rows.timed_from = time.time()
                     self.enter("running", "")
                 return result
 

@@ -50,6 +50,9 @@ def json_schema() -> Schema:
         definitions |= own.pop("$defs", {}) | {model.__name__: own}
     kinds = [{"$ref": f"#/$defs/{model.__name__}"} for model in DETECTORS.values()]
     definitions["InstrumentSettings"]["properties"]["detector"]["anyOf"] = kinds
+    definitions["InstrumentSettings"]["properties"]["detectors"]["additionalProperties"] = {
+        "anyOf": kinds
+    }
     del definitions["DetectorSettings"]
     return schema
 

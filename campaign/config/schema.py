@@ -1,6 +1,7 @@
 """What a campaign file may say."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn, Self
 
@@ -16,8 +17,9 @@ from pydantic import (
 )
 
 from ...common.options import Options
+from ...common.signals import SPECTRUM
 from ...common.spelling import nearest
-from ...instruments import InstrumentSettings, Writes
+from ...instruments import DetectorSettings, InstrumentSettings, Writes
 from ...search import (
     DEFAULT_STRATEGY,
     MAX_BUDGET,
@@ -28,9 +30,11 @@ from ...search import (
     Strategy,
 )
 from ...spectra import FEATURES, Feature
+from ...spectra.by_signal import signal_of
+from ...spectra.extractor import in_order
+from ..store.columns import RESERVED, SIDE, array_name, bound_column, signal_dimensions
 from ..store.ownership import Owner
 from ..store.paths import beside
-from ..store.reader import COLUMNS, SIDE, array_name, bound_column
 from .schedule import Duration, Schedule
 
 if TYPE_CHECKING:
@@ -115,9 +119,9 @@ class CampaignSettings(Options):
     features: dict[Name, AnyFeature] = {}
     """Numbers to compute from each spectrum, by name."""
     maximize: Names = []
-    """The feature to make large; several for `pareto`."""
+    """The feature or scalar signal to make large; several for `pareto`."""
     minimize: Names = []
-    """The feature to make small; several for `pareto`."""
+    """The feature or scalar signal to make small; several for `pareto`."""
     noise: Name | None = None
     """A feature that gives each measurement's standard deviation. By default it is learned."""
     constraints: list[Constraint] = []
@@ -201,9 +205,54 @@ class CampaignSettings(Options):
         return list(self.instrument.log) if self.instrument else []
 
     @property
+    def signals(self) -> dict[str, DetectorSettings]:
+        """Each signal's name, with its detector's options. A person's is `spectrum`."""
+        return (self.instrument and self.instrument.signals) or {SPECTRUM: DetectorSettings()}
+
+    @property
+    def scalars(self) -> list[str]:
+        """The signals that are one number each."""
+        return [name for name, detector in self.signals.items() if not detector.dimensions]
+
+    def signal_of(self, feature: str) -> str | None:
+        """The signal that a feature reads, or None if it needs only scalars."""
+        dimensions = {name: detector.dimensions for name, detector in self.signals.items()}
+        return signal_of(feature, self.features, dimensions)
+
+    def features_of(self, signal: str | None) -> dict[str, Feature]:
+        """The features that read a signal."""
+        return {name: one for name, one in self.features.items() if self.signal_of(name) == signal}
+
+    @property
+    def main_signal(self) -> str | None:
+        """The signal whose spectra the search is told: the first objective's, if it has one."""
+        read = (
+            self.signal_of(name)
+            for name in (*self.outcomes, *self.features)
+            if name in self.features
+        )
+        spectral = [name for name in self.signals if name not in self.scalars]
+        simplest = sorted(spectral, key=lambda name: self.signals[name].dimensions)
+        return next(filter(None, chain(read, simplest)), None)
+
+    @property
+    def used_spectra(self) -> list[str]:
+        """The signals that a feature reads or the search is told."""
+        used = {self.main_signal, *map(self.signal_of, self.features)}
+        return [name for name in self.signals if name in used]
+
+    @property
+    def feature_definitions(self) -> dict[str, dict[str, Any]]:
+        """Each feature's settings, as a store keeps them."""
+        return {
+            name: one.model_dump(mode="json", exclude=None if one.of else {"of"})
+            for name, one in self.features.items()
+        }
+
+    @property
     def is_manual(self) -> bool:
         """Whether a person does the measuring, with `suggest` and `tell`."""
-        return not (self.instrument and (self.instrument.stand_in or self.instrument.detector))
+        return not (self.instrument and self.instrument.signals)
 
     @property
     def placement(self) -> Queued | None:
@@ -232,9 +281,12 @@ class CampaignSettings(Options):
         if both := set(self.maximize) & set(self.minimize):
             _refuse(("minimize",), f"{both.pop()!r} is also maximised")
         for name in self.results:
-            if name not in self.features and not self.is_manual:
-                why = f"there is no feature {name!r}{nearest(name, self.features)}"
+            if name not in (known := [*self.features, *self.scalars]) and not self.is_manual:
+                why = f"there is no feature {name!r}{nearest(name, known)}"
+                if name in self.signals:
+                    why = f"{name} is not one number; name a feature that has `of: {name}`"
                 _refuse(self._where_named(name), why)
+        self._check_features()
         for block in self.notify:
             if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9-]+", block):
                 _refuse(("notify",), f"write {block!r} as type/name, such as slack-webhook/lab")
@@ -254,15 +306,29 @@ class CampaignSettings(Options):
         key = next((k for k in ("maximize", "minimize") if result in getattr(self, k)), None)
         return (key or ("noise" if result == self.noise else "constraints"),)
 
+    def _check_features(self) -> None:
+        keys: tuple[str, ...] = ("features",)
+        try:
+            for name in in_order(self.features, self.scalars):
+                keys = ("features", name)
+                self.signal_of(name)
+        except ValueError as error:
+            _refuse(keys, str(error))
+
     def _check_names(self) -> None:
         """Each name must serve as a column, and as a folder on a disk that ignores letter case."""
         axes = self.instrument.axes if self.instrument else ()
+        signals = [name for name in self.signals if name != SPECTRUM or name in self.scalars]
+        results = (name for name in self.results if name in self.features or name not in signals)
         named = [
+            *((name, ("instrument", "detectors", name)) for name in signals),
             *((name, ("instrument", "axes", name)) for name in axes),
             *((name, ("instrument", "log", name)) for name in self.logged),
-            *((name, self._where_named(name)) for name in self.results),
+            *((name, self._where_named(name)) for name in results),
         ]
-        taken = {array_name(name): name for name in (*COLUMNS, SIDE, "zarr.json")}
+        dimensions = [dimension for name in signals for dimension in signal_dimensions(name)]
+        own = (*RESERVED, *dimensions, SIDE, "zarr.json")
+        taken = {array_name(name.casefold()): name for name in own}
         for name, keys in named:
             folder = array_name(name.casefold())
             other = taken.get(folder, name)

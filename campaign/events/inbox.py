@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..store import durable
-from ..store.reader import SIDE
+from ..store.columns import SIDE
 from .kinds import EVENT, AnyEvent, Logged, exclusions
 
 

@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 
 from ...common.axis import Axis, describe
-from ...instruments import Reading, SpectralAxis, axis_change
+from ...common.signals import Signal, SpectralAxis
+from ...instruments import Reading, axis_change
 from ...instruments.layout import within
 from ...search import Exhausted
 from ...spectra import Extracted
 from .. import events
-from ..build import make_extractor
 from ..campaign import Campaign
+from ..measurements import axis_values, make_extractor
 from ..results.export import point_columns
 from ..stopping import completion, unless_all_failed
 from ..store.state import set_state
+from ..suggestions import answers
 from .tables import Table, match, number, parse
 
 
@@ -29,24 +31,15 @@ class Result:
     values: dict[str, float] = field(default_factory=dict)
     spectrum: tuple[np.ndarray, np.ndarray] | None = None
     """Its axis and its values."""
-
-
-def _answers(campaign: Campaign) -> dict[int, tuple[events.Suggestion, int | None]]:
-    """Each suggestion by its number, which counts from 1, with the step that answered it."""
-    told = dict(enumerate(campaign.stored().column("target").tolist()))
-    suggested = [(step, one) for step, one in campaign.log if isinstance(one, events.Suggestion)]
-    answers = {}
-    for label, (since, one) in enumerate(suggested, 1):
-        step = next((n for n, point in told.items() if n >= since and point == one.point), None)
-        answers[label] = one, step
-        if step is not None:
-            del told[step]
-    return answers
+    suggestion: int | None = None
+    """The id of the suggestion that it answers. By default, any that is pending at the point."""
+    note: str = ""
 
 
 def pending(campaign: Campaign) -> dict[int, events.Suggestion]:
     """The suggestions that await a result, by their number."""
-    return {label: one for label, (one, step) in _answers(campaign).items() if step is None}
+    suggested = answers(campaign.stored(), campaign.log)
+    return {label: one for label, (one, step) in suggested.items() if step is None}
 
 
 def suggest(campaign: Campaign, count: int) -> dict[int, events.Suggestion]:
@@ -97,7 +90,7 @@ def typed_result(campaign: Campaign, values: list[str], label: int | None, at: l
             raise ValueError(f"Too many values: give one each for {', '.join(names)}.")
         told[name] = number(name, text)
     point = _typed_point(campaign.plan.inputs, at) if at else _pending_point(campaign, label)
-    return Result(point, told)
+    return Result(point, told, suggestion=None if at else label)
 
 
 def _typed_point(inputs: list[Axis], words: list[str]) -> np.ndarray:
@@ -123,7 +116,8 @@ def _pending_point(campaign: Campaign, label: int | None) -> np.ndarray:
 
 def tabled_results(campaign: Campaign, path: Path) -> list[Result]:
     """The filled-in rows of a table such as `suggest --csv` writes, less those told before."""
-    settings, answers, reader = campaign.settings, _answers(campaign), campaign.stored()
+    settings, reader = campaign.settings, campaign.stored()
+    suggested = answers(reader, campaign.log)
     table = Table(path, like=settings.candidates)
     points = table.points(campaign.plan.inputs)
     names = [name for name in settings.results if name in settings.outcomes or table.has(name)]
@@ -135,7 +129,7 @@ def tabled_results(campaign: Campaign, path: Path) -> list[Result]:
         if np.isnan(row).all():
             continue
         if not np.isnan(label):
-            suggestion, step = answers.get(label, (None, None))
+            suggestion, step = suggested.get(label, (None, None))
             if label in seen or not (suggestion and np.allclose(point, suggestion.point, 1e-4, 0)):
                 raise ValueError(
                     f"{path}: id {label:g} is there twice, or was not suggested with these inputs. "
@@ -150,7 +144,8 @@ def tabled_results(campaign: Campaign, path: Path) -> list[Result]:
             if step is not None:
                 continue
             point = np.array(suggestion.point)
-        results.append(Result(point, dict(zip(names, row.tolist(), strict=True))))
+        told = dict(zip(names, row.tolist(), strict=True))
+        results.append(Result(point, told, suggestion=None if np.isnan(label) else int(label)))
     return results
 
 
@@ -159,14 +154,17 @@ def tell(campaign: Campaign, results: list[Result]) -> None:
     campaign.take_inbox()
     readings = [_checked(campaign, result) for result in results]
     for result, reading in zip(results, readings, strict=True):
-        suggested = {tuple(one.point): one for one in pending(campaign).values()}
-        if suggestion := suggested.get(tuple(result.point)):  # It was under way since then.
+        waiting, reason = pending(campaign), "chosen by a person"
+        there = (label for label, one in waiting.items() if one.point == result.point.tolist())
+        label = result.suggestion if result.suggestion in waiting else next(there, None)
+        if label:  # It was under way since it was suggested.
             last = campaign.stored().column("ended", max(0, campaign.count - 1))
-            campaign.timed_from = float(np.fmax.reduce(last, initial=suggestion.time))
-        campaign.begin_step(result.point, suggestion.reason if suggestion else "chosen by a person")
+            campaign.rows.timed_from = float(np.fmax.reduce(last, initial=waiting[label].time))
+            reason = waiting[label].reason
+        campaign.begin_step(result.point, reason, suggestion=label, note=result.note)
         found = Extracted({})
         if reading:
-            campaign.record(reading, SpectralAxis(reading.axis, "spectral axis"))
+            campaign.record(reading)
             found = campaign.extract(reading)
         for name in set(campaign.settings.outcomes) - set(found.values) | set(result.values):
             if np.isfinite(value := result.values.get(name, np.nan)):
@@ -202,8 +200,12 @@ def _checked(campaign: Campaign, result: Result) -> Reading | None:
     if result.spectrum is None:
         return None
     axis, spectrum = result.spectrum
-    if change := axis_change(campaign.axis, axis):
+    name, *others = settings.signals
+    stored = campaign.rows.signals.get(name)
+    if others or (stored and (stored.dtype or stored.dimensions != 1)):
+        raise ValueError("A told spectrum cannot stand for these `detectors`. Tell the values.")
+    if change := axis_change(axis_values(stored), axis):
         raise ValueError(f"The spectrum does not fit the store: {change}.")
-    make_extractor(settings, axis)
-    saturated = np.zeros(len(axis), dtype=bool)
-    return Reading(result.point, spectrum.astype(float), axis, saturated, np.nan, time.time())
+    make_extractor(settings, name, axis)
+    signal = Signal(spectrum.astype(float), SpectralAxis(axis, "spectral axis"))
+    return Reading(result.point, {name: signal}, None, np.nan, time.time())

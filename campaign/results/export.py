@@ -5,7 +5,8 @@ import pandas as pd
 
 from ...common.axis import Axis
 from ..events import struck, votes
-from ..store.reader import StoreReader, bound_column
+from ..store.columns import COLUMNS, LIVE_SHARE, SUGGESTION, Key, Own, bound_column
+from ..store.reader import StoreReader
 from .findings import Findings, read_said
 
 
@@ -41,9 +42,17 @@ def as_table(reader: StoreReader, findings: Findings) -> pd.DataFrame:
     for name in map(bound_column, reader.features):
         if (marks := reader.column(name)).any():
             add(name, marks)
-    for name in ("monitor", "live_share", *reader.attrs["logged"]):
-        if name in reader.arrays and np.isfinite(values := reader.column(name)).any():
-            add(name, values)
+    details: list[Key] = [name for name, signal in reader.signals.items() if not signal.dimensions]
+    details += [column.key for column in COLUMNS if column.exported]
+    details += [*map(LIVE_SHARE.key, reader.signals), *reader.attrs["logged"]]
+    for key in details:
+        if key in reader.arrays and key not in reader.features:
+            values, name = reader.column(key), key.name if isinstance(key, Own) else key
+            if values.dtype.kind != "f":
+                if any(values):
+                    add(name, values.tolist())
+            elif np.isfinite(values).any():
+                add(name, pd.array(values, dtype="Int64") if key == SUGGESTION else values)
     if cast := votes(said):
         words = {step: "good" if good else "bad" for step, good in cast.items()}
         add("vote", [words.get(step) for step in range(reader.count)])

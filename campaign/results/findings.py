@@ -20,7 +20,8 @@ from ...common.axis import Axis
 from ...common.numbers import percent
 from .. import events
 from ..store import durable
-from ..store.reader import OK, SIDE, StoreReader, bound_column
+from ..store.columns import SIDE, bound_column
+from ..store.reader import OK, StoreReader
 
 if TYPE_CHECKING:
     from ..follow import Follower

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .reader import SIDE
+from .columns import SIDE
 
 logger = logging.getLogger(__name__)
 _last_errors: dict[tuple[Path, str], str] = {}

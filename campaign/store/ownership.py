@@ -13,8 +13,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from .columns import SIDE
 from .paths import STAMP, beside, numbered, relatives
-from .reader import SIDE, read_attributes
+from .reader import read_attributes
 
 CAMPAIGN = "campaign"
 """The entry of a store's identity that holds its owner's `signature`."""

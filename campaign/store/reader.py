@@ -5,51 +5,40 @@ A row exists once its `status` is set; whatever else lies past the last such row
 
 import copy
 import json
-import warnings
-from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import quote
+from typing import Any, Self
 
 import numpy as np
 import zarr
 
 from ...common.axis import Axis
+from ...common.signals import SPECTRUM, Description, SpectralAxis
+from .columns import COLUMNS, CORRECTED, REDUCED, Key, Own, axis_key
 
-if TYPE_CHECKING:
-    import xarray
-
-    from ...spectra.joint import Raw
-
-FORMAT = 1
+FORMAT = 2
 ROWS_PER_CHUNK = 64
-"""Of every column but the spectra, which have a chunk each."""
-SIDE = "labscout"
-"""The folder inside a store for what is not an array: lock, state, plan, checkpoint, events."""
-
+"""Of every column but the spectra and frames, which have a chunk each."""
 MEASURED, OK, FAILED, DAMAGED = "measured", "ok", "failed", "damaged"
-COLUMNS = (
-    *("status", "problem", "reason", "interest", "target", "position", "started", "ended"),
-    *("spectrum", "saturated", "monitor", "step", "axis", "channel", "spectral_axis"),
-    *("measuring_time", "live_share"),
-    "lowest_repeat",
-)
-"""The store's own names, which no feature or logged PV may take."""
-
-
-def array_name(column: str) -> str:
-    """A column's name in the store: a table's heading may hold anything, a Zarr name may not."""
-    name = quote(column, safe=" ()[]:+,=").replace(".", "%2E")
-    return f"%5F{name[1:]}" if name.startswith("__") else name
+IN_EVERY_ROW = {column.key for column in COLUMNS if column.in_every_row}
 
 
 def dimensions(array: zarr.Array) -> list[str]:
-    return list(getattr(array.metadata, "dimension_names", ()))
+    return list(getattr(array.metadata, "dimension_names", None) or ())
 
 
-def bound_column(feature: str) -> str:
-    """The column that marks where the detector saturated inside a feature's range."""
-    return f"{feature}_is_lower_bound"
+def has_row_chunks(array: zarr.Array) -> bool:
+    """Whether a column has a chunk for each step."""
+    return array.chunks[0] == 1
+
+
+def columns_of(group: zarr.Group) -> dict[Key, zarr.Array]:
+    """A store's arrays, less any that labscout did not make."""
+    return {
+        Own(str(array.attrs["own"])) if "own" in array.attrs else str(array.attrs["column"]): array
+        for _, array in group.arrays()
+        if "column" in array.attrs
+    }
 
 
 def read_attributes(path: Path) -> dict[str, Any]:
@@ -79,7 +68,7 @@ class StoreReader:
         read_attributes(self.path)
         group = zarr.open_group(self.path, mode="r")
         self.attrs: dict[str, Any] = dict(group.attrs)
-        self.arrays = {str(array.attrs["column"]): array for _, array in group.arrays()}
+        self.arrays = columns_of(group)
         self.damage: dict[str, range] = {}
         """Each unreadable chunk met so far, with the steps it held."""
         status = self._read("status", 0, self.arrays["status"].shape[0])
@@ -103,7 +92,7 @@ class StoreReader:
         return type(self)(self.path)
 
     def first(self, count: int) -> Self:
-        """The record of no more than the first `count` rows."""
+        """A reader of no more than the first `count` rows."""
         part = copy.copy(self)
         part.count, part.status = min(count, self.count), self.status[:count]
         return part
@@ -121,21 +110,96 @@ class StoreReader:
         """The features sought, each with +1 if maximised and -1 if minimised."""
         return self.attrs["objectives"]
 
-    def column(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
-        """Committed rows of one column. Those of a damaged chunk are blank (NaN, or empty)."""
+    @property
+    def format(self) -> int:
+        return self.attrs["labscout_format"]
+
+    @cached_property
+    def signals(self) -> dict[str, Description]:
+        """The signals that rows hold. A `dtype` is given unless it is float64, which takes any."""
+        found = {}
+        for name in self.attrs.get("signals", [SPECTRUM]) if self.count else ():
+            array = self.arrays.get(name)
+            if array is None or (array.ndim == 1 and not self.has_signals().any()):
+                continue
+            axis, dtype = None, None if array.dtype == float else array.dtype.name
+            if array.ndim > 1:
+                channels = self.arrays[axis_key(name)]
+                labels = (str(channels.attrs[label]) for label in ("long_name", "units"))
+                axis = SpectralAxis(np.asarray(channels[:]), *labels)
+            units = str(array.attrs.get("units", ""))
+            found[name] = Description(array.ndim - 1, array.shape[1:], dtype, axis, units)
+        return found
+
+    @property
+    def main_signal(self) -> str | None:
+        """The signal whose spectra the search is told and pages show, once there are any."""
+        name = self.attrs.get("main_signal", SPECTRUM)
+        return name if name in self.signals else None
+
+    def spectral_axis(self) -> SpectralAxis | None:
+        """The axis of the main signal."""
+        return self.signals[self.main_signal].axis if self.main_signal else None
+
+    def stages(self) -> list[Self]:
+        """The stores of the campaign's follow-up stages, in order."""
+        return [type(self)(self.path / link["path"]) for link in self.attrs.get("stages", [])]
+
+    def parent(self) -> Self | None:
+        """The store of which this is a stage, unless it is none or has been copied out of it."""
+        if not (link := self.attrs.get("parent")):
+            return None
+        here = self.path.resolve()
+        path = (here / link["path"]).resolve()
+        stages = read_attributes(path).get("stages", []) if (path / "zarr.json").exists() else []
+        return type(self)(path) if any(path / one["path"] == here for one in stages) else None
+
+    def column(self, key: Key, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Committed rows of one column. Those of a damaged chunk are blank: NaN, 0 or empty."""
         stop = self.count if stop is None else min(stop, self.count)
-        values = self._read(name, start, stop)
+        values = self._read(key, start, stop)
         expected = np.zeros(0, int)  # Zarr reads a chunk that is gone as blank, with no error.
-        if name in ("target", "reason", "ended"):
+        if key in IN_EVERY_ROW:
             expected = np.arange(start, stop, ROWS_PER_CHUNK)
-        elif name == "spectrum" and (blank := np.isnan(values).all(axis=1)).any():
-            expected = start + np.flatnonzero(
-                blank & np.isfinite(self._read("started", start, stop))
-            )
+        elif values.ndim > 1 and key in self.attrs.get("signals", [SPECTRUM]):
+            expected = start + np.flatnonzero(self.has_signals(start, stop))
         for step in expected.tolist():
-            if not self._exists(name, step):
-                self._note_damage(name, step)
+            if not self._exists(key, step):
+                self._note_damage(key, step)
         return values
+
+    @cached_property
+    def _was_read(self) -> np.ndarray:
+        return np.isfinite(self.column("position")[:, 0]) | np.isfinite(self.column("started"))
+
+    def has_signals(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """A mask of the steps that have a reading: they neither failed, nor were told as values."""
+        return self._was_read[: self.count][start:stop]
+
+    def spectra(
+        self, start: int = 0, stop: int | None = None, signal: str | None = None
+    ) -> np.ndarray:
+        """The raw spectra of a signal, by default the main one, as floats. No frame is read.
+
+        A step that has none is all NaN.
+        """
+        signal = signal or self.main_signal or SPECTRUM
+        array, measured = self.arrays[signal], self.has_signals(start, stop)
+        key = signal if array.ndim == 2 else REDUCED.key(signal)
+        if key not in self.arrays:
+            return np.full((len(measured), array.shape[-1]), np.nan)
+        spectra = self.column(key, start, stop).astype(float, copy=False)
+        if self.arrays[key].dtype.kind != "f":
+            lost = [self.is_lost(key, start + row) for row in range(len(spectra))]
+            spectra[~measured | np.array(lost, bool)] = np.nan
+        return spectra
+
+    def corrected_spectra(self, start: int = 0, stop: int | None = None) -> np.ndarray | None:
+        """The spectra that the search is told. In format 1 those were the raw ones."""
+        if not (signal := self.main_signal):
+            return None
+        key = signal if self.format == 1 else CORRECTED.key(signal)
+        return self.column(key, start, stop) if key in self.arrays else None
 
     def points(self) -> np.ndarray:
         """Where each step was, (steps, inputs): the read-back, or the target if it has none."""
@@ -149,26 +213,7 @@ class StoreReader:
         target = self._read("target", self.count, self.count + 1)[0]
         return None if np.isnan(target).any() else target
 
-    def raw_spectra(self, start: int = 0, stop: int | None = None) -> Iterator["Raw"]:
-        """What each step's features are computed from."""
-        from ...spectra.joint import Raw
-
-        scales = [name for name in ("monitor", "live_share") if name in self.arrays]
-        divisors = np.nanprod([self.column(name, start, stop) for name in scales], axis=0)
-        columns = (self.column(name, start, stop) for name in ("target", "spectrum", "saturated"))
-        rows = zip(*columns, divisors.tolist(), strict=True)
-        repeated = "lowest_repeat" in self.arrays
-        lowest = self.column("lowest_repeat", start, stop) if repeated else None
-        for row, (point, spectrum, saturated, divisor) in enumerate(rows):
-            least = None if lowest is None or np.isnan(lowest[row]).all() else lowest[row]
-            yield Raw(point, spectrum, saturated, divisor, least)
-
-    def spectral_axis(self) -> np.ndarray | None:
-        """The axis that all spectra share, once there is one."""
-        array = self.arrays.get("spectral_axis")
-        return None if array is None or not self.count else np.asarray(array[:])
-
-    def _read(self, name: str, start: int, stop: int) -> np.ndarray:
+    def _read(self, name: Key, start: int, stop: int) -> np.ndarray:
         array = self.arrays[name]
         try:
             return np.asarray(array[start:stop])
@@ -182,18 +227,26 @@ class StoreReader:
             self._note_damage(name, start)
             return np.full((stop - start, *array.shape[1:]), array.fill_value, array.dtype)
 
-    def _chunk(self, name: str, step: int) -> str:
+    def _chunk(self, name: Key, step: int) -> str:
         array = self.arrays[name]
         index = (step // array.chunks[0], *[0] * (array.ndim - 1))
         return f"{array.path}/{array.metadata.encode_chunk_key(index)}"
 
-    def _exists(self, name: str, step: int) -> bool:
+    def _exists(self, name: Key, step: int) -> bool:
         return (self.path / self._chunk(name, step)).exists()
 
-    def _note_damage(self, name: str, step: int) -> None:
+    def _note_damage(self, name: Key, step: int) -> None:
         length, rows = self.arrays[name].chunks[0], self.arrays[name].shape[0]
         first = step - step % length
         self.damage[self._chunk(name, step)] = range(first, min(first + length, rows))
+
+    def is_lost(self, key: Key, step: int) -> bool:
+        """Whether a step's chunk of a column has been found damaged."""
+        return bool(self.damage) and self._chunk(key, step) in self.damage
+
+    def forget_damage(self, key: Key, step: int) -> bool:
+        """Take a chunk that is to be written anew off the list, and say whether it was on it."""
+        return self.is_lost(key, step) and bool(self.damage.pop(self._chunk(key, step)))
 
     def damage_report(self) -> str:
         """The damaged chunks met so far, in words."""
@@ -203,25 +256,3 @@ class StoreReader:
             for chunk, steps in self.damage.items()
         ]
         return "; ".join([*named[:5], *[f"so are {len(named) - 5} more"] * (len(named) > 5)])
-
-
-def load(store: str | Path) -> "xarray.Dataset":
-    """A campaign's committed rows, in memory, along `step`.
-
-    A damaged chunk is named in a warning and reads as blank; everything else is still returned.
-    """
-    import xarray
-
-    reader = StoreReader(store)
-    variables = {}
-    for name, array in reader.arrays.items():
-        dims = dimensions(array)
-        values = reader.column(name) if dims[0] == "step" else np.asarray(array[:])
-        attrs = {key: value for key, value in array.attrs.items() if key != "column"}
-        variables[name] = xarray.Variable(
-            dims, reader.status if name == "status" else values, attrs
-        )
-    if reader.damage:
-        warnings.warn(f"{reader.damage_report()}. The rest was read.", stacklevel=2)
-    data = xarray.Dataset(variables, {"step": np.arange(reader.count)}, reader.attrs)
-    return xarray.decode_cf(data, decode_timedelta=False).load()

@@ -9,8 +9,8 @@ import psutil
 from pydantic import BaseModel, Field
 
 from . import durable
+from .columns import SIDE
 from .log import logging_errors
-from .reader import SIDE
 
 if TYPE_CHECKING:
     from ...instruments import InstrumentSettings

@@ -23,26 +23,20 @@ from typing import Any
 import filelock
 import numpy as np
 import zarr
-from zarr.codecs import Crc32cCodec
+from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.core.buffer import Buffer
 from zarr.errors import ZarrUserWarning
 from zarr.storage import LocalStore
 
 from . import durable
-from .reader import (
-    FORMAT,
-    ROWS_PER_CHUNK,
-    SIDE,
-    StoreReader,
-    array_name,
-    dimensions,
-    read_attributes,
-)
+from .columns import SIDE, Key, Own, SignalColumn, array_name
+from .reader import FORMAT, ROWS_PER_CHUNK, StoreReader, columns_of, dimensions, read_attributes
 from .state import ACTIVE, read_state
 
 HEAD_START = 0.05
 """Seconds for which a write behind leaves the interpreter to the next decision and move."""
-BLANK = {float: np.nan, str: "", bool: False}
+BLANK = {"f": np.nan, "U": "", "b": False, "i": 0, "u": 0}
+"""What a row starts as, by the kind of its type."""
 
 
 class Busy(ValueError):
@@ -116,13 +110,15 @@ class StoreWriter:
         held = Path(f"/proc/self/fd/{self._descriptor}")  # On Linux, the folder under any name.
         self._files = SyncedStore(held if held.exists() else path)
         self._is_closed = False
-        self._backlog: deque[tuple[int, Mapping[str, Any], str | None]] = deque()
+        self._backlog: deque[tuple[int, Mapping[Key, Any], str | None]] = deque()
         self._needed = threading.Event()
         self._behind = ThreadPoolExecutor(1, "store")
         self._columns = ThreadPoolExecutor(8, "column")
         self._group = zarr.open_group(self._files, mode="r+", use_consolidated=False)
         with _quietly():
-            self.arrays = {str(array.attrs["column"]): array for _, array in self._group.arrays()}
+            self.arrays = columns_of(self._group)
+            self._folders = {name.casefold() for name in self._group}
+        self._has_unpublished = False
         self.capacity = max((array.shape[0] for array in self._by_step().values()), default=1)
 
     @property
@@ -133,60 +129,86 @@ class StoreWriter:
             self._path = now
         return self._path
 
-    def _by_step(self) -> dict[str, zarr.Array]:
-        return {
-            name: array for name, array in self.arrays.items() if dimensions(array)[0] == "step"
-        }
+    def _by_step(self) -> dict[Key, zarr.Array]:
+        return {key: one for key, one in self.arrays.items() if dimensions(one)[:1] == ["step"]}
 
     def recover(self, reader: StoreReader) -> None:
         """Clear what a killed writer left: partial files, unpublished arrays, half a row."""
-        for partial in self.path.rglob("*.partial"):
-            if partial.parent.name != "inbox":
-                partial.unlink(missing_ok=True)
-        for name in set(self.arrays) - set(reader.arrays if reader.count else ["status"]):
-            del self._group[self.arrays.pop(name).basename]
+        for partial in (*self.path.glob("*.partial"), *self.path.glob("*/*.partial")):
+            partial.unlink(missing_ok=True)
+        for key in set(self.arrays) - set(reader.arrays if reader.count else ["status"]):
+            folder = self.arrays.pop(key).basename
+            del self._group[folder]
+            self._folders.discard(folder.casefold())
         self.grow(reader.count)
         if reader.count < self.capacity:
-            self.write(
-                reader.count, {name: one.fill_value for name, one in self._by_step().items()}
-            )
+            blank = {key: array.fill_value for key, array in self._by_step().items()}
+            self.write(reader.count, blank)
 
     def declare(
-        self, name: str, kind: type, across: tuple[str, int] | None = None, /, **attrs: Any
+        self, key: Key, dtype: Any, across: Mapping[str, int] | None = None, /, **attrs: Any
     ) -> None:
-        """Add a column, unless it is there. `across` names and sizes its second dimension."""
-        if name in self.arrays:
+        """Add a column, unless it is there. `across` names and sizes its other dimensions."""
+        if key in self.arrays:
             return
-        dims, width = (("step", across[0]), across[1:]) if across else (("step",), ())
-        rows = 1 if "channel" in dims else ROWS_PER_CHUNK
-        self._create(name, kind, dims, (self.capacity, *width), (rows, *width), attrs)
+        dims, sizes = tuple(across or ()), tuple((across or {}).values())
+        rows = ROWS_PER_CHUNK if dims in ((), ("axis",)) else 1
+        self._create(key, dtype, ("step", *dims), (self.capacity, *sizes), (rows, *sizes), attrs)
 
-    def constant(self, name: str, dim: str, values: Any, kind: type, **attrs: Any) -> None:
-        """Add an array that is the same for every step."""
-        self._create(name, kind, (dim,), (len(values),), (len(values),), attrs)[:] = values
+    def declare_beside(self, signal: str, column: SignalColumn) -> Key:
+        """Add one of the columns that go with a signal, unless it is there, and give its key."""
+        array = self.arrays[signal]
+        by_channel = column.by_channel and array.ndim > 1
+        across = {dimensions(array)[-1]: array.shape[-1]} if by_channel else None
+        self.declare(column.key(signal), column.dtype, across)
+        return column.key(signal)
+
+    def constant(self, key: Key, dim: str, values: Any, dtype: Any, **attrs: Any) -> str:
+        """Add an array that is the same for every step, and give its name."""
+        array = self._create(key, dtype, (dim,), (len(values),), (len(values),), attrs)
+        array[:] = values
+        return array.basename
+
+    def label(self, key: Key, **attrs: Any) -> None:
+        """Add attributes to an array."""
+        if attrs:
+            self.catch_up()
+            self.arrays[key] = self.arrays[key].update_attributes(attrs)
+            self._has_unpublished = True
 
     def _create(
         self,
-        name: str,
-        kind: type,
+        key: Key,
+        dtype: Any,
         dims: tuple[str, ...],
         shape: tuple[int, ...],
         chunks: tuple[int, ...],
         attrs: dict[str, Any],
     ) -> zarr.Array:
-        self.arrays[name] = self._group.create_array(
+        self.catch_up()
+        if key in self.arrays:  # A write failed part of the way, and is being tried again.
+            self._folders.discard(self.arrays[key].basename.casefold())
+        name = key.name if isinstance(key, Own) else key
+        while array_name(name).casefold() in self._folders:
+            name += "_"
+        names = {"column": name, "own": key.name} if isinstance(key, Own) else {"column": key}
+        is_frame = len(dims) > 2
+        packing = [BloscCodec(cname="lz4", clevel=3, shuffle="bitshuffle")] if is_frame else []
+        self._has_unpublished = True
+        self.arrays[key] = self._group.create_array(
             array_name(name),
             shape=shape,
             chunks=chunks,
-            dtype=kind,
-            fill_value=BLANK[kind],
-            compressors=Crc32cCodec(),
+            dtype=dtype,
+            fill_value=BLANK[np.dtype(dtype).kind],
+            compressors=[*packing, Crc32cCodec()],
             chunk_key_encoding={"name": "default", "separator": "."},
             dimension_names=dims,
-            attributes={"column": name, **attrs},
+            attributes=names | attrs,
             overwrite=True,
         )
-        return self.arrays[name]
+        self._folders.add(array_name(name).casefold())
+        return self.arrays[key]
 
     def grow(self, rows: int) -> None:
         """Make room for at least this many rows in every column."""
@@ -200,14 +222,20 @@ class StoreWriter:
         """Show readers the arrays as they now are, and then any new attributes."""
         with _quietly():
             zarr.consolidate_metadata(self._files).update_attributes(attributes)
+        self._has_unpublished = False
 
-    def write(self, steps: int | slice, columns: Mapping[str, Any], status: Any = None) -> None:
+    def publish_new_arrays(self) -> None:
+        """As `publish`, if any array has been added or labelled since."""
+        if self._has_unpublished:
+            self.publish()
+
+    def write(self, steps: int | slice, columns: Mapping[Key, Any], status: Any = None) -> None:
         """Write columns of a row, or of several, and then the status."""
         self.catch_up()
         self._write(steps, columns, status)
 
     def write_behind(
-        self, step: int, columns: Mapping[str, Any], status: str | None = None
+        self, step: int, columns: Mapping[Key, Any], status: str | None = None
     ) -> None:
         """As `write`, but in the background: for what a resume could work out again."""
         self._backlog.append((step, columns, status))
@@ -235,16 +263,23 @@ class StoreWriter:
             self._write(*self._backlog[0])
             self._backlog.popleft()
 
-    def _write(self, steps: int | slice, columns: Mapping[str, Any], status: Any) -> None:
+    def _write(self, steps: int | slice, columns: Mapping[Key, Any], status: Any) -> None:
         """Side by side, since the time goes into waiting for the disk."""
         writes = [
-            self._columns.submit(self.arrays[name].__setitem__, steps, value)
-            for name, value in columns.items()
+            self._columns.submit(_write_column, self.arrays[key], steps, value)
+            for key, value in columns.items()
         ]
         for finished in wait(writes).done:
             finished.result()
         if status is not None:
             self.arrays["status"][steps] = status
+
+
+def _write_column(array: zarr.Array, steps: int | slice, value: Any) -> None:
+    """Zarr leaves out a blank chunk, but a signal of zeros must not pass for one that was lost."""
+    if array.dtype.kind in "iu" and np.ndim(value):
+        array = array.with_config({"write_empty_chunks": True})
+    array[steps] = value
 
 
 @contextmanager

@@ -16,8 +16,8 @@ from uuid import UUID
 from prefect.context import FlowRunContext
 
 from ...campaign.store import durable
+from ...campaign.store.columns import SIDE
 from ...campaign.store.log import log_file, logging_errors
-from ...campaign.store.reader import SIDE
 from ...campaign.store.state import ACTIVE, read_state
 from ...tasks.options import RunOptions
 from ...tasks.session import say

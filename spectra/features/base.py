@@ -37,6 +37,9 @@ Measure = Callable[[Spectrum], float]
 class Feature(Options):
     """The settings of one number computed from each spectrum."""
 
+    of: str | None = None
+    """The signal that it reads, where several `detectors` give a spectrum or a frame."""
+
     @abstractmethod
     def prepare(self, axis: np.ndarray) -> Measure:
         """Load and check what is the same for every spectrum. Raises ValueError if unusable."""

@@ -12,7 +12,8 @@ from labscout.campaign.config.file import read_settings
 from labscout.campaign.follow import Follower
 from labscout.campaign.opening import open_campaign
 from labscout.campaign.rehearsal import on_map, truth_of
-from labscout.instruments import Reading, SpectralAxis
+from labscout.common.signals import Signal, SpectralAxis
+from labscout.instruments import Reading
 from labscout.spectra import SpectralMap
 from rig import labscout, run, status, write_campaign
 
@@ -51,9 +52,10 @@ def assert_the_line_is_whole(data):
 def measure(campaign, point, reason, *exposures):
     repeats = np.array(exposures, dtype=float)
     clear = np.zeros(AXIS.size, dtype=bool)
-    reading = Reading(point, repeats.mean(axis=0), AXIS, clear, 0.0, 1.0, repeats=repeats)
+    signal = Signal(repeats.mean(axis=0), SpectralAxis(AXIS), saturated=clear, repeats=repeats)
+    reading = Reading(point, {"spectrum": signal}, None, 0.0, 1.0)
     campaign.begin_step(point, reason)
-    campaign.record(reading, SpectralAxis(AXIS))
+    campaign.record(reading)
     campaign.finish_step(point, campaign.extract(reading), reading)
     campaign.stored()
 

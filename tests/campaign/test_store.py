@@ -31,7 +31,7 @@ def test_the_store_holds_the_whole_story_for_plain_xarray(finished):
     for name in ("position", "spectrum", "a", "status", "reason", "ended"):
         np.testing.assert_array_equal(plain[name].values, ours[name].values)
     assert plain.attrs["campaign_file"] == (finished / "c.yaml").read_text()
-    assert plain.attrs["labscout_format"] == 1
+    assert plain.attrs["labscout_format"] == 2
     assert {"labscout", "zarr"} <= set(plain.attrs["versions"])
     assert plain.position.attrs["axis_units"] == ["um", "um"]
     assert plain.spectrum.spectral_axis.attrs["units"] == "cm-1"
@@ -74,10 +74,10 @@ def test_a_folder_that_is_not_our_store_is_never_written_into(tmp_path):
 def test_a_store_of_a_newer_format_is_refused_untouched(folder):
     root = folder / "c.zarr" / "zarr.json"
     metadata = json.loads(root.read_text())
-    metadata["attributes"]["labscout_format"] = 2
+    metadata["attributes"]["labscout_format"] = 3
     root.write_text(json.dumps(metadata))
     before = snapshot(folder)
-    assert "format 2" in run(folder / "c.yaml", expect=1)
+    assert "format 3" in run(folder / "c.yaml", expect=1)
     assert "upgrade" in labscout("status", folder / "c.zarr", expect=1)
     assert snapshot(folder) == before
 

@@ -11,7 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from labscout.campaign.config.file import read_settings
 from labscout.campaign.opening import open_campaign
-from labscout.instruments import Reading, SpectralAxis
+from labscout.common.signals import Signal, SpectralAxis
+from labscout.instruments import Reading
 from labscout.spectra import Extracted
 
 QUIET = ["background-networking", "component-update", "sync", "quic"]
@@ -111,8 +112,9 @@ def measure(tmp_path):
                     campaign.finish_step(pick.point, Extracted(found))
                 else:
                     now, clipped = time.time(), np.zeros(len(found), dtype=bool)
-                    reading = Reading(pick.point, found, SHIFT.values, clipped, now, now)
-                    campaign.record(reading, SHIFT)
+                    signal = Signal(found, SHIFT, saturated=clipped)
+                    reading = Reading(pick.point, {"spectrum": signal}, None, now, now)
+                    campaign.record(reading)
                     campaign.finish_step(pick.point, campaign.extract(reading), reading)
             return campaign.path
 
