@@ -26,9 +26,11 @@ class Detail(IntEnum):
 
     PLACE = 1
     """Where it is, whether it stands still, and its calibration."""
-    READINESS = 2
-    """Also where it was sent, and whether it can move now."""
-    ALL = 3
+    DEMAND = 2
+    """Also where it was sent, and whether a person has interfered."""
+    READINESS = 3
+    """Also whether it can move now."""
+    ALL = 4
     """Also what seldom changes: limits, speeds and units."""
 
 

@@ -31,7 +31,7 @@ class Stage:
         self.axes, self._files = {axis.name: axis for axis in axes}, files
         first = list(dict.fromkeys(order))
         self._groups = [*([name] for name in first), [n for n in self.axes if n not in first]]
-        self._review_detail = Detail.ALL
+        self._in_touch = False
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -77,7 +77,7 @@ class Stage:
     def standing_at(self, target: Mapping[str, float]) -> Iterator[dict[str, float]]:
         """Give the read-back; raise Fault unless the stage is at `target` from entry to exit."""
         with self._noting_losses():
-            self._review()
+            self._review(Detail.DEMAND)
             for name, axis in self.axes.items():
                 axis.belongs_at(target[name])
             since = time.monotonic()
@@ -119,13 +119,13 @@ class Stage:
         for axis in changes:
             axis.accept()
 
-    def _review(self) -> None:
+    def _review(self, detail: Detail) -> None:
         """See that the axes are as we left them, waiting for any move of ours to end."""
         axes, began = self.axes.values(), time.monotonic()
         allowed: dict[TrackedAxis, float] = {}
         while True:
-            read_axes(axes, self._review_detail)
-            self._review_detail = Detail.READINESS
+            read_axes(axes, detail if self._in_touch else Detail.ALL)
+            self._in_touch = True
             unfinished = {axis: note for axis in axes if (note := axis.review())}
             with self._halting(unfinished):
                 self._files.refuse_if_held()
@@ -145,7 +145,7 @@ class Stage:
         def problems() -> list[Exception]:
             return [p for name, axis in self.axes.items() for p in axis.problems(target.get(name))]
 
-        self._review()
+        self._review(Detail.READINESS)
         if target:
             self._prove_calibration()
         if problems():  # Limits may have been widened since they were last read.
@@ -211,7 +211,7 @@ class Stage:
         try:
             yield
         except Unreachable:
-            self._review_detail = Detail.ALL
+            self._in_touch = False
             for axis in self.axes.values():
                 axis.notes.mark_lost()
             raise

@@ -108,13 +108,15 @@ class AreaDetector(EpicsDetector[AreaDetectorSettings]):
         usual = {pv: v for pv, v in self._unless_chosen.items() if pv not in self.chosen}
         wanted = {**self._for_scanning, **usual, self._wait_for_plugins: 1}
         values = self.get([*self._status.values(), *map(self.readback, wanted)])
-        if _working(self._status_in(values)):
+        self._before = self._status_in(values)
+        if _working(self._before):
             self.abort()
             if not wait_until(lambda: not _working(self._read()), self.settings.timeout):
                 raise Fault(f"{self.trigger_pv} is busy, and does not stop")
+            self._before = self._read()
         self.impose(wanted, {pv: values[self.readback(pv)].number for pv in wanted})
         seconds = self.set_timing(values, exposure)
-        self._before, self._stamp = self._read(), self.client.stamp(self._data)
+        self._stamp = self.client.stamp(self._data)
         return DetectorState(seconds)
 
     def abort(self) -> None:

@@ -1,6 +1,7 @@
 """A multichannel analyser behind an mca record."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ from .detector import EpicsDetector, Values, whole
 if TYPE_CHECKING:
     from .client import Client
 
-AXIS = ("NUSE", "CALO", "CALS", "CALQ", "EGU")
+AXIS = ("NUSE", "CALO", "CALS", "CALQ")
 
 
 class McaSettings(DetectorSettings):
@@ -105,12 +106,16 @@ class Mca(EpicsDetector[McaSettings]):
 
     def _axis(self, values: Values) -> SpectralAxis:
         """Each channel's energy or, if the record is not calibrated, its number."""
-        count, offset, slope, square = (values[self._pv(field)].number for field in AXIS[:4])
+        count, offset, slope, square = (values[self._pv(field)].number for field in AXIS)
         i = np.arange(count)
         energies = offset + slope * i + square * i**2
         if not (offset or slope or square) or np.array_equal(energies, i):
             return SpectralAxis(i)
-        return SpectralAxis(energies, "energy", values[self._pv("EGU")].text)
+        return SpectralAxis(energies, "energy", self._units)
+
+    @cached_property
+    def _units(self) -> str:
+        return self.client.get([self._pv("EGU")])[self._pv("EGU")].text
 
     def _idle(self) -> bool:
         self.client.send(self._pv("READ"), 1)

@@ -16,9 +16,10 @@ CALIBRATION = {
     "use of the encoder": "UEIP",
 }
 PLACE = ("RBV", "DMOV", "MSTA")
-READINESS = (*PLACE, "VAL", "RRBV", "SET", "SPMG", "DISP", "DISA", "DISV", "OFF")
+DEMAND = (*PLACE, "VAL", "RRBV", "SET", "SPMG")
+READINESS = (*DEMAND, "DISP", "DISA", "DISV")
 ALL = (
-    *(*READINESS, "DIR", "MRES", "ERES", "UEIP", "HLM", "LLM", "DHLM", "DLLM", "BDST", "RDBD"),
+    *(*READINESS, *CALIBRATION.values(), "HLM", "LLM", "DHLM", "DLLM", "BDST", "RDBD"),
     *("EGU", "VELO", "ACCL", "BVEL", "BACC", "DLY", "RTRY", "MOVN", "HLS", "LLS", "LVIO"),
 )
 GO = 3
@@ -36,7 +37,7 @@ class Motor(EpicsAxis):
 
     def name_pvs(self) -> None:
         self.readback, self.stop_pv = f"{self.pv}.RBV", f"{self.pv}.STOP"
-        fields = zip(Detail, (PLACE, READINESS, ALL), strict=True)
+        fields = zip(Detail, (PLACE, DEMAND, READINESS, ALL), strict=True)
         self.pvs = {detail: [f"{self.pv}.{name}" for name in names] for detail, names in fields}
         self.optional_pvs = [f"{self.pv}.SPDB"]  # Older records have none.
 

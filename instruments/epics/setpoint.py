@@ -14,8 +14,8 @@ class Setpoint(EpicsAxis):
 
     def name_pvs(self) -> None:
         self.readback, self.stop_pv = str(self.settings.readback), self.pv
-        both = [self.readback, self.pv]
-        self.pvs = {Detail.PLACE: [self.readback], Detail.READINESS: both, Detail.ALL: both}
+        self.pvs = {detail: [self.readback, self.pv] for detail in Detail}
+        self.pvs[Detail.PLACE] = [self.readback]
 
     def state(self) -> AxisState:
         position, s = believed(self.values[self.readback]), self.settings
