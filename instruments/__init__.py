@@ -5,7 +5,7 @@ from ..common.signals import Description, Signal, SpectralAxis
 from .changes import Calibration, axis_change
 from .connecting import connect
 from .errors import Fault, Held, Interrupted, Recalibrated, Refusal, Unreachable
-from .inspection import check, current_hold, describe, spectral_axis
+from .inspection import check, current_hold, describe
 from .instrument import Instrument
 from .layout import Layout
 from .locks import LockFiles
@@ -48,6 +48,5 @@ __all__ = [
     "connect",
     "current_hold",
     "describe",
-    "spectral_axis",
     "synthetic_sample",
 ]

@@ -79,14 +79,6 @@ def describe(
     return signals
 
 
-def spectral_axis(
-    settings: InstrumentSettings, recorded: "SpectralMap | None" = None
-) -> np.ndarray | None:
-    """The first signal's calibrated spectral axis, if it is known."""
-    first = next(iter(describe(settings, recorded).values()), None)
-    return first.axis.values if first and first.axis else None
-
-
 def current_hold(settings: InstrumentSettings) -> str | None:
     """Why the instrument waits for a person, if it does. Connects to nothing."""
     return LockFiles(settings.axis_pvs).hold

@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..common.signals import Description, SpectralAxis
+from ..common.signals import Description
 from .changes import Calibration
 from .connections import Connections
 from .errors import Fault, Held, Interrupted, Refusal, Unreachable, try_all
@@ -73,11 +72,6 @@ class Instrument:
         """Whether the axes move at the same time."""
         return not self.settings.order
 
-    @property
-    def spectral_axis(self) -> SpectralAxis:
-        """The detector's axis, with the campaign file's calibration and names."""
-        return next(iter(self.describe().values())).axis or SpectralAxis(None)
-
     def calibration(self) -> Calibration:
         """By axis name, what gives a motor's position its meaning. Empty for other axes."""
         return self.stage.calibration()
@@ -86,12 +80,8 @@ class Instrument:
         """Each signal, as its detector shows it now."""
         return {n: d for one in self.detectors.members for n, d in one.describe().items()}
 
-    def expect(self, *given: Any) -> None:
+    def expect(self, signals: Mapping[str, Description], calibration: Calibration) -> None:
         """Say what earlier rows were taken with. From now on, anything else places a hold."""
-        if len(given) == 3:
-            known = Description(1, axis=SpectralAxis(given[0]), exposure=given[1])
-            given = (dict.fromkeys(self.settings.signals, known), given[2])
-        signals, calibration = given
         self._expects_earlier_rows = True
         for detector in self.detectors.members:
             detector.expect(signals)

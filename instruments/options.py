@@ -160,17 +160,12 @@ class DetectorSettings(Options):
         """The PVs that set the exposure, with the values that make it `exposure`, or else 0."""
         return {}
 
-    def calibrated(self, axis: np.ndarray) -> np.ndarray:
-        """The spectral axis that `calibration` gives, or else the detector's own."""
-        if self.calibration is None:
-            return axis
-        return np.polynomial.Polynomial(self.calibration)(np.arange(len(axis)))
-
     def spectral_axis(self, own: SpectralAxis | None, channels: int | None = None) -> SpectralAxis:
         """A detector's own axis, or else its channels' numbers, with this calibration and names."""
         own = own or SpectralAxis(None)
         values = np.arange(float(channels)) if own.values is None and channels else own.values
-        values = None if values is None else self.calibrated(values)
+        if values is not None and self.calibration:
+            values = np.polynomial.Polynomial(self.calibration)(np.arange(len(values)))
         return SpectralAxis(values, self.axis_name or own.name, self.axis_units or own.units)
 
     def open(self, client: "Client") -> Detector | DetectorDriver:

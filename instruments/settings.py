@@ -110,16 +110,6 @@ class InstrumentSettings(Options):
         return [name for options in detectors for name in options.lock_names()]
 
     @property
-    def dark(self) -> Path | None:
-        """The detector's dark spectrum."""
-        return self.detector.dark if self.detector else None
-
-    @property
-    def reference(self) -> Path | None:
-        """The detector's reference spectrum."""
-        return self.detector.reference if self.detector else None
-
-    @property
     def stand_in(self) -> bool:
         """Whether a simulation or a replay takes the hardware's place. Its PVs are then unused."""
         return bool(self.simulate or self.replay)
