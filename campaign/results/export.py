@@ -45,7 +45,7 @@ def as_table(reader: StoreReader, findings: Findings) -> pd.DataFrame:
     details: list[Key] = [name for name, signal in reader.signals.items() if not signal.dimensions]
     details += [column.key for column in COLUMNS if column.exported]
     details += [*map(LIVE_SHARE.key, reader.signals), *reader.attrs["logged"]]
-    for key in details:
+    for key in sorted(details, key=lambda key: isinstance(key, Own)):  # users' names come first
         if key in reader.arrays and key not in reader.features:
             values, name = reader.column(key), key.name if isinstance(key, Own) else key
             if values.dtype.kind != "f":

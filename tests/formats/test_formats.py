@@ -13,10 +13,12 @@ import xarray
 
 from labscout.campaign import load
 from labscout.campaign.config.file import read_settings
+from labscout.campaign.manual.exchange import pending
 from labscout.campaign.opening import open_campaign
 from labscout.campaign.store.reader import FORMAT, StoreReader
 from labscout.spectra import SpectralMap
 from rig import assert_true_to, labscout, run, snapshot, status
+from station import measure, reading_at
 
 HERE = Path(__file__).parent
 
@@ -73,6 +75,24 @@ def test_format_1_keeps_its_pending_suggestions_and_features_named_like_new_colu
         assert (after.exposure[6], after.note_[6]) == (3, "cloudy") and after.committed_.all()
     labscout("suggest", file, "-n", 8, "--csv", folder / "next.csv")
     assert (pd.read_csv(folder / "next.csv").x[2:] < 4.5).all(), "the exclusion must still hold"
+
+
+def test_format_2_opens_whole_and_resumes(tmp_path):
+    folder = copy_of("2", tmp_path)
+    store = folder / "store.zarr"
+    assert_exports_as_expected(folder)
+    labscout("report", store)
+    before = load(store).load()
+    for step in (0, 1, 2, 4, 5):
+        for name, one in reading_at(before.target[step].values).signals.items():
+            np.testing.assert_array_equal(xarray.open_zarr(store)[name][step], one.values)
+    assert StoreReader(store).stages()[0].parent().count == 7
+    with open_campaign(read_settings(folder / "campaign.yaml")) as campaign:
+        assert list(pending(campaign)) == [2]
+        measure(campaign, 4)
+    after = load(store)
+    xarray.testing.assert_equal(after.isel(step=slice(7))[list(before)], before)
+    assert (after.target[7:, 0] < 5.5).all(), "the stored exclusion must still hold"
 
 
 def resume_until_write(file, writes):
