@@ -98,7 +98,7 @@ def truth_of(settings: CampaignSettings, recorded: SpectralMap) -> Truth:
     for limit in settings.constraints:
         if limit.feature:
             other = np.array([row[limit.feature] for row in found])
-            values[~((other >= limit.bounds[0]) & (other <= limit.bounds[1]))] = np.nan
+            values[~limit.met_by(other)] = np.nan
     truth = Truth.of(points, values)
     if not len(truth.summits):
         raise ValueError(f"{name} is flat over this map, so there is no region to find.")

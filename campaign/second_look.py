@@ -78,8 +78,7 @@ def _that_matter(settings: CampaignSettings, spectra: JointExtractor) -> list[in
         stakes = np.maximum(stakes, np.where(better >= good, change, 0))
     for limit in settings.constraints:
         if limit.feature and limit.feature in spectra.extractor.features:
-            values = either_way(limit.feature)
-            met = (values >= limit.bounds[0]) & (values <= limit.bounds[1])
+            met = limit.met_by(either_way(limit.feature))
             stakes = np.maximum(stakes, met[:, 0] != met[:, 1])
     return [steps[i] for i in np.argsort(-stakes, kind="stable") if stakes[i] > BEST_SHARE]
 
