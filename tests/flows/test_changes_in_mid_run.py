@@ -9,7 +9,6 @@ import pytest
 from labscout.campaign import load
 from labscout.campaign.events import Exclude, Vote, post
 from labscout.campaign.plan import Plan, load_checkpoint
-from labscout.campaign.store.reader import StoreReader
 from rig import (
     assert_true_to,
     block_of,
@@ -135,12 +134,12 @@ def test_a_point_that_is_excluded_on_the_way_there_is_not_exposed(
 def test_the_time_limit_counts_measuring_time_only(tmp_path, store, simulator):
     block = block_of(simulator, settle=0.1)
     run(write_campaign(tmp_path, instrument=block, budget=2))
-    spent = StoreReader(store).column("measuring_time").sum()
+    spent = load(store).measuring_time.values.sum()
     assert spent > 0.2
     time.sleep(spent + 1)
     limit = {"time": float(spent + 1)}
     assert "time limit" in run(write_campaign(tmp_path, instrument=block, stop_when=limit))
-    seconds = StoreReader(store).column("measuring_time")
+    seconds = load(store).measuring_time.values
     assert len(seconds) > 2 and seconds[:-1].sum() < limit["time"] <= seconds.sum()
 
 

@@ -19,7 +19,7 @@ MARKUP = "</script><b>x</b> %{y} $a^$ &lt;"
 def report(visit, tmp_path):
     def open_report(store):
         follower = Follower(store)
-        assert map_png(follower.record, read_beliefs(follower)).startswith(b"\x89PNG")
+        assert map_png(follower.reader, read_beliefs(follower)).startswith(b"\x89PNG")
         write_report(follower, tmp_path / "report.html")
         return visit((tmp_path / "report.html").as_uri())
 
