@@ -2,17 +2,19 @@
 
 from ..common.axis import Axis
 from ..common.signals import Description, Signal, SpectralAxis
+from .axis_settings import AxisSettings
 from .changes import Calibration, axis_change
 from .connecting import connect
 from .errors import Fault, Held, Interrupted, Recalibrated, Refusal, Unreachable
 from .inspection import check, current_hold, describe
 from .instrument import Instrument
+from .kinds import DETECTORS
 from .layout import Layout
 from .locks import LockFiles
-from .options import AxisSettings, DetectorSettings, GuardSettings
+from .options import DetectorSettings, GuardSettings
 from .protocols import Detector, DetectorDriver, DetectorState, Guard
 from .reading import Reading
-from .settings import DETECTORS, InstrumentSettings
+from .settings import InstrumentSettings
 from .standins.synthetic import synthetic_sample
 from .writes import Write, Writes
 

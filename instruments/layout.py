@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..common.axis import Axis
-from .options import AxisSettings
+from .axis_settings import AxisSettings
 
 if TYPE_CHECKING:
     from ..spectra import SpectralMap

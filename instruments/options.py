@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import (
-    AfterValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -27,73 +26,15 @@ if TYPE_CHECKING:
     from .epics.client import Client
 
 
-def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
-    if ends[0] >= ends[1]:
-        raise ValueError(f"give the low end first, then a higher one, not {list(ends)}")
-    return ends
-
-
 def _holds_text(value: Any) -> bool:
     if isinstance(value, dict | list | tuple):
         return any(map(_holds_text, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str)
 
 
-Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
-
-
 def signal_name(detector: str, part: str) -> str:
     """The name under which one of a detector's signals is stored."""
     return "_".join(filter(None, [detector, part]))
-
-
-class AxisSettings(Options):
-    """One input: a motor record, a setpoint with its readback, or a quantity set by hand."""
-
-    motor: PV | None = None
-    """A motor record."""
-    setpoint: PV | None = None
-    """For an axis that is not a motor record, the PV to write."""
-    readback: PV | None = None
-    """The PV that says where a `setpoint` axis really is."""
-    tolerance: PositiveFloat | None = None
-    """How far the read-back may be from the target. A motor's default is its own deadband."""
-    range: Interval | None = None
-    """The lowest and highest position to measure at."""
-    step: PositiveFloat | None = None
-    """The spacing of positions. Without it the axis is continuous."""
-    units: str | None = None
-    """The units of these numbers. The campaign is refused if the IOC uses others."""
-    limits: Interval | None = None
-    """The furthest the axis may ever be sent, for parking or samples' origins outside `range`."""
-    dwell: NonNegativeFloat = 0.2
-    """Seconds for which a `readback` must stay within tolerance to have arrived."""
-    timeout: PositiveFloat = 60
-    """Seconds that a `readback` may take to arrive. A motor's come from its speed."""
-    speed: PositiveFloat | None = None
-    """Units per second of a `setpoint` axis, to weigh the cost of travel."""
-
-    @property
-    def pv(self) -> str | None:
-        """The PV that moves this axis, by which it is locked and held."""
-        name = self.motor or self.setpoint
-        return name and name.removesuffix(".VAL")
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.motor and (self.setpoint or self.readback):
-            raise ValueError("give either `motor`, or `setpoint` and `readback`, not both")
-        if self.motor and "." in self.motor.removesuffix(".VAL"):
-            raise ValueError(f"`motor` names a record: write {self.motor.partition('.')[0]}")
-        plain = (self.setpoint, self.readback)
-        if any(plain) and not (all(plain) and self.tolerance):
-            raise ValueError("an axis of plain PVs needs `setpoint`, `readback` and `tolerance`")
-        if self.step and self.tolerance and self.tolerance > self.step / 2:
-            raise ValueError(
-                f"a tolerance of {self.tolerance:g} cannot tell positions {self.step:g} apart: "
-                "make it at most half the step"
-            )
-        return self
 
 
 class DetectorSettings(Options):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..common.signals import SpectralAxis
+from .axis_settings import AxisSettings
 from .checked_detector import CheckedDetector
 from .connections import Connections
 from .epics.beamline import EpicsBeamline
@@ -12,7 +13,6 @@ from .epics.motor import Motor
 from .epics.setpoint import Setpoint
 from .exposing import DetectorGroup
 from .layout import Layout
-from .options import AxisSettings
 from .protocols import AxisDriver, Beamline, DetectorDriver, Guard
 from .settings import InstrumentSettings
 from .stage import Stage

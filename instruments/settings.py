@@ -16,32 +16,17 @@ from pydantic import (
     model_validator,
 )
 
-from ..common.axis import Axis
-from ..common.kinds import Kinds
 from ..common.options import Options
 from ..common.signals import SPECTRUM
-from .epics.area_detector import AreaDetectorSettings
-from .epics.mca import McaSettings
-from .epics.scalar import ScalarSettings
-from .epics.waveform import WaveformSettings
+from .axis_settings import AxisSettings
+from .kinds import DETECTORS
 from .layout import Layout, narrowed, recorded_layout, within
-from .options import AxisSettings, DetectorSettings, GuardSettings
+from .options import DetectorSettings, GuardSettings
 from .standins.synthetic import SYNTHETIC_AXES
 from .writes import PV, Write, Writes
 
 if TYPE_CHECKING:
     from ..spectra import SpectralMap
-
-DETECTORS = Kinds[DetectorSettings](
-    "detector",
-    "labscout.detectors",
-    {
-        "waveform": WaveformSettings,
-        "mca": McaSettings,
-        "area_detector": AreaDetectorSettings,
-        "scalar": ScalarSettings,
-    },
-)
 
 
 def _of_its_kind(block: Any) -> Any:
@@ -127,13 +112,7 @@ class InstrumentSettings(Options):
             if recorded is None:
                 raise ValueError(f"load {self.simulate or self.replay} and pass it as `recorded`")
             return recorded_layout(recorded, self.axes)
-        return Layout(
-            [
-                Axis(name, *axis.range, axis.step, axis.units or "")
-                for name, axis in self.axes.items()
-                if axis.range
-            ]
-        )
+        return Layout([axis.as_axis(name) for name, axis in self.axes.items()])
 
     def refuse_writes(self, writes: Writes) -> None:
         """Raise ValueError for a write, ahead of measuring, that moves an axis or is undone."""
@@ -205,8 +184,7 @@ class InstrumentSettings(Options):
         if not self.axes:
             raise ValueError("give `axes`, or a stand-in: `simulate` or `replay`")
         for name, axis in self.axes.items():
-            if axis.range is None:
-                raise ValueError(f"axis {name} needs a `range`")
+            axis.as_axis(name)
             if self.named_detectors and not axis.pv:
                 raise ValueError(f"axis {name} needs a `motor`, or a `setpoint` and `readback`")
         if self.axis_pvs and not self.named_detectors:

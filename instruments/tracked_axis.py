@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .axis_settings import AxisSettings
 from .changes import calibration_change
 from .errors import Fault, Held, Recalibrated, Refusal
 from .layout import same_units, within
 from .locks import LockFiles
 from .notes import MoveNote, NoteFiles, reason_to_hold
-from .options import AxisSettings
 from .protocols import AxisDriver, AxisState
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..axis_settings import AxisSettings
 from ..connections import Connections
-from ..options import AxisSettings
 from ..protocols import AxisDriver, AxisListener, AxisState, Detail
 from ..waiting import wait_for
 from .access import ChannelAccess

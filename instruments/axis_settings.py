@@ -1,0 +1,73 @@
+"""One entry of a campaign file's `axes`."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, model_validator
+
+from ..common.axis import Axis
+from ..common.options import Options
+from .writes import PV
+
+
+def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError(f"give the low end first, then a higher one, not {list(ends)}")
+    return ends
+
+
+Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
+
+
+class AxisSettings(Options):
+    """One input: a motor record, a setpoint with its readback, or a quantity set by hand."""
+
+    motor: PV | None = None
+    """A motor record."""
+    setpoint: PV | None = None
+    """For an axis that is not a motor record, the PV to write."""
+    readback: PV | None = None
+    """The PV that says where a `setpoint` axis really is."""
+    tolerance: PositiveFloat | None = None
+    """How far the read-back may be from the target. A motor's default is its own deadband."""
+    range: Interval | None = None
+    """The lowest and highest position to measure at."""
+    step: PositiveFloat | None = None
+    """The spacing of positions. Without it the axis is continuous."""
+    units: str | None = None
+    """The units of these numbers. The campaign is refused if the IOC uses others."""
+    limits: Interval | None = None
+    """The furthest the axis may ever be sent, for parking or samples' origins outside `range`."""
+    dwell: NonNegativeFloat = 0.2
+    """Seconds for which a `readback` must stay within tolerance to have arrived."""
+    timeout: PositiveFloat = 60
+    """Seconds that a `readback` may take to arrive. A motor's come from its speed."""
+    speed: PositiveFloat | None = None
+    """Units per second of a `setpoint` axis, to weigh the cost of travel."""
+
+    @property
+    def pv(self) -> str | None:
+        """The PV that moves this axis, by which it is locked and held."""
+        name = self.motor or self.setpoint
+        return name and name.removesuffix(".VAL")
+
+    def as_axis(self, name: str) -> Axis:
+        """The input that this stands for. Raises ValueError if it gives no values to try."""
+        if self.range is None:
+            raise ValueError(f"axis {name} needs a `range`")
+        return Axis(name, *self.range, self.step, self.units or "")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.motor and (self.setpoint or self.readback):
+            raise ValueError("give either `motor`, or `setpoint` and `readback`, not both")
+        if self.motor and "." in self.motor.removesuffix(".VAL"):
+            raise ValueError(f"`motor` names a record: write {self.motor.partition('.')[0]}")
+        plain = (self.setpoint, self.readback)
+        if any(plain) and not (all(plain) and self.tolerance):
+            raise ValueError("an axis of plain PVs needs `setpoint`, `readback` and `tolerance`")
+        if self.step and self.tolerance and self.tolerance > self.step / 2:
+            raise ValueError(
+                f"a tolerance of {self.tolerance:g} cannot tell positions {self.step:g} apart: "
+                "make it at most half the step"
+            )
+        return self
