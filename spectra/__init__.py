@@ -8,7 +8,15 @@ from .features import FEATURES, Feature
 from .maps import SpectralMap
 
 if TYPE_CHECKING:
-    from .files import read_image, read_map, read_spectrum, read_table, split_sequences, write_csv
+    from .files import (
+        describe_spectrum,
+        read_image,
+        read_map,
+        read_spectrum,
+        read_table,
+        split_sequences,
+        write_csv,
+    )
 
 __all__ = [
     "FEATURES",
@@ -16,6 +24,7 @@ __all__ = [
     "Extractor",
     "Feature",
     "SpectralMap",
+    "describe_spectrum",
     "read_image",
     "read_map",
     "read_spectrum",

@@ -13,7 +13,8 @@ class SpectralMap:
     """Spectra with the positions they were taken at.
 
     `positions` is (n, inputs), `spectra` is (n, channels) and `axis` is (channels,). `image` is an
-    optional survey image of the same area, such as the topography.
+    optional survey image of the same area, such as the topography: its corner pixels lie at the
+    ends of the positions, with the lowest first. `source` says which part of a file was read.
     """
 
     positions: np.ndarray
@@ -24,6 +25,7 @@ class SpectralMap:
     axis_name: str = "channel"
     axis_units: str = ""
     image: np.ndarray | None = None
+    source: str = ""
 
     def __post_init__(self) -> None:
         count, inputs = len(self.positions), len(self.position_names)
@@ -55,6 +57,18 @@ class SpectralMap:
         grid = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
         return (y.size, x.size) if np.array_equal(grid, self.positions) else None
 
+    def describe(self) -> str:
+        """What was read, in words, so that a misreading shows."""
+        count = len(self.spectra)
+        ranges = [(self.axis_name, self.axis_units, self.axis)]
+        ranges.append(("values", "", self.spectra[np.isfinite(self.spectra)]))
+        if count > 1:
+            ranges += zip(self.position_names, self.position_units, self.positions.T, strict=True)
+        parts = [f"{count} spectra" if count > 1 else "one spectrum", f"of {self.axis.size} points"]
+        parts += [f"from {self.source}"] if self.source else []
+        spans = (f"{n} {v.min():g} to {v.max():g} {unit}" for n, unit, v in ranges if v.size)
+        return "; ".join([" ".join(parts), *map(str.strip, spans)])
+
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a map written by `save` or by `labscout import`."""
@@ -78,6 +92,7 @@ class SpectralMap:
                     axis_name=str(arrays.get("axis_name", cls.axis_name)),
                     axis_units=str(arrays.get("axis_units", cls.axis_units)),
                     image=arrays.get("image"),
+                    source=str(arrays.get("source", "")),
                 )
         except (ValueError, TypeError, zipfile.BadZipFile) as error:
             raise ValueError(f"{path} is not a usable map: {error}") from error

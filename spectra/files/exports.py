@@ -49,10 +49,23 @@ def read_map(
 
 def read_spectrum(path: str | Path, *, column: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The axis and the values of the one spectrum in a file, or of its chosen `column`."""
-    found = _read(Path(path), None, column)
-    if len(found.spectra) > 1:
-        raise ValueError(f"{path} holds {len(found.spectra)} spectra, and one is needed here")
+    found = _one(Path(path), column)
     return found.axis, found.spectra[0].astype(float)
+
+
+def describe_spectrum(path: str | Path, *, column: str | None = None) -> str:
+    """A sentence on what `read_spectrum` takes from the file: column, channels, range and units."""
+    return f"Read {path}: {_one(Path(path), column).describe()}."
+
+
+def _one(path: Path, column: str | None) -> SpectralMap:
+    found = _read(path, None, column)
+    if len(found.spectra) > 1:
+        raise ValueError(
+            f"{path} holds {len(found.spectra)} spectra, and one is needed here; save it alone "
+            "or, if it is a column, choose it with --column"
+        )
+    return found
 
 
 def _read(path: Path, layout: Layout | None, column: str | None) -> SpectralMap:
