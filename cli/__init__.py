@@ -76,7 +76,7 @@ def execute(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    """Leaves without Python's exit handlers, in which Prefect waits minutes for a lost server."""
+    """Run the command, and skip Python's exit handlers, in which Prefect may wait for minutes."""
     logging.raiseExceptions = False
     status = execute(sys.argv[1:])
     with suppress(OSError):

@@ -12,7 +12,7 @@ from .terminal import console
 
 @contextmanager
 def progress_bar() -> Iterator[RunOptions]:
-    """Orders that draw a bar for each store; into a log or a pipe, a line for each tenth."""
+    """Give options that draw a bar for each store, or print a line for each tenth into a pipe."""
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

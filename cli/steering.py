@@ -13,7 +13,7 @@ def _steps_option(meaning: str) -> Any:
 
 
 def _steps(typed: list[str] | None, count: int) -> list[int]:
-    """Ranges are cut one past the store's end, which is enough for the error that follows."""
+    """Read step numbers such as 1,4,7-9. A range is cut one past the store's end."""
     steps = []
     for word in filter(None, re.split(r"[,; ]+", ",".join(typed or []))):
         if not (ends := re.fullmatch(r"(\d+)(?:-(\d+))?", word)):

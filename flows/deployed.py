@@ -77,7 +77,7 @@ def _take_up(
 
 
 def _read(run: FlowRun, file: str) -> CampaignSettings:
-    """A file that no longer reads cannot say whom to notify, so that is left to the supervisor."""
+    """Read the campaign file. If that fails, the supervisor is left to send the notice."""
     try:
         return read_settings(file)
     except (ValueError, OSError) as error:
@@ -122,7 +122,7 @@ def deployment_name(settings: CampaignSettings) -> str:
 
 
 def _refuse_another_file(run: FlowRun, file: str) -> None:
-    """A campaign file can name code to import, so a form must not be able to choose one."""
+    """Refuse a file other than the deployment's, since a file can name code to import."""
     if run.deployment_id:
         with get_client(sync_client=True) as client:
             own = client.read_deployment(run.deployment_id).parameters.get("file")

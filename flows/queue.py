@@ -49,7 +49,7 @@ def run_queue(queue: list[CampaignSettings], options: RunOptions) -> list[RunRes
 
 
 def _last_word(store: Path, since: float) -> str | None:
-    """A `stop` or `pause` that came too late for the sample it was given to binds the next."""
+    """The `stop` or `pause`, if any, that came too late for a sample and so binds the next."""
     with suppress(OSError, ValueError):
         said = [*(event for _, event in read_log(store)), *read_inbox(store)]
         words = [one.kind for one in said if isinstance(one, Command) and one.time >= since]

@@ -25,7 +25,7 @@ def rehearse(
     seeds: int,
     dask: str | None,
 ) -> Rehearsal:
-    """Runs on local cores, or on the Dask cluster at `dask`, with the same results."""
+    """Run the trials on local cores, or on the Dask cluster at `dask`, with the same results."""
     settings, recorded = on_map(settings, source)
     runs, truth = trials(settings, kinds, seeds), truth_of(settings, recorded)
     picks = _on_cluster(runs, dask) if dask else _on_cores(runs)

@@ -24,7 +24,7 @@ FLUSH = 15
 def run(
     settings: CampaignSettings, options: RunOptions, *, with_server: bool = True
 ) -> list[RunResult]:
-    """A server that cannot be had is done without."""
+    """Run a campaign file as a flow run, or without Prefect's server if that cannot be had."""
     queue = samples(settings)
     with exiting_cleanly(), ExitStack() as stack:
         server = None

@@ -66,7 +66,7 @@ class TrackedRun(BaseModel):
         return end.timestamp() if end else None
 
     def save(self) -> None:
-        """On a full disk the run goes on, unsupervised."""
+        """Write this to disk. On a full disk the run goes on, unsupervised."""
         try:
             durable.write_bytes(_path(self.run), self.model_dump_json().encode())
         except OSError as error:

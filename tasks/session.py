@@ -53,7 +53,10 @@ def notify(options: RunOptions, subject: str, body: str, store: Path) -> None:
 
 
 class Session:
-    """It is no dataclass, so that Prefect does not walk through it at every task."""
+    """A campaign at its instrument, for the length of one run.
+
+    It is no dataclass, so that Prefect does not walk through it at every task.
+    """
 
     def __init__(self, campaign: Campaign, instrument: Instrument, options: RunOptions) -> None:
         self.campaign, self.instrument, self.options = campaign, instrument, options

@@ -13,7 +13,7 @@ PATIENCE = 15
 
 
 class Notices:
-    """The blocks are loaded at once, so that they still work when the server is gone."""
+    """Sends notices through blocks that are loaded early, and so outlast the server."""
 
     def __init__(self, names: list[str], say: Callable[[str], None]) -> None:
         self._say, self._names = say, names
@@ -34,7 +34,7 @@ class Notices:
                 self._say(f"No notices will go to {name}: it is not a notification block.")
 
     def send(self, subject: str, body: str) -> None:
-        """Returns at once: a slow service does not hold up the experiment."""
+        """Send a notice in the background, so that a slow service never holds up the experiment."""
         self._sending = [thread for thread in self._sending if thread.is_alive()]
         for name in self._blocks:
             thread = threading.Thread(target=self._send, args=(name, subject, body), daemon=True)

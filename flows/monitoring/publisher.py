@@ -42,7 +42,7 @@ def publish(store: Path, run: UUID | None, *, serve_page: bool) -> None:
 
 
 def _each_round(store: Path, ended: threading.Event, update: Callable[[bool], None]) -> None:
-    """The server may be away for one round; the next tries again."""
+    """Call `update` every few seconds, and once more at the end. An error is logged."""
     last = False
     while not last:
         last = ended.is_set()

@@ -97,7 +97,7 @@ class Listing(BaseModel):
 
 
 class OwnServer(Server):
-    """On loopback, behind a generated secret, closed to other web origins, reporting no usage."""
+    """labscout's private server: on loopback, behind a secret, and closed to other origins."""
 
     def __init__(self) -> None:
         self.folder = home()
@@ -116,7 +116,7 @@ class OwnServer(Server):
             self.start()
 
     def _note_port(self, port: int) -> None:
-        """A server that is started again takes another port if its own has been taken."""
+        """Take up the server's port, which changes if its own was taken at a restart."""
         self.port, self.ui = port, f"http://127.0.0.1:{port}"
         self.variables = CLIENT | {
             "PREFECT_API_URL": f"{self.ui}/api",

@@ -29,7 +29,7 @@ NOTICE = "labscout notice: "
 
 
 def describe_deployment(settings: CampaignSettings) -> str:
-    """An argument of `serve_deployments`, which so needs no file: one may be half edited."""
+    """Describe a deployment for `serve_deployments`, which then needs no campaign file."""
     schedule = settings.schedule
     crons = [(schedule.cron, schedule.timezone)] if schedule else []
     return json.dumps([deployment_name(settings), str(settings.file), crons])
@@ -93,7 +93,7 @@ JOBS = {job.__name__: job for job in (serve_deployments, carry_on, tidy_up)}
 
 
 def start(job: Any, *arguments: object, **options: Any) -> subprocess.Popen[str]:
-    """In a session of its own, so that Ctrl-C at the supervisor's terminal reaches that alone."""
+    """Start a job in a process group of its own, which Ctrl-C at the terminal does not reach."""
     command = [sys.executable, "-Pm", "labscout.flows.supervisor.children", job.__name__]
     return subprocess.Popen(
         [*command, *map(str, arguments)], text=True, start_new_session=True, **options

@@ -36,7 +36,10 @@ TIDYING = 600
 
 
 class Recovery:
-    """The supervisor calls `with_server` or `without_server` every second, after `look`."""
+    """Shuts down and resumes the crashed runs of one campaign file.
+
+    The supervisor calls `with_server` or `without_server` every second, after `look`.
+    """
 
     def __init__(self, settings: CampaignSettings, say: Callable[[str], None]) -> None:
         self.settings, self.notices = settings, Notices(settings.notify, say)
@@ -167,7 +170,7 @@ class Recovery:
         return next_start(schedule, due) <= datetime.now(UTC)
 
     def _runs(self, client: SyncPrefectClient, *types: StateType) -> list[FlowRun]:
-        """Of this campaign's deployment. A work pool's runs may be alive on another machine."""
+        """The deployment's runs in these states, less a work pool's, which may be alive elsewhere."""
         name = filters.DeploymentFilterName(any_=[deployment_name(self.settings)])
         state = filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=list(types)))
         runs = client.read_flow_runs(

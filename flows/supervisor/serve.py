@@ -39,7 +39,7 @@ def serve(
     now: bool = False,
     runner: bool = True,
 ) -> None:
-    """Runs until interrupted. `now` starts each at once; without `runner`, a worker starts runs."""
+    """Serve campaigns until interrupted. `now` starts each; without `runner`, a worker does."""
     names = [deployment_name(settings) for settings in campaigns]
     if len(set(names)) < len(names):
         raise ValueError("Two campaign files have the same `name`; each deployment needs its own.")
@@ -92,7 +92,7 @@ class Supervisor:
         self._troubles: dict[str, str] = {}
 
     def look(self) -> None:
-        """One round. Whatever goes wrong in one part of it, the others are done."""
+        """Look after the runs and the server once. A part that fails does not stop the others."""
         for recovery in self.recoveries:
             with self._reporting(f"watch {recovery.settings.name}"):
                 recovery.look()
