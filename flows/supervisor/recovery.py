@@ -170,7 +170,7 @@ class Recovery:
         return next_start(schedule, due) <= datetime.now(UTC)
 
     def _runs(self, client: SyncPrefectClient, *types: StateType) -> list[FlowRun]:
-        """The deployment's runs in these states, less a work pool's, which may be alive elsewhere."""
+        """The deployment's runs in these states, less a work pool's, which may live elsewhere."""
         name = filters.DeploymentFilterName(any_=[deployment_name(self.settings)])
         state = filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=list(types)))
         runs = client.read_flow_runs(
