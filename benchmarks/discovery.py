@@ -33,10 +33,11 @@ Waits = dict[str, dict[str, list[np.ndarray]]]
 """By method and map: for each seed, each region's wait."""
 
 
-def measure(seeds: int, everything: bool) -> Waits:
-    """Every method's waits."""
-    waits: Waits = {name: {} for name in METHODS}
-    for name, method in METHODS.items():
+def measure(seeds: int, rivals: list[str], everything: bool) -> Waits:
+    """The waits of `discover` and of these rivals."""
+    waits: Waits = {name: {} for name in ["discover", *rivals]}
+    for name in waits:
+        method = METHODS[name]
         count = seeds if everything else min(seeds, SEEDS.get(name, seeds))
         for problem in PROBLEMS if everything else SCOPE.get(name, PROBLEMS):
             waits[name][problem] = [
@@ -93,9 +94,11 @@ def full_scan(seeds: int) -> None:
 
 def plot(waits: Waits) -> None:
     """Draw the share of regions found against the number of measurements."""
-    figure, steps = Figure(figsize=(11, 5.2), layout="constrained"), np.arange(BUDGET + 1)
-    panels = figure.subplots(2, 4, sharex=True, sharey=True).ravel()
-    for panel, problem in zip(panels, MAIN, strict=True):
+    figure, steps = Figure(figsize=(11, 9.5), layout="constrained"), np.arange(BUDGET + 1)
+    panels = figure.subplots(-(-len(MAIN) // 4), 4, sharex=True, sharey=True).ravel()
+    for panel in panels[len(MAIN) :]:
+        panel.remove()
+    for panel, problem in zip(panels, MAIN, strict=False):
         for number, name in enumerate(waits):
             if runs := waits[name].get(problem):
                 found = np.mean([(run[:, None] <= steps).mean(axis=0) for run in runs], axis=0)
@@ -114,10 +117,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20, help="for the quicker methods")
     parser.add_argument("--everything", action="store_true", help="all rivals on all maps: hours")
+    others = [name for name in METHODS if name != "discover"]
+    parser.add_argument("--rivals", nargs="+", choices=others, default=others)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    waits = measure(options.seeds, options.everything)
+    waits = measure(options.seeds, [*options.rivals, "raster"], options.everything)
     tabulate(waits)
     full_scan(options.seeds)
     plot(waits)

@@ -1,5 +1,6 @@
 """The maps that discovery is scored on: recorded ones, and synthetic ones drawn from a seed."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,6 +11,19 @@ import numpy as np
 from labscout.search.scoring import Truth
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
+MOST_REGIONS = 10
+"""With more regions than this, 200 measurements cannot tell methods apart."""
+HALVES = ("real", "development")
+"""The recorded maps that figures are reported on, and those that choices may be made on."""
+DEVELOPMENT = {
+    *("raman_cartilage", "pl_labram", "sts_grid", "cafm_iv_bfo"),
+    *("hsi_gulfport", "raman_emulsion", "stxm_plume"),
+}
+"""The samples of the development half.
+
+The first four shaped `discover`, and samples that may not be trained on are reported on. The rest
+went in alphabetical order to the half that had fewer features so far, and in a tie to reporting.
+"""
 
 
 @dataclass(frozen=True)
@@ -30,16 +44,44 @@ class Problem:
 
 
 @cache
-def recorded(name: str, band: tuple[float, float] | None = None, sign: int = 1) -> Problem:
-    """A recorded map with its suggested feature, or with the mean over `band`."""
+def listed() -> dict[str, dict]:
+    """Each recorded map's sample (`group`) and features; none if the data are absent."""
+    path = DATA / "maps.json"
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+@cache
+def arrays(name: str) -> dict[str, np.ndarray]:
+    """The contents of a recorded map's file."""
     with np.load(DATA / "maps" / f"{name}.npz") as file:
-        points, spectra, axis = file["positions"].astype(float), file["spectra"], file["axis"]
-    if band is None:
-        values = np.load(DATA / "features" / f"{name}.npy").ravel()
-    else:
-        values = np.nanmean(spectra[:, (axis >= band[0]) & (axis <= band[1])], axis=1)
-    values = sign * values.astype(float)
+        return dict(file)
+
+
+def _band(spectra: np.ndarray, axis: np.ndarray, feature: dict) -> np.ndarray:
+    """The mean over a feature's range, less the chord between its ends if it has a baseline."""
+    low, high = feature["range"]
+    inside = spectra[:, (axis >= low) & (axis <= high)].astype(float)
+    chord = (inside[:, 0] + inside[:, -1]) / 2 if feature["baseline"] else 0
+    return np.nanmean(inside, axis=1) - chord
+
+
+@cache
+def recorded(name: str, feature: int = 0) -> Problem:
+    """A recorded map with one of its listed features."""
+    points, spectra, axis = (arrays(name)[key] for key in ("positions", "spectra", "axis"))
+    points, values = points.astype(float), _band(spectra, axis, listed()[name]["features"][feature])
     return Problem(points, values, Truth.of(points, values), spectra)
+
+
+def features(half: str) -> dict[str, tuple[str, int]]:
+    """The map and number of each feature in one of the `HALVES`."""
+    return {
+        f"{name}.{number}": (name, number)
+        for name, entry in listed().items()
+        if (entry["group"] in DEVELOPMENT) == (half == "development")
+        for number in range(len(entry["features"]))
+        if len(recorded(name, number).truth.caps) <= MOST_REGIONS
+    }
 
 
 Surface = Callable[[np.ndarray, np.random.Generator], np.ndarray]
@@ -109,29 +151,19 @@ def lattice(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return envelope * (np.cos(turned.real) + np.cos(turned.imag)) / 2
 
 
-def _fixed(name: str, band: tuple[float, float] | None = None, sign: int = 1) -> "Maker":
-    return lambda seed: recorded(name, band, sign)
-
-
 Maker = Callable[[int], Problem]
 
+
+def _fixed(name: str, feature: int) -> Maker:
+    return lambda seed: recorded(name, feature)
+
+
 GROUPS: dict[str, dict[str, Maker]] = {
-    "real": {
-        name: _fixed(name)
-        for name in ("beps_pto", "cafm_iv_bfo", "sts_grid", "raman_cartilage", "pl_labram")
-    },
+    **{half: {key: _fixed(*which) for key, which in features(half).items()} for half in HALVES},
     "synthetic": {
         "bumps": partial(synthetic, bumps, 0.02, (50, 50)),
         "noisy_bumps": partial(synthetic, bumps, 0.1, (50, 50)),
         "himmelblau": partial(synthetic, himmelblau, 0.02, (50, 50)),
-    },
-    "held-out real": {
-        "raman_1000": _fixed("raman_cartilage", (995, 1010)),
-        "raman_1450": _fixed("raman_cartilage", (1430, 1470)),
-        "sts_negative_bias": _fixed("sts_grid", (-0.22, -0.15)),
-        "cafm_high_field": _fixed("cafm_iv_bfo", (10900, 11200)),
-        "pl_red_tail": _fixed("pl_labram", (535, 550)),
-        "xrd_fegapd": _fixed("xrd_fegapd"),
     },
     "other synthetic": {
         "terraces": partial(synthetic, terraces, 0.03, (50, 50)),

@@ -1,55 +1,79 @@
-"""Whether a survey image shortens the wait for the regions of `sts_grid`.
+"""How much a survey image shortens the wait for the regions of the recorded maps.
 
-Run with `python -m benchmarks.survey`. The image is the tip's height, recorded with the spectra.
+Run with `python -m benchmarks.survey`. `images.py` says what each kind of image is.
 """
 
 from functools import partial
 
 import numpy as np
 
-from labscout.search import Pool, Search, Survey
+from labscout.search import Pool, Search
 
-from .problems import DATA, recorded
-from .runs import BUDGET
-from .trials import cell, kept, options, picks, table
+from .images import AXES, KINDS, has, survey
+from .problems import HALVES, features, recorded
+from .rivals import RIVALS
+from .runs import BUDGET, drive, picks_of
+from .trials import kept, options, table
 
-METHODS = {
-    "discover": ("discover", None),
-    "optimize": ("optimize", None),
-    "ei": ("ei", None),
-    "sane": ("sane", None),
-    "sane, deep": ("sane", {"fit": "deep"}),
-}
+CHECK = 50
+"""The number of measurements after which the reported regions are checked."""
 
 
-def trial(method: str, seen: bool, seed: int) -> list[float]:
-    """The mean wait for a region, and the wait for the highest."""
-    problem, (strategy, model) = recorded("sts_grid"), METHODS[method]
-    pool, image = Pool(problem.points, ["x", "y"]), np.load(DATA / "maps" / "sts_grid.npz")["image"]
-    first, last = problem.points[[0, -1]]
-    half = (last - first) / (np.array(image.shape[::-1]) - 1) / 2
-    extent = dict(zip(pool.names, zip(first - half, last + half, strict=True), strict=True))
-    survey = Survey(image, extent) if seen else None
-    search = Search(pool, strategy, seed, BUDGET, model=model, survey=survey)
-    caps = problem.truth.caps
-    waits = np.full(len(caps), BUDGET + 1)
-    for count, index in enumerate(picks(search, problem.values), 1):
-        waits[caps[:, index] & (waits > count)] = count
-        if waits.max() <= BUDGET:
+def trial(kind: str, name: str, feature: int, seed: int) -> list[float]:
+    """The mean wait of `discover`, and how many regions it reports and how many are real."""
+    problem, image = recorded(name, feature), None
+    if kind != "none":
+        image = survey(kind, name, feature, seed)
+    search = Search(Pool(problem.points, AXES), "discover", seed, BUDGET, survey=image)
+    truth, picks, claims = problem.truth, [], np.empty(0)
+    for index in drive(search, problem):
+        picks.append(index)
+        if len(picks) == CHECK:
+            claims = truth.claims([region.peak for region in search.regions()])
+        if len(picks) == BUDGET or (len(picks) >= CHECK and truth.caps[:, picks].any(1).all()):
             break
-    return [waits.mean(), waits[(caps * problem.values).max(axis=1).argmax()]]
+    return [truth.waits(picks, BUDGET).mean(), len(claims), (claims >= 0).sum()]
+
+
+def rival(key: str, name: str, feature: int, seeds: range) -> list[float]:
+    """The mean wait of `short_ei`, which has no image, for each seed."""
+    runs = (picks_of("short_ei", RIVALS["short_ei"], key, seed) for seed in seeds)
+    return [recorded(name, feature).truth.waits(picks, BUDGET).mean() for picks in runs]
+
+
+def gain(theirs: np.ndarray, ours: np.ndarray) -> str:
+    """The geometric mean of the ratio of mean waits, (features, seeds), and its standard error."""
+    both = np.array([theirs, ours])
+    means = both.mean(axis=2)
+    errors = both.std(axis=2, ddof=1) / means / both.shape[2] ** 0.5
+    ratio = np.exp(np.log(means[0] / means[1]).mean())
+    return f"{ratio:.2f} ± {ratio * np.linalg.norm(errors) / len(ours):.2f}"
+
+
+def _real(runs: np.ndarray) -> str:
+    reported, real = runs[..., 1:].sum(axis=(0, 1))
+    return f"{real:.0f} of {reported:.0f} ({real / reported:.0%})"
 
 
 def main() -> None:
-    """Print the waits without and with the image."""
-    chosen, rows = options(__doc__, 10, methods=METHODS), {}
-    for method in chosen.methods:
-        runs = [
-            kept(f"survey/{method} {seen}", partial(trial, method, seen), chosen.seeds)
-            for seen in (False, True)
-        ]
-        rows[method] = [cell(run[:, column]) for column in (0, 1) for run in runs]
-    table(["wait", "all regions", "with the image", "the highest", "with the image"], rows)
+    """Print the gains with each kind of image, and how many reported regions are real."""
+    chosen = options(__doc__, 10, halves=HALVES, kinds=["none", *KINDS])
+
+    def runs(kind: str, maps: dict[str, tuple[str, int]]) -> np.ndarray:
+        trials = {f"survey/{kind} {key}": partial(trial, kind, *maps[key]) for key in maps}
+        return np.array([kept(*named, chosen.seeds) for named in trials.items()])
+
+    for half in chosen.halves:
+        rows = {}
+        for kind in chosen.kinds:
+            maps = {key: which for key, which in features(half).items() if has(kind, which[0])}
+            seen, blind = runs(kind, maps), runs("none", maps)
+            theirs = np.array([rival(key, *maps[key], chosen.seeds) for key in maps])
+            over_none = "" if kind == "none" else gain(blind[..., 0], seen[..., 0])
+            gains = [gain(theirs, seen[..., 0]), over_none]
+            rows[kind] = [str(len(maps)), *gains, _real(seen), _real(blind)]
+        header = ["features", "over short_ei", "over no image", "real regions", "with no image"]
+        table([f"image ({half})", *header], rows)
 
 
 if __name__ == "__main__":
