@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 SIDE = 128
@@ -20,6 +22,11 @@ def _shrunk(image: np.ndarray) -> np.ndarray:
         counts = np.expand_dims(np.diff(starts, append=size), (1 - axis, 2))
         image = np.add.reduceat(image, starts, axis) / counts
     return image
+
+
+def _unit(points: np.ndarray) -> np.ndarray:
+    span = np.ptp(points, axis=0)
+    return (points - points.min(axis=0)) / np.where(span > 0, span, 1)
 
 
 def _levelled(image: np.ndarray) -> np.ndarray:
@@ -53,6 +60,39 @@ class Survey:
             raise ValueError("A survey's extent needs two axes, each with two different edges.")
         if not 0 < self.patch <= 1:
             raise ValueError("A survey's patch is a share of the image: above 0, and at most 1.")
+
+    @classmethod
+    def from_points(cls, points: ArrayLike, values: ArrayLike, names: Sequence[str]) -> Self:
+        """An image of earlier results or a quick map: `points` (n, 2) on the axes `names`.
+
+        `values` are (n,) or (n, up to 4 channels). Rows that are not finite are left out, and
+        repeats are averaged. The image covers the box around the points, and is linear between
+        them.
+        """
+        from scipy.interpolate import griddata
+
+        points, values = np.asarray(points, dtype=float), np.asarray(values, dtype=float)
+        if len(set(names)) != 2 or len(names) != 2 or points.shape[1:] != (2,):
+            raise ValueError("A survey needs points of shape (n, 2), and the names of both axes.")
+        if values.ndim not in (1, 2) or len(values) != len(points):
+            raise ValueError("A survey needs a value, or a row of channels, for each point.")
+        values = np.column_stack([values])
+        known = np.isfinite(np.hstack([points, values])).all(axis=1)
+        points, which = np.unique(points[known], axis=0, return_inverse=True)
+        means = np.zeros((len(points), values.shape[1]))
+        np.add.at(means, which, values[known] / np.bincount(which)[which, None])
+        if len(points) < 3 or np.linalg.matrix_rank(_unit(points) - _unit(points)[0], 1e-6) < 2:
+            raise ValueError("A survey needs values at three points or more, not all on one line.")
+        unit = _unit(points)
+        sides = np.array([len(np.unique(column.round(6))) for column in unit.T])
+        sides = sides if sides.prod() == len(unit) else np.full(2, SIDE)
+        pixels = tuple(np.meshgrid(*(np.linspace(0, 1, side) for side in sides)))
+        image = griddata(unit, means, pixels, "linear")
+        image = np.where(np.isnan(image), griddata(unit, means, pixels, "nearest"), image)
+        half = np.ptp(points, axis=0) / (sides - 1) / 2
+        low, high = (points.min(axis=0) - half).tolist(), (points.max(axis=0) + half).tolist()
+        extent = {name: (low[i], high[i]) for i, name in enumerate(names)}
+        return cls(image[..., 0] if image.shape[2] == 1 else image, extent)
 
     @cached_property
     def _components(self) -> np.ndarray:
