@@ -3,6 +3,7 @@
 All are kept by lock name, such as a motor's PV, so they bind every campaign that names that motor.
 """
 
+import fcntl
 import getpass
 import os
 import time
@@ -41,6 +42,19 @@ class LockFiles:
                     raise Refusal(f"{name} is in use by {other}") from None
                 self.write(name, "holder", f"{holder} ({getpass.getuser()}, process {os.getpid()})")
             yield
+
+    def try_process_lock(self, name: str) -> int | None:
+        """A descriptor that holds a lock until every process that inherits it has closed it."""
+        self._make_folder()
+        descriptor = os.open(self._path(name, "process"), os.O_RDONLY | os.O_CREAT, 0o444)
+        with suppress(PermissionError):  # Another account made it, and has seen to this.
+            os.fchmod(descriptor, 0o444)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            return None
+        return descriptor
 
     @property
     def hold(self) -> str | None:
@@ -126,3 +140,14 @@ class MemoryLockFiles(LockFiles):
 
     def remove(self, name: str, kind: str) -> None:
         self._texts.pop((name, kind), None)
+
+
+class OwnNotes(MemoryLockFiles):
+    """Notes that last only as long as this process, beside holds that are shared as usual."""
+
+    def __init__(self, shared: LockFiles) -> None:
+        super().__init__([])
+        self._shared = shared
+
+    def place_hold(self, reason: str) -> Held:
+        return self._shared.place_hold(reason)

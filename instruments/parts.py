@@ -13,10 +13,12 @@ from .epics.motor import Motor
 from .epics.setpoint import Setpoint
 from .exposing import DetectorGroup
 from .layout import Layout
+from .locks import OwnNotes
 from .protocols import AxisDriver, Beamline, DetectorDriver, Guard
 from .settings import InstrumentSettings
 from .stage import Stage
 from .standins.replay import NoBeamline, RecordedSample, ReplayAxis, ReplayDetector
+from .station.drivers import station_drivers
 from .tracked_axis import TrackedAxis
 
 
@@ -34,15 +36,19 @@ def hardware_parts(
     settings: InstrumentSettings, connections: Connections, sample_axis: SpectralAxis | None = None
 ) -> Parts:
     """The parts of real or simulated hardware. `sample_axis` is a simulated sample's own."""
-    axes = {
-        name: (Motor if axis.motor else Setpoint)(name, axis, connections)
-        for name, axis in settings.axes.items()
-    }
-    detectors = {name: d.driver(connections) for name, d in settings.named_detectors.items()}
+    if settings.code:
+        axes, detectors, guards = station_drivers(settings, connections)
+    else:
+        axes = {
+            name: (Motor if axis.motor else Setpoint)(name, axis, connections)
+            for name, axis in settings.axes.items()
+        }
+        detectors = {name: d.driver(connections) for name, d in settings.named_detectors.items()}
+        guards = []
     return Parts(
         _stage(settings, axes, connections),
         _detectors(settings, detectors, connections, sample_axis),
-        [PvGuard(guard, connections) for guard in settings.guards],
+        [*guards, *(PvGuard(guard, connections) for guard in settings.guards)],
         EpicsBeamline(settings, connections),
     )
 
@@ -63,8 +69,10 @@ def replay_parts(
 def _stage(
     settings: InstrumentSettings, drivers: Mapping[str, AxisDriver], connections: Connections
 ) -> Stage:
+    # A station's moves end with its process, so a later run has none to look into.
+    files = OwnNotes(connections.files) if settings.code else connections.files
     axes = [
-        TrackedAxis(name, settings.axes.get(name) or AxisSettings(), driver, connections.files)
+        TrackedAxis(name, settings.axes.get(name) or AxisSettings(), driver, files)
         for name, driver in drivers.items()
     ]
     return Stage(axes, settings.order, connections.files)

@@ -12,6 +12,7 @@ from pydantic import (
     PositiveFloat,
     SerializeAsAny,
     TypeAdapter,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -23,6 +24,7 @@ from .kinds import DETECTORS
 from .layout import Layout, narrowed, recorded_layout, within
 from .options import DetectorSettings, GuardSettings
 from .standins.synthetic import SYNTHETIC_AXES
+from .station.options import Code, NamedCode, StationSpectrum, station_signal, timed_alike
 from .writes import PV, Write, Writes
 
 if TYPE_CHECKING:
@@ -34,7 +36,13 @@ def _of_its_kind(block: Any) -> Any:
 
 
 NAMED = TypeAdapter(dict[str, Annotated[Any, BeforeValidator(_of_its_kind)]])
+NAMED_BY_STATION = TypeAdapter(dict[str, Annotated[Any, BeforeValidator(station_signal)]])
 Sample = Annotated[Literal["synthetic"] | Path, Field(union_mode="left_to_right")]
+
+
+def _names_code(info: ValidationInfo) -> bool:
+    """Whether the block names a station's code. A setting that was refused is not in `data`."""
+    return bool(info.data.get("python", True))
 
 
 class InstrumentSettings(Options):
@@ -44,6 +52,8 @@ class InstrumentSettings(Options):
     """A recorded map, a finished store or `synthetic`, to serve from the built-in IOC."""
     replay: Path | None = None
     """A recorded map or a finished store to look spectra up in, with no EPICS."""
+    python: NamedCode | None = None
+    """A function that moves and measures, as `module:function`, in a module beside the file."""
     axes: dict[str, AxisSettings] = Field(default_factory=dict)
     """The inputs, by name. A stand-in supplies its own, whose ranges these can narrow."""
     detector: SerializeAsAny[DetectorSettings] | None = None
@@ -74,9 +84,16 @@ class InstrumentSettings(Options):
     """Seconds that an IOC may take to answer before it counts as unreachable."""
 
     @property
+    def code(self) -> Code | None:
+        """The station's own code, if that drives the hardware."""
+        return None if self.stand_in else self.python
+
+    @property
     def named_detectors(self) -> dict[str, DetectorSettings]:
         """The detectors in use. A stand-in has one, which is the first spectral one of the file."""
         named = {SPECTRUM: self.detector} if self.detector else self.detectors
+        if self.python:
+            named = timed_alike(named or {SPECTRUM: StationSpectrum()})
         if not self.stand_in:
             return dict(named)
         spectral = [(name, options) for name, options in named.items() if options.dimensions]
@@ -91,6 +108,8 @@ class InstrumentSettings(Options):
     @property
     def detector_locks(self) -> list[str]:
         """The lock names of the real detectors."""
+        if self.code:
+            return [self.code.module]
         detectors = () if self.stand_in else self.named_detectors.values()
         return [name for options in detectors for name in options.lock_names()]
 
@@ -101,7 +120,9 @@ class InstrumentSettings(Options):
 
     @property
     def axis_pvs(self) -> list[str]:
-        """The real PVs that a campaign would move."""
+        """The real PVs that a campaign would move, or the lock names of a station's own axes."""
+        if self.code:
+            return [self.code.lock_name(name) for name in self.axes]
         return [] if self.stand_in else [axis.pv for axis in self.axes.values() if axis.pv]
 
     def layout(self, recorded: "SpectralMap | None" = None) -> Layout:
@@ -156,17 +177,34 @@ class InstrumentSettings(Options):
             if record in records and re.fullmatch("|[DR]?VAL|RLV|(TW|JOG|HOM)[FR]|SPMG", field):
                 raise ValueError(f"writing {pv} would move an axis unchecked: use `park` instead")
 
+    def _check_station(self) -> None:
+        """Refuse what a station's own code would ignore."""
+        if self.detector and self.detector.dimensions == 2:
+            raise ValueError("a lone `detector` gives a spectrum: name this one under `detectors`")
+        if self.stand_in:
+            return
+        if with_pvs := [name for name, axis in self.axes.items() if axis.pv]:
+            raise ValueError(f"{self.code} moves axis {with_pvs[0]}, so remove its PVs")
+        for option in ("park", "order", "settle"):
+            if getattr(self, option):
+                raise ValueError(f"{self.code} moves the stage, so `{option}` belongs there")
+        for name, signal in self.named_detectors.items():
+            for option in ("device", "field", "axis_field", "exposure_signal"):
+                if getattr(signal, option, None):
+                    raise ValueError(f"the `{option}` of {name} has no meaning for a function")
+
     @field_validator("detector", mode="before")
     @classmethod
-    def _detector_of_its_kind(cls, block: Any) -> Any:
-        return _of_its_kind(block)
+    def _detector_of_its_kind(cls, block: Any, info: ValidationInfo) -> Any:
+        return station_signal(block) if _names_code(info) else _of_its_kind(block)
 
     @field_validator("detectors", mode="before")
     @classmethod
-    def _detectors_of_their_kinds(cls, blocks: Any) -> Any:
+    def _detectors_of_their_kinds(cls, blocks: Any, info: ValidationInfo) -> Any:
         if not isinstance(blocks, dict):
             return blocks
-        return NAMED.validate_python(blocks)  # So that a mistake is reported under its name.
+        named = NAMED_BY_STATION if _names_code(info) else NAMED
+        return named.validate_python(blocks)  # So that a mistake is reported under its name.
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -179,13 +217,15 @@ class InstrumentSettings(Options):
                 raise ValueError(f"name the detector {name!r} with letters, digits and _ only")
         if self.simulate and self.replay:
             raise ValueError("give `simulate` or `replay`, not both")
+        if self.python and self.named_detectors:
+            self._check_station()
         if self.stand_in:
             return self
         if not self.axes:
             raise ValueError("give `axes`, or a stand-in: `simulate` or `replay`")
         for name, axis in self.axes.items():
             axis.as_axis(name)
-            if self.named_detectors and not axis.pv:
+            if self.named_detectors and not axis.pv and not self.code:
                 raise ValueError(f"axis {name} needs a `motor`, or a `setpoint` and `readback`")
         if self.axis_pvs and not self.named_detectors:
             raise ValueError("axes with PVs need a `detector`")

@@ -1,0 +1,1 @@
+"""A station that its own Python code drives: a plain function, or bluesky devices."""

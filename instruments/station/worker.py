@@ -1,0 +1,49 @@
+"""A station's process: the only place where its code is imported."""
+
+import importlib
+import os
+import signal
+import sys
+from contextlib import suppress
+
+from ..errors import Refusal
+from . import function
+from .messages import Channel, Message, in_words
+
+
+def main(descriptor: int) -> None:
+    """Load the station that labscout names, and serve it until labscout hangs up or interrupts."""
+    signal.signal(signal.SIGTERM, _interrupt)
+    os.set_inheritable(descriptor, False)
+    channel = Channel(descriptor)
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
+        setup = channel.receive()
+        try:
+            _serve(channel, setup)
+        except (Exception, SystemExit) as error:
+            if not isinstance(error, EOFError) or not channel.poll():
+                channel.send({"ended": in_words(error, setup["folder"])})
+
+
+def _interrupt(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The code's clean-up is not interrupted again.
+    raise KeyboardInterrupt
+
+
+def _serve(channel: Channel, setup: Message) -> None:
+    serve = function.serve
+    name = setup["module"]
+    sys.path.insert(0, setup["folder"])
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name != name:
+            raise
+        raise Refusal(f"there is no {name}.py in {setup['folder']}, and none installed") from None
+    if not hasattr(module, setup["name"]):
+        raise Refusal(f"{module.__file__} defines no {setup['name']!r}")
+    serve(channel, module, setup)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

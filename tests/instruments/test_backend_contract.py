@@ -1,0 +1,41 @@
+"""The instrument contract, as far as it applies to a station that its own code drives."""
+
+import inspect
+import runpy
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+CONTRACT = runpy.run_path(str(Path(__file__).with_name("test_contract.py")))
+it = CONTRACT["it"]
+FOR_ALL = [
+    "test_measures_where_it_was_sent",
+    "test_refuses_what_is_out_of_range_and_stays_put",
+    "test_another_exposure_lasts_one_reading_or_is_refused",
+    "test_check_passes_even_while_in_use_and_a_second_campaign_is_refused",
+]
+AXES = {"x": {"range": [1, 11], "step": 1}, "y": {"range": [1, 11], "step": 1}}
+FUNCTION = """
+import numpy as np
+
+def measure(point, exposure):
+    spectrum = (np.geomspace(900, 300, 8), np.arange(8) + point["x"])
+    return {"raman": spectrum, "i0": exposure, "camera": np.ones((3, 4), "uint16")}
+"""
+
+
+@pytest.fixture(params=["python"])
+def rig(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("own.py").write_text(FUNCTION)
+    signals = {"raman": {"exposure": 0.1}, "i0": {"kind": "scalar"}, "camera": {"kind": "frame"}}
+    block = {"python": "own:measure", "axes": AXES, "detectors": signals}
+    with ExitStack() as stack:
+        yield CONTRACT["Rig"](block, None, stack)
+
+
+@pytest.mark.parametrize("name", FOR_ALL)
+def test_contract(rig, name, request):
+    test = CONTRACT[name]
+    test(*map(request.getfixturevalue, inspect.signature(test).parameters))
