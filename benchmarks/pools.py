@@ -1,9 +1,14 @@
-"""Measurements until 80% of a materials pool's top 5% are found: `python -m benchmarks.pools`."""
+"""Measurements until 80% of a materials pool's top 5% are found: `python -m benchmarks.pools`.
+
+It also compares the chances of a new best that `optimize` states with how often they come true.
+"""
 
 import math
+import re
+from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 from scipy.stats import gmean
@@ -17,6 +22,8 @@ from .rivals import RIVALS, STARTS, Method
 from .trials import cell, kept, options, picks, table
 
 SIGNS = {"crossed_barrel": 1, "agnp": -1, "p3ht": 1, "perovskite": -1, "autoam": 1}
+STATED = 60
+"""The number of measurements over which stated chances are checked."""
 
 
 @cache
@@ -62,21 +69,54 @@ def trial(name: str, method: str, seed: int) -> list[float]:
     return [sorted(found.values())[needed - 1], found[top[0]]]
 
 
-def main() -> None:
+def statements(name: str, batch: int, seed: int) -> list[float]:
+    """The stated chance of a new best (%) and whether it came true, for each pick in turn."""
+    problem, best, pairs = pool(name), -np.inf, []
+    search = Search(Pool(problem.points), "optimize", seed, STATED)
+    while search.steps < STATED:
+        for pick in [search.ask() for _ in range(batch)]:
+            value = problem.values[pick.index]
+            if said := re.search(r"(under )?(\d+)% chance", pick.reason):
+                pairs += [0.5 if said[1] else int(said[2]), value > best]
+            search.tell(pick, value)
+            best = max(best, value)
+    return pairs
+
+
+def chances(chosen: Namespace) -> None:
+    """Print the stated and true rates of a new best, for single picks and batches of five."""
+    runs = [
+        kept(f"pools/chances/{name}/{batch}", partial(statements, name, batch), chosen.seeds)
+        for name in chosen.pools
+        for batch in (1, 5)
+    ]
+    stated, true = np.reshape(runs, (-1, 2)).T
+    rows = {
+        f"{low}-{high}%": [str(held.sum()), f"{stated[held].mean():.1f}", cell(100 * true[held])]
+        for low, high in pairwise([0, 1, 5, 15, 30, 100])
+        if (held := (stated >= low) & (stated < high)).any()
+    }
+    table(["chance of a new best", "picks", "mean stated (%)", "came true (%)"], rows)
+
+
+def counts(chosen: Namespace) -> None:
     """Print both counts for each pool and method, and their geometric mean."""
-    chosen = options(__doc__, 10, pools=SIGNS, methods=METHODS)
     for column, title in enumerate(["80% of the top 5%", "the best"]):
         rows = {}
         for method in chosen.methods:
-            counts = [
+            runs = [
                 kept(f"pools/{method}/{name}", partial(trial, name, method), chosen.seeds)[
                     :, column
                 ]
                 for name in chosen.pools
             ]
-            rows[method] = [*map(cell, counts), f"{gmean(np.mean(counts, axis=1)):.1f}"]
+            rows[method] = [*map(cell, runs), f"{gmean(np.mean(runs, axis=1)):.1f}"]
         table([title, *chosen.pools, "geometric mean"], rows)
 
 
+PARTS = {"counts": counts, "chances": chances}
+
 if __name__ == "__main__":
-    main()
+    chosen = options(__doc__, 10, pools=SIGNS, methods=METHODS, parts=PARTS)
+    for part in chosen.parts:
+        PARTS[part](chosen)

@@ -4,7 +4,6 @@ import math
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtr
 
 from ..model.fitters import Auto
 from ..model.settings import ModelSettings
@@ -12,7 +11,7 @@ from ..model.survey import Survey
 from ..spaces import Space
 from ..view import View
 from .base import Strategy, percent
-from .ei import expected_improvement
+from .ei import chance_of_best, expected_improvement
 
 FEW = 200
 """With no more candidates left than this, long shots are not worth a measurement."""
@@ -41,5 +40,5 @@ class Optimize(Strategy):
         return expected_improvement(mean, sd, min(view.best, (mean + reach * sd).max()))
 
     def reason(self, view: View, position: int) -> str:
-        chance = ndtr((view.belief.mean[position] - view.best) / view.belief.sd[position])
+        chance = chance_of_best(view, position)
         return f"the most promising candidate; {percent(chance)} chance of a new best"

@@ -20,6 +20,9 @@ class Ranked(Warp):
     """Halfway between the values and their normal scores; below the median, the scores alone.
 
     So neither a few disasters nor one outstanding value hide the differences among the rest.
+
+    Values that all have one sign keep it in `inverse`: past the one nearest to zero, they shrink
+    by a factor for each unit. `forward` stays straight there, so a limit beyond zero still guides.
     """
 
     def __init__(self, values: np.ndarray) -> None:
@@ -35,12 +38,19 @@ class Ranked(Warp):
             )
             bent = (bent - bent[rows].mean()) / bent[rows].std()
         self._knots, self._bent = knots, bent
+        self._sign = int((values > 0).all()) - int((values < 0).all())
+        self._least = float(np.abs(values).min())
+        self._decay = float(np.log(np.abs(values)).std()) if self._sign else 0.0
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         return _through(super().forward(values), self._knots, self._bent)
 
     def inverse(self, values: np.ndarray) -> np.ndarray:
-        return super().inverse(_through(values, self._bent, self._knots))
+        straight = super().inverse(_through(values, self._bent, self._knots))
+        if not self._sign or len(self._knots) < 2:
+            return straight
+        past = np.maximum(self._sign * (self._bent[0 if self._sign > 0 else -1] - values), 0)
+        return np.where(past > 0, self._sign * self._least * np.exp(-self._decay * past), straight)
 
 
 def _through(x: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
