@@ -57,10 +57,12 @@ TASKS: dict[str, Callable[[int], Task]] = {
     "without x6": lambda seed: recorded("nanophotonics.csv", "figure_of_merit", "x6"),
     "GB1": lambda seed: recorded("gb1.csv.gz", "fitness"),
 }
+PAPER = {"kind": "ballet", "paper": True}
 METHODS = {
     "optimize": ("optimize", None),
     "ballet": ("ballet", None),
-    "ballet, linear": ("ballet", {"fit": Deep(latent=1, linear=True)}),
+    "ballet, paper": (PAPER, None),
+    "ballet, paper, linear": (PAPER, {"fit": Deep(latent=1, linear=True)}),
     "DKBO-AE": ("ucb", {"kernel": "rbf", "fit": Deep(latent=1)}),
 }
 
@@ -74,7 +76,7 @@ def trial(problem: str, method: str, seed: int) -> list[float]:
     regret, regions = np.inf, []
     for step, index in enumerate(picks(search, values, starts)):
         regret = min(regret, values.max() - values[index])
-        if strategy == "ballet" and step >= STARTS and step % 10 == 9:
+        if method.startswith("ballet") and step >= STARTS and step % 10 == 9:
             sample = task.pool.points[:: 1 + len(values) // 1000]
             inside = search.view(np.vstack([optimum, sample]))["interest"]
             regions.append([inside[0], inside[1:].mean()])

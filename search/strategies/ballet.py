@@ -4,13 +4,13 @@ fitted inside it helps to pick there."""
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
 from ..model.fitter import Warp
-from ..model.fitters import Deep
+from ..model.fitters import Auto, Deep
 from ..model.posterior import Data, Posterior, mix
 from ..model.settings import ModelSettings
 from ..model.survey import Survey
@@ -24,6 +24,25 @@ KNOWN = 0.1
 """Candidates less uncertain than this, in standard deviations of the values, count as known."""
 JOINT = 1000
 """A Thompson sample covers at most this many candidates: those with the highest upper bounds."""
+HOPE = 3.0
+"""A region that is too large keeps the candidates with the highest mean plus this many sd."""
+PAPER = {"variant": "ici", "filter": 0.2, "share": 1.0, "delta": 0.2}
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the global model must say of a point in the region of interest."""
+
+    width: float
+    """The half-width of the bounds, in standard deviations."""
+    level: float
+    """The largest lower bound, which the point's upper bound must reach."""
+    floor: float
+    """The least `mean + HOPE * sd`, which keeps the region to its share of the candidates."""
+
+    def holds(self, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+        """Which points lie in the region."""
+        return (mean + self.width * sd >= self.level) & (mean + HOPE * sd >= self.floor)
 
 
 @dataclass(frozen=True)
@@ -82,35 +101,49 @@ class Ballet(Strategy):
 
     kind: Literal["ballet"] = "ballet"
     """Selects this strategy."""
-    variant: Literal["ici", "iucb", "rci", "rts"] = "ici"
+    paper: bool = False
+    """Takes the published setting as the defaults: a deep kernel with one latent input,
+    `variant: ici`, `filter: 0.2`, `share: 1` and `delta: 0.2`."""
+    variant: Literal["ici", "iucb", "rci", "rts"] = "iucb"
     """The score inside the region: the width of both models' intersected intervals, the smaller
     of their upper bounds, the width of the local interval, or a local Thompson sample."""
-    filter: PositiveFloat = 0.2
+    filter: PositiveFloat = 6.0
     """The bounds that define the region lie this many standard deviations from the mean."""
-    delta: float = Field(default=0.2, gt=0, lt=1)
-    """The chance allowed for the scores' intervals to miss the truth."""
+    share: float = Field(default=0.38, gt=0, le=1)
+    """The region holds at most this share of the candidates: those that could be highest."""
+    delta: float | None = Field(default=None, gt=0, lt=1)
+    """The chance allowed for the scores' intervals to miss the truth, anywhere at any step.
+    Without it, they reach two standard deviations from the mean."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _published(cls, options: Any) -> Any:
+        return PAPER | options if isinstance(options, dict) and options.get("paper") else options
 
     def model(self, space: Space, survey: Survey | None) -> ModelSettings:
-        return ModelSettings(kernel="rbf", fit=Deep(latent=1))
+        if self.paper:
+            return ModelSettings(kernel="rbf", fit=Deep(latent=1))
+        return ModelSettings(kernel="matern32", fit=Auto())
 
-    def _filter(self, view: View) -> tuple[float, float]:
-        """The half-width of the region's bounds, and the largest lower bound.
-
-        The width doubles while the region holds nothing unknown, and no likely new best.
-        """
+    def _region(self, view: View) -> Limits:
+        """The region's limits. Its width doubles while it holds nothing unknown or promising."""
         mean, sd = view.belief.mean, view.belief.sd
         viable = view.viable | ~view.viable.any()
+        floor = -np.inf
+        if self.share < 1:
+            floor = np.quantile((mean + HOPE * sd)[viable], 1 - self.share, method="higher")
         worthy = view.open & viable & ((sd > KNOWN) | (mean > view.best))
         widths = self.filter * 2.0 ** np.arange(8)
-        bounds = [(width, (mean - width * sd)[viable].max()) for width in widths]
-        return next((b for b in bounds if (mean + b[0] * sd >= b[1])[worthy].any()), bounds[-1])
+        regions = [Limits(width, (mean - width * sd)[viable].max(), floor) for width in widths]
+        return next((r for r in regions if r.holds(mean, sd)[worthy].any()), regions[-1])
 
     def interest(self, view: View) -> np.ndarray:
-        width, level = self._filter(view)
-        return view.belief.mean + width * view.belief.sd >= level
+        return self._region(view).holds(view.belief.mean, view.belief.sd)
 
     def width(self, view: View) -> float:
         """The half-width of the scores' intervals in standard deviations: the root of beta."""
+        if self.delta is None:
+            return 2.0
         space, t = view.problem.space, max(1, view.step - view.initial + 1)
         size = len(space.candidates or view.candidates)
         return math.sqrt(2 * math.log(2 * size * (math.pi * t) ** 2 / (6 * self.delta)))
@@ -118,11 +151,12 @@ class Ballet(Strategy):
     def score(self, view: View, where: np.ndarray) -> np.ndarray:
         if len(where) == 1:
             return np.ones(1)
-        posterior, (width, level) = view.belief.posterior, self._filter(view)
-        mean, variance = mix(*posterior.moments(posterior.data.x))
-        upper = mean + width * variance.sqrt()
-        count = max(FEWEST, int((upper >= level).sum()))
-        inside = posterior.data[upper.argsort(descending=True, stable=True)[:count]]
+        posterior, region = view.belief.posterior, self._region(view)
+        mean, variance = (m.numpy(force=True) for m in mix(*posterior.moments(posterior.data.x)))
+        sd = np.sqrt(variance)
+        held = region.holds(mean, sd)
+        order = np.lexsort([-(mean + min(region.width, HOPE) * sd), ~held])
+        inside = posterior.data[order[: max(FEWEST, held.sum())]]
         scores = VARIANTS[self.variant][0](Bounds(view, where, inside, self.width(view)))
         return scores - min(scores.min(), 0)
 

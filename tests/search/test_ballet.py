@@ -6,16 +6,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from labscout.search import Pool, Search
+from labscout.search import Grid, Pool, Search
 from labscout.search.strategies.ballet import VARIANTS, Ballet, Bounds
 
 X = np.linspace(0, 1, 101)
 HILL = -np.square(X - 0.63)
 PLAIN = {"fit": "map"}
+PAPER = {"kind": "ballet", "paper": True}
 
 
 def told(rows, values=HILL, **options):
-    search = Search(Pool(X), {"kind": "ballet", **options}, initial=len(rows), model=PLAIN)
+    search = Search(Pool(X), PAPER | options, initial=len(rows), model=PLAIN)
     for row in rows:
         search.tell([X[row]], values[row])
     return search
@@ -46,7 +47,7 @@ def test_each_variant_finds_the_top_from_a_region_with_no_result(variant):
 
 
 def test_a_region_of_one_candidate_is_measured():
-    search = Search(Pool([0.0, 0.1, 0.5, 0.9, 1.0]), "ballet", initial=3, model=PLAIN)
+    search = Search(Pool([0.0, 0.1, 0.5, 0.9, 1.0]), PAPER, initial=3, model=PLAIN)
     for x, value in [(0.0, 0), (0.5, 0), (1.0, 1)]:
         search.tell([x], value)
     assert search.filter() == 1
@@ -66,7 +67,9 @@ def test_the_scores_are_those_of_the_paper():
     assert VARIANTS["iucb"][0](bounds).tolist() == [2, 0.5, 1]
     assert VARIANTS["rci"][0](bounds).tolist() == [4, 6, 1]
     view = SimpleNamespace(problem=SimpleNamespace(space=Pool(X)), step=12, initial=10)
-    assert Ballet().width(view) ** 2 == pytest.approx(2 * math.log(202 * math.pi**2 * 9 / 1.2))
+    assert Ballet(paper=True).width(view) ** 2 == pytest.approx(
+        2 * math.log(202 * math.pi**2 * 9 / 1.2)
+    )
 
 
 def test_when_every_intersection_is_empty_the_smallest_gap_is_picked(monkeypatch):
@@ -76,3 +79,24 @@ def test_when_every_intersection_is_empty_the_smallest_gap_is_picked(monkeypatch
 
     monkeypatch.setattr(Bounds, "local", property(far_above))
     assert told([0, 30, 100], filter=3).ask().index == 60
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_by_default_a_small_region_keeps_the_top_of_a_hill_until_it_is_found(seed):
+    grid = Grid([np.linspace(0, 1, 30)] * 2)
+    centre = np.random.default_rng(seed).uniform(0.1, 0.9, 2)
+    values = np.exp(-np.square(grid.points - centre).sum(axis=1) / (2 * 0.15**2))
+    search, top = Search(grid, "ballet", seed, 60), values.argmax()
+    while (pick := search.ask()).index != top:
+        search.tell(pick, values[pick.index])
+        assert search.steps < 40
+        if search.steps > 10:
+            region = search.view(grid.points)["interest"]
+            assert region[top]
+            assert region.mean() <= 0.4
+
+
+def test_the_published_setting_gives_defaults_that_options_override():
+    search = Search(Pool(X), PAPER | {"variant": "rts"})
+    assert search.strategy == Ballet(paper=True, variant="rts", filter=0.2, share=1, delta=0.2)
+    assert (search.problem.model.fit.kind, search.problem.model.fit.latent) == ("deep", 1)
