@@ -177,7 +177,7 @@ class Stage:
             if time.monotonic() - move.began > move.allowed:
                 raise Fault(
                     f"{axis} did not reach {move.target:g} in {move.allowed:.3g} s: "
-                    f"it reads {axis.now.position:g}"
+                    f"it reads {axis.now.position:g}. If it is only slow, raise its `timeout`"
                 )
         return left
 
@@ -186,11 +186,14 @@ class Stage:
         for name, axis in self.axes.items():
             now = axis.now
             if not now.near(now.position, target[name]):
-                raise Fault(f"{axis} is at {now.position:g}, not at {target[name]:g}")
+                how_far = axis.beyond_tolerance(abs(now.position - target[name]))
+                raise Fault(f"{axis} is at {now.position:g}, not at {target[name]:g}: {how_far}")
             if now.trouble:
                 raise Fault(now.trouble)
             if now.busy or axis.strayed > since:
-                raise Fault(f"{axis} moved during the exposure")
+                how_far = f": {axis.beyond_tolerance(axis.excursion)}"
+                seen = not now.near(axis.excursion, 0)
+                raise Fault(f"{axis} moved during the exposure{how_far if seen else ''}")
         return {name: axis.now.position for name, axis in self.axes.items()}
 
     @contextmanager

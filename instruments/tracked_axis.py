@@ -40,6 +40,8 @@ class TrackedAxis:
         self.state = AxisState(np.nan, np.nan, 0)
         self.strayed = -np.inf
         """When the axis was last heard to be away from its target, or out of touch."""
+        self.excursion = 0.0
+        """The furthest that it has been heard to be from where it belongs."""
         self.expected: Mapping[str, float] = {}
         """The calibration that it must have. If empty, the next that it shows."""
         self._target = (np.nan, 0.0)
@@ -82,7 +84,14 @@ class TrackedAxis:
 
     def belongs_at(self, target: float) -> None:
         """Say where the axis should be, so that `strayed` notices when it is not."""
-        self._target = (target, self.now.tolerance * (1 + 1e-6))
+        self._target, self.excursion = (target, self.now.tolerance * (1 + 1e-6)), 0.0
+
+    def beyond_tolerance(self, distance: float) -> str:
+        """Words for a read-back that is this far from its target."""
+        return (
+            f"that is {distance:.3g} from its target, and its `tolerance` is "
+            f"{self.now.tolerance:.3g}. Raise that if this is only the read-back's noise"
+        )
 
     def review(self) -> MoveNote | None:
         """Hold the stage if the axis is not as we left it. Gives the note of an unfinished move."""
@@ -157,6 +166,8 @@ class TrackedAxis:
         target, tolerance = self._target
         if position is None:
             self.notes.mark_lost()
+        else:
+            self.excursion = float(np.fmax(self.excursion, abs(position - target)))
         if position is None or not abs(position - target) <= tolerance:
             self.heard_motion()
 
@@ -183,7 +194,8 @@ class TrackedAxis:
             raise failure
         if redirected and not now.near(now.position, target):
             raise self._taken_over(f"was stopped or sent elsewhere by someone, at {now.position:g}")
-        raise Fault(f"{self} ended at {now.position:g}, not {target:g} ± {now.tolerance:g}")
+        how_far = self.beyond_tolerance(abs(now.position - target))
+        raise Fault(f"{self} ended at {now.position:g}, not {target:g}: {how_far}")
 
     def _dwelt(self, move: Move) -> bool:
         """Whether an axis that reports nothing has stayed at the target for its `dwell`."""

@@ -8,9 +8,11 @@ import numpy as np
 
 from ..axis_settings import AxisSettings
 from ..connections import Connections
+from ..errors import Fault
 from ..protocols import AxisDriver, AxisListener, AxisState, Detail
 from ..waiting import wait_for
 from .access import ChannelAccess
+from .disabling import Disabling
 from .values import Value
 
 if TYPE_CHECKING:
@@ -35,9 +37,11 @@ class EpicsAxis(AxisDriver):
         self.values: dict[str, Value] = {}
         self.outdated = True
         """Whether something that seldom changes may have, so that all must be read again."""
+        self._disabling = Disabling(self.pv, self.client)
+        self._disabled: str | None = None
         self.name_pvs()
         self._access.essential += [*self.pvs[Detail.ALL], self.stop_pv]
-        self._access.writable.append(self.pv)
+        self._access.writable += [self.pv, self.stop_pv]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.pv})"
@@ -62,18 +66,28 @@ class EpicsAxis(AxisDriver):
                     client.reach([*pvs, *(axis.stop_pv for axis in due)])
                 for axis in whole:
                     axis.outdated = False
-                values = client.get(pvs, optional=[pv for a in whole for pv in a.optional_pvs])
+                moving_off = due if detail >= Detail.READINESS else whole
+                optional = [pv for axis in whole for pv in axis.optional_pvs]
+                optional += [pv for axis in moving_off for pv in axis._disabling.pvs()]
+                values = client.get(pvs, optional=optional)
             except BaseException:
                 for axis in whole:
                     axis.outdated = True
                 raise
             for axis, own in asked.items():
                 axis.values |= {pv: values[pv] for pv in (*own, *axis.optional_pvs) if pv in values}
+            for axis in moving_off:
+                axis._disabled = axis._disabling.reason(values)
             due = [axis for axis in due if axis.outdated and axis not in whole]
+        if detail < Detail.READINESS:  # These are the reads before and after an exposure.
+            drivers[0]._access.refuse_cache()
         return [axis.state() for axis in drivers]
 
     def read(self, detail: Detail) -> AxisState:
         return self.read_together([self], detail)[0]
+
+    def problems(self, target: float | None) -> list[Exception]:
+        return [Fault(f"{self} is disabled: {self._disabled}")] if self._disabled else []
 
     def start(self, target: float) -> None:
         self._put = self.client.begin(self.pv, target)

@@ -17,9 +17,17 @@ from epics import ca, dbr
 
 from .values import Value
 
-NORMAL, DISCONNECTED = 1, 192
+NORMAL, TOO_LARGE, DISCONNECTED = 1, 72, 192
 NUMBERS, TEXT, LIMITS = dbr.TIME_DOUBLE, dbr.TIME_STRING, dbr.CTRL_DOUBLE
 BITS = {dbr.CHAR: 8, dbr.INT: 16, dbr.ENUM: 16, dbr.LONG: 32}
+LONG_TEXT, RECORD_TYPE = dbr.TIME_CHAR, 38
+ARRAY_FORMS = {
+    dbr.CHAR: dbr.TIME_INT,  # Channel Access has no signed byte.
+    dbr.INT: dbr.TIME_INT,
+    dbr.LONG: dbr.TIME_LONG,
+    dbr.FLOAT: dbr.TIME_FLOAT,
+}
+"""By native type, the smallest form that keeps an array's numbers."""
 
 RENEW_AFTER = 3.0
 """Seconds after which an unconnected channel is made anew: libca's own searches slow down."""
@@ -48,16 +56,21 @@ def _answered(args: Any) -> None:
 
 
 def _decode(args: Any) -> Value:
+    if args.type == RECORD_TYPE:
+        return Value(np.empty(0), _text(ctypes.string_at(args.raw_dbr, 40)))
     parts: Any = dbr.cast_args(args)
     head, body = parts
     if args.type == LIMITS:
         limits = (head.lower_ctrl_limit, head.upper_ctrl_limit)
         return Value(np.array(limits), head.units.decode(errors="replace"))
     stamp = (head.stamp.secs, head.stamp.nsec)
-    if args.type == TEXT:
-        text = body[0].value.decode(errors="replace") if args.count else ""
-        return Value(np.empty(0), text, head.severity, stamp)
+    if args.type in (TEXT, LONG_TEXT):
+        return Value(np.empty(0), _text(bytes(body)), head.severity, stamp)
     return Value(np.array(body, dtype=float), "", head.severity, stamp)
+
+
+def _text(raw: bytes) -> str:
+    return raw.partition(b"\0")[0].decode(errors="replace")
 
 
 _ANSWERED = dbr.make_callback(_answered, dbr.event_handler_args)
@@ -88,6 +101,7 @@ class Channel:
         self.losses = 0
         self.watchers: list[Watcher] = []
         self.last_put: Request | None = None
+        self._hearing_long_text: set[Watcher] = set()
         self._requests: list[Request] = []  # libca holds bare pointers to these.
         self._id: Any = ca.create_channel(name, callback=self._connection_changed)
 
@@ -107,14 +121,24 @@ class Channel:
         return ctypes.c_short(library().ca_field_type(self._id)).value
 
     @property
+    def holds_long_text(self) -> bool:
+        """Whether it is an array of characters, which an IOC would spell out as numbers."""
+        return self.native_type == dbr.CHAR and self.capacity > 1
+
+    @property
     def writable(self) -> bool:
         """Whether access security lets this account write."""
         return bool(library().ca_write_access(self._id))
 
     def watch(self, watcher: Watcher) -> None:
         """Subscribe, for as long as the channel lasts."""
+
+        def heard(value: Value | None) -> None:
+            if not (watcher.form == TEXT and self.holds_long_text):  # `get` subscribes to that.
+                watcher.listener(value)
+
         self.watchers.append(watcher)
-        self._subscribe(Request(watcher.listener), watcher.form)
+        self._subscribe(Request(heard), watcher.form)
 
     def get(self, form: int, count: int = 0) -> Request:
         """Ask for a fresh value.
@@ -122,10 +146,19 @@ class Channel:
         An IOC answers a get ahead of the updates it has queued. So a watched PV is asked by a
         new subscription, whose first value comes behind them: by then, all have been heard.
         """
-        if listeners := [watcher.listener for watcher in self.watchers if watcher.form == form]:
-            return self._subscribe(Request(*listeners), form)
+        watchers = [watcher for watcher in self.watchers if watcher.form == form]
+        if form == TEXT and self.holds_long_text:
+            form = LONG_TEXT
+            for watcher in set(watchers) - self._hearing_long_text:
+                self._subscribe(Request(watcher.listener), form)
+                self._hearing_long_text.add(watcher)
+        if watchers:
+            return self._subscribe(Request(*(watcher.listener for watcher in watchers)), form)
         request = Request()
-        form = TEXT if form == NUMBERS and self.native_type == dbr.STRING else form
+        if form == NUMBERS and self.native_type == dbr.STRING:
+            form = TEXT
+        elif form == NUMBERS and self.capacity > 1:
+            form = ARRAY_FORMS.get(self.native_type, form)
         return self._issue(
             request,
             library().ca_array_get_callback,
@@ -141,11 +174,16 @@ class Channel:
 
     def put(self, value: float | str, *, completion: bool) -> Request:
         """Write. With `completion`, the request is done when the record has finished."""
-        if isinstance(value, str):
-            form, data = dbr.STRING, ctypes.create_string_buffer(value.encode(), 40)
+        if not isinstance(value, str) and self.native_type == dbr.STRING:
+            value = f"{value:.15g}"  # The IOC would round it to the record's precision.
+        if not isinstance(value, str):
+            form, count, data = dbr.DOUBLE, 1, ctypes.c_double(value)
+        elif self.holds_long_text:
+            data = ctypes.create_string_buffer(value.encode())
+            form, count = dbr.CHAR, len(data)
         else:
-            form, data = dbr.DOUBLE, ctypes.c_double(value)
-        request, arguments = Request(), (*self._shape(form, 1), ctypes.byref(data))
+            form, count, data = dbr.STRING, 1, ctypes.create_string_buffer(value.encode(), 40)
+        request, arguments = Request(), (*self._shape(form, count), ctypes.byref(data))
         if not completion:
             request.status = library().ca_array_put(*arguments)
             request.done.set()
@@ -166,10 +204,11 @@ class Channel:
 
     def _subscribe(self, request: Request, form: int) -> Request:
         mask = ctypes.c_long(dbr.DBE_VALUE | dbr.DBE_ALARM)
+        count = 0 if form == LONG_TEXT else 1
         return self._issue(
             request,
             library().ca_create_subscription,
-            *(*self._shape(form, 1), mask, _ANSWERED, ctypes.py_object(request)),
+            *(*self._shape(form, count), mask, _ANSWERED, ctypes.py_object(request)),
             ctypes.byref(request.subscription),
         )
 

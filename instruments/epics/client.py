@@ -11,7 +11,9 @@ from .channel import (
     LIMITS,
     NORMAL,
     NUMBERS,
+    RECORD_TYPE,
     TEXT,
+    TOO_LARGE,
     Channel,
     Listener,
     Request,
@@ -78,8 +80,22 @@ class Client:
 
     def stamp(self, pv: str) -> tuple[int, int]:
         """An array's timestamp, without fetching the array."""
-        self.reach([pv])
-        return self._complete([pv], self._ask([pv], NUMBERS, count=1))[pv].stamp
+        return self.stamps([pv])[pv]
+
+    def stamps(self, pvs: Collection[str]) -> dict[str, tuple[int, int]]:
+        """Timestamps, in one round trip."""
+        self.reach(pvs)
+        values = self._complete(pvs, self._ask(pvs, NUMBERS, count=1))
+        return {pv: value.stamp for pv, value in values.items()}
+
+    def record_types(self, pvs: Collection[str]) -> dict[str, str]:
+        """What their servers call the records of the PVs that answer. Empty if it will not say."""
+        answers = self._ask(pvs, RECORD_TYPE, count=1).items()
+        return {
+            pv: answer.value.text if answer.value else ""
+            for pv, answer in answers
+            if answer.status != DISCONNECTED
+        }
 
     def limits(self, pv: str) -> tuple[float, float, str]:
         """A PV's control limits and units."""
@@ -115,15 +131,17 @@ class Client:
 
     def begin(self, pv: str, value: float | str) -> Request:
         """Write with completion, which `finished` reports."""
-        if isinstance(value, str) and len(value.encode()) > 39:
-            raise Refusal(f"{value!r} is too long for {pv}: an EPICS string holds 39 bytes")
         with self._context.attached():
             earlier = self._channel(pv).last_put
             if earlier and not earlier.done.is_set():
                 self._renew([pv])  # An IOC stalls a client that has two puts open on one channel.
         self.reach([pv])
         with self._context.attached():
-            return self._channels[pv].put(value, completion=True)
+            channel = self._channels[pv]
+            room = channel.capacity - 1 if channel.holds_long_text else 39
+            if isinstance(value, str) and len(value.encode()) > room:
+                raise Refusal(f"{value!r} is too long for {pv}, which holds {room} bytes")
+            return channel.put(value, completion=True)
 
     def finished(self, pv: str, put: Request) -> bool:
         """Whether a put has completed. Raises if it ended in any other way."""
@@ -168,6 +186,11 @@ class Client:
         failed = [pv for pv in pvs if pv not in values]
         if silent := [p for p in failed if p not in answers or answers[p].status == DISCONNECTED]:
             raise Unreachable(f"no answer from {_listed(silent)}: the IOC is frozen or gone")
+        if large := [pv for pv in failed if answers[pv].status == TOO_LARGE]:
+            raise Refusal(
+                f"{_listed(large)} is more than its IOC or gateway will send: "
+                "raise EPICS_CA_MAX_ARRAY_BYTES there"
+            )
         if failed:
             raise Fault(f"the IOC could not give a value of {_listed(failed)}: is it a number?")
         return values

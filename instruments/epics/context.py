@@ -46,7 +46,10 @@ class Context:
         # for them, listening on every interface, unless it finds the repeater's port taken.
         self._repeater = socket.socket(type=socket.SOCK_DGRAM)
         self._repeater.bind(("127.0.0.1", 0))
-        self._settings = {"EPICS_CA_REPEATER_PORT": str(self._repeater.getsockname()[1])}
+        self._settings = {
+            "EPICS_CA_REPEATER_PORT": str(self._repeater.getsockname()[1]),
+            "EPICS_CA_AUTO_ARRAY_BYTES": "YES",  # Or libca would drop a large array in silence.
+        }
         if addresses:
             self._settings |= {
                 "EPICS_CA_ADDR_LIST": " ".join(addresses),

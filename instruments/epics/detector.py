@@ -3,10 +3,12 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
+from ...common.signals import SpectralAxis
 from ..connections import Connections
 from ..errors import Fault
 from ..locks import MemoryLockFiles
@@ -29,6 +31,8 @@ class EpicsDetector(DetectorDriver, Generic[S]):
     """A detector that is started by writing 1 to `trigger_pv`, and timed by the PVs of `timing`."""
 
     trigger_pv: str
+    if_endless = ""
+    """What to add to the message about an exposure that does not end."""
     _put: "Request"
 
     def __init__(self, settings: S, client: "Client") -> None:
@@ -49,9 +53,14 @@ class EpicsDetector(DetectorDriver, Generic[S]):
     def pvs(self) -> list[str]:
         """The PVs it needs."""
 
+    def written(self) -> list[str]:
+        """Those of its PVs that it writes."""
+        return [self.trigger_pv, *(self.settings.timing() if self.settings.exposure else ())]
+
     def attach(self, connections: Connections) -> None:
         access = connections.shared(ChannelAccess)
         access.essential += self.pvs()
+        access.writable += self.written()
         self.originals, self.chosen = Originals(self.client, connections.files), access.chosen
 
     def answers(self) -> bool:
@@ -111,7 +120,9 @@ class EpicsDetector(DetectorDriver, Generic[S]):
         while not wait_for(self._put.done, 0.25, meanwhile):
             self.poll(late=time.monotonic() - self.began > (exposure or 0))
             if time.monotonic() - self.began > allowed and not self._put.done.is_set():
-                raise Fault(f"the exposure started by {pv} did not end in {allowed:g} s")
+                raise Fault(
+                    f"the exposure started by {pv} did not end in {allowed:g} s{self.if_endless}"
+                )
         self.client.finished(pv, self._put)
 
     def poll(self, *, late: bool) -> None:
@@ -122,17 +133,41 @@ class EpicsDetector(DetectorDriver, Generic[S]):
         """Seconds from a trigger by which its frame must have come."""
         return 1.5 * (self.seconds(self.presets) or 0) + self.settings.timeout
 
+    def restorable(self) -> list[str]:
+        """The PVs that any run may have changed."""
+        return [*self.pvs(), *self._imposed]
+
     def recover(self) -> None:
         self.close()
 
     def close(self) -> None:
         """Put back the settings that this run or a killed one changed."""
-        self.originals.restore([*self.pvs(), *self._imposed])
+        self.originals.restore(self.restorable())
         self.presets = {}
 
     def _restarted(self) -> bool:
         """Whether the connection broke since the last exposure, so that the IOC may be new."""
         return list(map(self.client.connection, self._own)) != self._timed_over
+
+
+class AxisArray:
+    """The PV, if there is one, that holds a detector's spectral axis."""
+
+    def __init__(self, pv: str | None, client: "Client") -> None:
+        self.pvs, self._client = [pv] if pv else [], client
+
+    def axis(self, read: Values, channels: int | None = None) -> SpectralAxis | None:
+        """The axis, or its first `channels`, as `pvs` were read."""
+        for pv in self.pvs:
+            values = read[pv].array[:channels]
+            if len(values) < (channels or 2) or not np.isfinite(values).all() or not np.ptp(values):
+                raise Fault(f"{pv} does not hold a spectral axis: it is empty, short, flat or NaN")
+            return SpectralAxis(values, "spectral axis", self._units)
+        return None
+
+    @cached_property
+    def _units(self) -> str:
+        return self._client.limits(self.pvs[0])[2]
 
 
 def whole(pv: str, value: Value, length: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A multichannel analyser behind an mca record."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -7,17 +8,21 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from ...common.signals import Description, Signal, SpectralAxis
+from ..connections import Connections
 from ..errors import Fault, Refusal
 from ..options import DetectorSettings
 from ..protocols import OWN, DetectorState
 from ..waiting import wait_until
 from ..writes import PV
+from .access import ChannelAccess
 from .detector import EpicsDetector, Values, whole
 
 if TYPE_CHECKING:
     from .client import Client
 
 AXIS = ("NUSE", "CALO", "CALS", "CALQ")
+REAL_TIME, LIVE_TIME = 1, 2
+"""States of an XIA DXP's PresetMode."""
 
 
 class McaSettings(DetectorSettings):
@@ -29,6 +34,8 @@ class McaSettings(DetectorSettings):
     """The kind of detector."""
     record: PV | None = None
     """The mca record. `exposure` sets its preset real time."""
+    preset_mode: PV | None = None
+    """An XIA DXP's PresetMode. For a record `P:mcaN` it is found as `P:dxpN:PresetMode`."""
 
     def field(self, name: str) -> str:
         """The PV of one of the record's fields."""
@@ -47,13 +54,29 @@ class McaSettings(DetectorSettings):
 class Mca(EpicsDetector[McaSettings]):
     """Erases and starts in one step, and believes only a run that reached its preset."""
 
+    if_endless = ". If this is an XIA DXP, give its PresetMode PV as `preset_mode`"
+
     def __init__(self, settings: McaSettings, client: "Client") -> None:
         super().__init__(settings, client)
         self.trigger_pv, self._data = self._pv("ERST"), self._pv("VAL")
+        usual = re.fullmatch(r"(.*)mca(\d+)\.VAL", self._data)
+        mode = settings.preset_mode or (usual and f"{usual[1]}dxp{usual[2]}:PresetMode")
+        self._modes = [mode] if mode else []
 
     def pvs(self) -> list[str]:
         fields = "VAL ERST STOP READ ACQG NUSE NORD PRTM PLTM ERTM ELTM CALO CALS CALQ EGU"
-        return [self._pv(field) for field in fields.split()]
+        return [*map(self._pv, fields.split()), *filter(None, [self.settings.preset_mode])]
+
+    def written(self) -> list[str]:
+        return [*super().written(), self._pv("STOP"), self._pv("READ")]
+
+    def attach(self, connections: Connections) -> None:
+        super().attach(connections)
+        connections.shared(ChannelAccess).writable_if_found += self._modes
+        self.client.missing(self._modes, 0)  # Sought first, it is found with the record.
+
+    def restorable(self) -> list[str]:
+        return [*super().restorable(), *self._modes]
 
     def describe(self) -> dict[str, Description]:
         values = self.get(map(self._pv, AXIS))
@@ -67,7 +90,11 @@ class Mca(EpicsDetector[McaSettings]):
             self.abort()
             if not wait_until(self._idle, self.client.timeout):
                 raise Fault(f"{self.settings.record} is acquiring, and does not stop")
-        return DetectorState(self.set_timing(values, exposure), self.client.stamp(self._data))
+        seconds = self.set_timing(values, exposure)
+        mode = REAL_TIME if self.presets[self._pv("PRTM")] == seconds else LIVE_TIME
+        if not self.client.missing(self._modes, 0):  # A DXP heeds only the preset of its mode.
+            self.impose(dict.fromkeys(self._modes, mode), self.client.numbers(self._modes))
+        return DetectorState(seconds, self.client.stamp(self._data))
 
     def read(self) -> tuple[dict[str, Signal], DetectorState]:
         data, fields = self._data, ("ACQG", "NORD", "ERTM", "ELTM", *AXIS)

@@ -17,12 +17,14 @@ CALIBRATION = {
 }
 PLACE = ("RBV", "DMOV", "MSTA")
 DEMAND = (*PLACE, "VAL", "RRBV", "SET", "SPMG")
-READINESS = (*DEMAND, "DISP", "DISA", "DISV")
+READINESS = (*DEMAND, "DISP")
 ALL = (
     *(*READINESS, *CALIBRATION.values(), "HLM", "LLM", "DHLM", "DLLM", "BDST", "RDBD"),
     *("EGU", "VELO", "ACCL", "BVEL", "BACC", "DLY", "RTRY", "MOVN", "HLS", "LLS", "LVIO"),
 )
 GO = 3
+DITHER = 3
+"""Counts by which a resting read-back may wander. The deadbands bind only as a move ends."""
 PAUSED = "has been set to Stop, Pause or Move: set its SPMG to Go"
 TROUBLE = {6: "a stall", 9: "a problem", 12: "a communication error"}
 """Bits of MSTA."""
@@ -64,7 +66,7 @@ class Motor(EpicsAxis):
 
     def problems(self, target: float | None) -> list[Exception]:
         f, tolerance, step = self._fields, self._tolerance(), self.settings.step
-        problems: list[Exception] = []
+        problems = super().problems(target)
         if step and tolerance > step * (1 + 1e-6):
             problems.append(
                 Refusal(
@@ -80,8 +82,6 @@ class Motor(EpicsAxis):
                 problems.append(self._beyond_limits(target))
         if f["DISP"]:
             problems.append(Fault(f"{self} is interlocked: its DISP is set"))
-        if f["DISA"] == f["DISV"]:
-            problems.append(Fault(f"{self} is disabled"))
         return problems
 
     def failure(self, target: float) -> Exception | None:
@@ -93,12 +93,14 @@ class Motor(EpicsAxis):
         return None
 
     def time_allowed(self, target: float) -> float:
+        """What its speeds allow, but at least the file's `timeout`: a soft motor ignores VELO."""
         f = self._fields
         distance = abs(target - f["RBV"]) + abs(f["BDST"])
         travel = distance / f["VELO"] if f["VELO"] > 0 else self.settings.timeout
         backlash = abs(f["BDST"]) / f["BVEL"] + 2 * f["BACC"] if f["BDST"] and f["BVEL"] else 0
         each_try = 2 * f["ACCL"] + backlash + f["DLY"]
-        return 2 * travel + (1 + f["RTRY"]) * each_try + self.client.timeout
+        by_speeds = 2 * travel + (1 + f["RTRY"]) * each_try + self.client.timeout
+        return max(by_speeds, self.settings.timeout)
 
     def start(self, target: float) -> None:
         # The latest values came behind any update, so each STOP of ours has been heard by now.
@@ -144,7 +146,10 @@ class Motor(EpicsAxis):
 
     def _tolerance(self) -> float:
         f = self._fields
-        return self.settings.tolerance or max(f["RDBD"], abs(f["MRES"]), f.get("SPDB", 0))
+        deadband = max(f["RDBD"], abs(f["MRES"]), f.get("SPDB", 0))
+        count = max(abs(f["MRES"]), abs(f["ERES"]) if f["UEIP"] else 0)
+        with_dither = min(deadband + DITHER * count, (self.settings.step or np.inf) / 2)
+        return self.settings.tolerance or max(deadband, with_dither)
 
     def _beyond_limits(self, target: float) -> Refusal:
         f = self._fields

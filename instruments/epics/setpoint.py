@@ -28,7 +28,7 @@ class Setpoint(EpicsAxis):
     def problems(self, target: float | None) -> list[Exception]:
         low, high, self._units = self.client.limits(self.pv)
         if target is None or low >= high or within(target, low, high):
-            return []
+            return super().problems(target)
         beyond = f"{target:g} is beyond the drive limits of {self}, {low:g} to {high:g}"
         return [Refusal(f"{beyond}: narrow the axis's `range`")]
 

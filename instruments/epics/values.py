@@ -18,8 +18,11 @@ class Value:
 
     @property
     def number(self) -> float:
-        """The first element."""
-        return float(self.array[0]) if len(self.array) else np.nan
+        """The first element, or the number that the text spells, or else NaN."""
+        try:
+            return float(self.array[0] if len(self.array) else self.text)
+        except ValueError:
+            return np.nan
 
     @property
     def valid(self) -> bool:

@@ -15,7 +15,7 @@ from ..options import DetectorSettings
 from ..protocols import OWN, DetectorState
 from ..waiting import EARLY, pause, refuse_early, wait_until
 from ..writes import PV
-from .detector import EpicsDetector, Values, whole
+from .detector import AxisArray, EpicsDetector, Values, whole
 from .values import Value
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Waveform(EpicsDetector[WaveformSettings]):
     def __init__(self, settings: WaveformSettings, client: "Client") -> None:
         super().__init__(settings, client)
         self.trigger_pv, self._data = str(settings.trigger), str(settings.data)
-        self._axis_pvs = [settings.axis] if settings.axis else []
+        self._array = AxisArray(settings.axis, client)
 
     def pvs(self) -> list[str]:
         s = self.settings
@@ -91,7 +91,9 @@ class Waveform(EpicsDetector[WaveformSettings]):
 
     def describe(self) -> dict[str, Description]:
         values = (
-            self.client.get(self._axis_pvs) if self.settings.exposure else self.get(self._axis_pvs)
+            self.client.get(self._array.pvs)
+            if self.settings.exposure
+            else self.get(self._array.pvs)
         )
         exposure = self.seconds(self.full_timing(values))
         return {OWN: Description(1, axis=self._axis(values), exposure=exposure)}
@@ -108,7 +110,7 @@ class Waveform(EpicsDetector[WaveformSettings]):
         return DetectorState(seconds)
 
     def read(self) -> tuple[dict[str, Signal], DetectorState]:
-        data, values = self._data, self.get([self._data, *self._axis_pvs])
+        data, values = self._data, self.get([self._data, *self._array.pvs])
         value, axis = values[data], self._axis(values)
         if self.client.connection(data) != self._connection:  # A restart, too, gives a new stamp.
             raise Unreachable(f"lost the connection to {data} during the exposure")
@@ -206,18 +208,10 @@ class Waveform(EpicsDetector[WaveformSettings]):
             )
         return counts if signed is None else counts % 2.0**bits
 
-    @cached_property
-    def _units(self) -> str:
-        return self.client.limits(str(self.settings.axis))[2]
-
     def _axis(self, read: Values) -> SpectralAxis:
-        pv, channels = self.settings.axis, self.settings.channels
-        if not pv:
-            return SpectralAxis(np.arange(float(channels)) if channels else None)
-        values = read[pv].array[:channels]
-        if len(values) < (channels or 2) or not np.isfinite(values).all() or not np.ptp(values):
-            raise Fault(f"{pv} does not hold a spectral axis: it is empty, short, flat or NaN")
-        return SpectralAxis(values, "spectral axis", self._units)
+        channels = self.settings.channels
+        numbered = SpectralAxis(np.arange(float(channels)) if channels else None)
+        return self._array.axis(read, channels) or numbered
 
     def _mark(self) -> Mark:
         if counter := self.settings.counter:

@@ -17,6 +17,8 @@ from ...common.signals import SpectralAxis
 from ..standins.replay import RecordedSample
 from ..standins.synthetic import synthetic_sample
 from .detectors import Camera, McaRecord, Spectrometer
+from .fluorescence import Dxp, Xspress3
+from .gateway import Gateway
 from .motor import MotorRecord
 from .server import Server
 from .setpoint import PlainAxis
@@ -46,8 +48,10 @@ async def serve(setup: dict[str, Any], sample: Sample) -> None:
     for number, carriage in enumerate(world.carriages, 1):
         await MotorRecord(world, f"m{number}", carriage).boot()
         PlainAxis(world, f"p{number}", carriage)
-    for detector in (Spectrometer, McaRecord, Camera):
+    for detector in (Spectrometer, McaRecord, Camera, Dxp):
         detector(world, setup["exposure"])
+    await Xspress3(world, setup["exposure"]).boot()
+    await Gateway(world).boot()
     server = Server(world.database)
 
     async def announce(_: object) -> None:

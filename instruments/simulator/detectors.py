@@ -1,4 +1,4 @@
-"""The three kinds of detector, all looking at the same sample."""
+"""A spectrometer, an mca record and a camera, all looking at the same sample."""
 
 import asyncio
 from typing import Any
@@ -43,11 +43,11 @@ class Spectrometer(Record):
 class McaRecord(Record):
     """An mca record. An early STOP completes the put just as a full run does."""
 
-    def __init__(self, world: World, exposure: float) -> None:
-        axis = world.axis
+    def __init__(self, world: World, exposure: float, name: str = "mca1", share: float = 1) -> None:
+        axis, self._share = world.axis, share
         super().__init__(
             world.database,
-            f"{world.prefix}mca1.",
+            f"{world.prefix}{name}.",
             **dict.fromkeys(("PLTM", "ERTM", "ELTM", "CALQ"), 0.0),
             VAL=0 * axis,
             NUSE=len(axis),
@@ -60,21 +60,26 @@ class McaRecord(Record):
         )
         self._world = world
         self._stopped, self._polled = asyncio.Event(), asyncio.Event()
-        self.database[f"{world.prefix}mca1"] = self.fields["VAL"]
+        self.database[f"{world.prefix}{name}"] = self.fields["VAL"]
         self.add("DTIM", 0.0)
-        self.add("ERST", 0, self._erase_and_start)
+        self.add("ERST", 0, self.erase_and_start)
         self.add("STRT", 0, self._start)
         self.add("STOP", 0, self._stop)
         self.add("READ", 0, self._poll)
         world.grating_listeners.append(lambda: self.set(CALO=float(world.axis[0])))
 
-    async def _erase_and_start(self, _: Any) -> None:
+    def preset(self) -> float:
+        """The seconds after which a run ends, or 0 if it never does."""
+        return min((self[name] for name in ("PRTM", "PLTM") if self[name] > 0), default=0)
+
+    async def erase_and_start(self, _: Any) -> None:
+        """Make a run from nothing."""
         await self._start(None, erase=True)
 
     async def _start(self, _: Any, *, erase: bool = False) -> None:
         self._stopped = asyncio.Event()
         await self.set(ACQG=1, ERST=0, STRT=0)
-        preset = min((self[name] for name in ("PRTM", "PLTM") if self[name] > 0), default=0)
+        preset = self.preset()
         data, taken, _ = await self._world.expose("mca", preset, self._stopped)
         live = 1 - self["DTIM"] / 100
         real, live = (taken, live) if preset == self["PRTM"] else (taken / live, 1)
@@ -82,7 +87,7 @@ class McaRecord(Record):
             self._polled.clear()
             await self._polled.wait()
         if data is not None:
-            data = data * live
+            data = data * live * self._share
             adds = not erase and len(data) == self["NORD"]
             counts = data + self["VAL"] if adds else data
             await self.set(VAL=counts, NORD=len(data) if len(data) > 1 else 0)
@@ -114,6 +119,7 @@ class Camera:
             f"{world.prefix}image1:",
             **{f"ArraySize{dimension}_RBV": 0 for dimension in range(3)},
             UniqueId_RBV=0,
+            ArrayCounter_RBV=0,
             DataType_RBV=TYPES,
             ArrayData=np.zeros(len(ROWS) * columns),
         )
@@ -128,8 +134,7 @@ class Camera:
             (self._plugin, "EnableCallbacks", 0),
             (self._plugin, "MinCallbackTime", 0.0),
         ):
-            record.add(f"{name}_RBV", value)
-            record.add(name, value, lambda new, r=record, n=name: r.set(**{f"{n}_RBV": new}))
+            record.add_setting(name, value)
 
     async def _acquire(self, start: int) -> None:
         camera = self._camera
@@ -177,5 +182,6 @@ class Camera:
             ArrayData=frame.ravel(),
             ArraySize0_RBV=len(self._world.axis),
             ArraySize1_RBV=len(ROWS),
+            ArrayCounter_RBV=plugin["ArrayCounter_RBV"] + 1,
             UniqueId_RBV=camera["ArrayCounter_RBV"],
         )

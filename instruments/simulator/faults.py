@@ -1,7 +1,7 @@
 """The faults that the simulator can be told to produce.
 
 Each has a PV, `fault:NAME`, that holds how many more times it will strike, or -1 for always.
-States that a person would set (SET, SPMG, DISP, DISA, limits, the beam current, a plugin's
+States that a person would set (SET, SPMG, DISP, m1_able, limits, the beam current, a plugin's
 settings) are set through their own PVs.
 """
 
@@ -20,6 +20,7 @@ FAULTS = {
     "miss": "the motor ends short of its target, with MISS set",
     "hang": "the motor stops halfway, but the move never ends",
     "movn_drop": "MOVN drops in mid-move, which is harmless",
+    "soft_motor": "the move takes 2 s whatever VELO says, which is harmless",
     # At the next move of a plain setpoint.
     "overshoot": "the readback passes through the target before it settles",
     "no_readback": "the readback never arrives",
@@ -34,6 +35,7 @@ FAULTS = {
     "no_frame": "the exposure does not end until it is stopped",
     "slow_idle": "the camera's AcquireBusy clears before its state is idle, which is harmless",
     "bump": "the stage is knocked away and comes back",
+    "dither": "the encoder wanders by two counts, which is harmless",
     "drift": "the stage creeps away, by less than the monitor deadband",
     "beam_dip": "the beam drops for an instant",
     "beam_invalid": "the beam current is INVALID for an instant",

@@ -10,6 +10,7 @@ from .world import OFFSET, ZERO, Carriage, World
 
 DONE, STALL, MOVING, COMM_ERROR = 1 << 1, 1 << 6, 1 << 10, 1 << 12
 MISHAPS = ("operator_stop", "retarget", "limit_switch", "stall", "comm_error", "miss", "hang")
+SOFT_MOVE = 2.0
 
 
 class MotorRecord(Record):
@@ -17,7 +18,7 @@ class MotorRecord(Record):
 
     def __init__(self, world: World, name: str, carriage: Carriage) -> None:
         here, span = carriage.reading, carriage.span
-        self._resolution = span * 1e-6
+        self._resolution = carriage.resolution
         super().__init__(
             world.database,
             f"{world.prefix}{name}.",
@@ -48,6 +49,8 @@ class MotorRecord(Record):
         self.add("STOP", 0, self._stop)
         self.add("SPMG", ("Stop", "Pause", "Move", "Go"), self._switched)
         self.add("DISA", 0)
+        self.add("SDIS", f"{world.prefix}{name}_able.VAL NPP NMS")
+        self._able = Record(world.database, f"{world.prefix}{name}_able.", VAL=0)
         self.add("DHLM", 4 * span, self._limits_changed)
         self.add("DLLM", span, self._limits_changed)
         for end in "HL":
@@ -78,6 +81,7 @@ class MotorRecord(Record):
 
     async def _demanded(self, target: float) -> None:
         faults = self._world.faults
+        await self.set(DISA=self._able["VAL"])
         if self["DISA"] == self["DISV"] or await faults.strikes("disabled"):
             self._waiting = True
             return await self.alarm(0, 18)
@@ -119,13 +123,15 @@ class MotorRecord(Record):
 
     async def _move(self, target: float) -> None:
         carriage, start = self._carriage, self._carriage.reading
-        mishap = await self._world.faults.strikes(*MISHAPS, "movn_drop")
+        mishap = await self._world.faults.strikes(*MISHAPS, "movn_drop", "soft_motor")
         self._world.log("move", axis=carriage.axis.name, start=start, target=target, fault=mishap)
         if abs(target - start) >= self._resolution:
             await self.set(LVIO=0)
         await self.set(DMOV=0, MOVN=1, MSTA=MOVING, HLS=0, LLS=0, MISS=0)
         await asyncio.sleep(self["ACCL"])
-        if mishap:
+        if mishap == "soft_motor":
+            await carriage.glide(target, abs(target - start) / SOFT_MOVE)
+        elif mishap:
             await carriage.glide((start + target) / 2, self["VELO"])
             await self.set(MOVN=0)
         if mishap in MISHAPS:

@@ -96,6 +96,11 @@ class Record:
         self.fields[name] = self.database[self.prefix + name] = field
         return field
 
+    def add_setting(self, name: str, value: Any) -> None:
+        """Make a field and its `_RBV`, which follows it."""
+        self.add(f"{name}_RBV", value)
+        self.add(name, value, lambda new: self.set(**{f"{name}_RBV": new}))
+
     async def rejects(self, field: Field) -> bool:
         """Whether a put to this field is refused."""
         return False

@@ -14,7 +14,9 @@ class PlainAxis:
         self._motion: asyncio.Task[None] | None = None
         axis, prefix = carriage.axis, f"{world.prefix}{name}:"
         self._readback = Record(world.database, prefix, RBV=carriage.reading)
-        self._setpoint = Record(world.database, prefix)
+        self._setpoint = Record(
+            world.database, prefix, **{"SP.SDIS": "", "SP.DISA": 0, "SP.DISV": 1}
+        )
         self._setpoint.add(
             "SP",
             carriage.reading,

@@ -48,6 +48,11 @@ class Carriage:
         return self.axis.high - self.axis.low or 1.0
 
     @property
+    def resolution(self) -> float:
+        """One count of its encoder."""
+        return self.span * 1e-6
+
+    @property
     def dial(self) -> float:
         """What the controller counts."""
         return float(self.state[TRUE] - self.state[ZERO])
@@ -162,6 +167,14 @@ class World:
         await carriage.jump(here + carriage.span / 10)
         await carriage.jump(here)
 
+    async def dither(self) -> None:
+        """Have the first axis read two counts high, and then two low."""
+        carriage = self.carriages[0]
+        here, last_moved = carriage.reading, carriage.last_moved
+        for counts in (2, -2):
+            await carriage.jump(here + counts * carriage.resolution)
+        carriage.last_moved = last_moved
+
     async def drift(self) -> None:
         """Move the first axis with no update posted."""
         token = UNPOSTED.set(True)
@@ -220,6 +233,7 @@ FRAME_FAULTS: dict[str, Callable[[np.ndarray], np.ndarray | None]] = {
 }
 UPSETS = {
     "bump": World.bump,
+    "dither": World.dither,
     "drift": World.drift,
     "beam_dip": World.dip,
     "beam_invalid": World.doubt,

@@ -75,6 +75,7 @@ def sim(shared_simulator):
     for motor in ("m1", "m2"):
         fields = {"DISP": 0, "DISA": 0, "SET": 0, "FOFF": 0, "STOP": 1, "SPMG": 3, "VELO": 200}
         normal |= {f"{motor}.{field}": value for field, value in fields.items()}
+        normal[f"{motor}_able.VAL"] = 0
     normal |= {
         "home": 1,
         "beam": 200,
@@ -83,6 +84,9 @@ def sim(shared_simulator):
         "lock": "",
         "mca1.DTIM": 0,
         "image1:DataType_RBV": 0,
+        "xsp3:dead": 0,
+        "gateway:cache": 0,
+        "gateway:reading": 1,
         "grating": 0,
         "flap": 0,
     }
@@ -205,12 +209,14 @@ def soft_ioc(tmp_path_factory):
     ):
         beacons.bind(("127.0.0.1", 0))
         ports = {"EPICS_CA_SERVER_PORT": port, "EPICS_CA_REPEATER_PORT": beacons.getsockname()[1]}
+        old_limit = {"EPICS_CA_AUTO_ARRAY_BYTES": "NO", "EPICS_CA_MAX_ARRAY_BYTES": "16384"}
+        records, rules = (Path(__file__).with_name(name) for name in ("plain.db", "plain.acf"))
         process = subprocess.Popen(
-            [program, "-D", definitions, "-d", Path(__file__).with_name("plain.db")],
+            [program, "-D", definitions, "-a", rules, "-d", records],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             cwd=tmp_path_factory.mktemp("ioc"),
-            env=os.environ | {name: str(value) for name, value in ports.items()},
+            env=os.environ | old_limit | {name: str(value) for name, value in ports.items()},
         )
         try:
             client.reach(["C:x:SP"])

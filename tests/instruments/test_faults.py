@@ -34,6 +34,7 @@ CASES = [
     ("miss", "mca", Fault, "ended at 6"),
     ("hang", "mca", Fault, "did not reach 10"),
     ("movn_drop", "mca", None, ""),
+    ("soft_motor", "mca", None, ""),
     ("overshoot", "plain", None, ""),
     ("no_readback", "plain", Fault, "did not reach 10"),
     ("clamp", "plain", Refusal, "clamped"),
@@ -53,7 +54,8 @@ CASES = [
     ("no_frame", "area_detector", Fault, "did not end"),
     ("slow_idle", "area_detector", None, ""),
     ("unpolled", "mca", None, ""),
-    ("bump", "mca", Fault, "moved during"),
+    ("bump", "mca", Fault, "moved during.* is 1 from its target, and its `tolerance` is 4e-05"),
+    ("dither", "mca", None, ""),
     ("bump", "plain", Fault, "moved during"),
     ("drift", "mca", Fault, "not at 10"),
     ("beam_dip", "waveform", Interrupted, "not above 50"),
@@ -71,7 +73,8 @@ def test_fault(sim, settings_of, take, measure, is_true, fault, kind, error, wor
     plain = kind == "plain"
     detector = {"exposure": 0.6} if (fault, kind) == ("early_stop", "waveform") else {}
     axes = sim.block(plain=plain)["axes"]
-    axes = {name: axis | {"timeout": 1.5, "dwell": 0.15} for name, axis in axes.items()}
+    patience = {"timeout": 20 if fault == "soft_motor" else 1.5, "dwell": 0.15}
+    axes = {name: axis | patience for name, axis in axes.items()}
     settings = settings_of(sim, "mca" if plain else kind, axes=axes, detector=detector, timeout=1.5)
     instrument = take(settings)
     assert is_true(measure(instrument, HERE), HERE)
@@ -135,6 +138,7 @@ def test_ioc_away_during_an_exposure(own_sim, settings_of, take, measure, is_tru
     with pytest.raises(Unreachable):
         instrument.acquire(HERE)
     come_back()
+    instrument.detectors.members[0].driver.client.timeout = 20  # Every channel must reconnect.
     assert is_true(measure(instrument, THERE), THERE)
 
 
