@@ -83,7 +83,7 @@ def export(
     _refuse_to_replace(csv, unless_it_starts="step,")
     findings = read_findings(reader)
     write_csv(as_table(reader, findings), csv)
-    if findings.unfound is None:  # without the model, `rejected` may lack the gate's verdicts
+    if not findings.modelled:  # without the model, `rejected` may lack the gate's verdicts
         for caveat in findings.caveats:
             errors.print(caveat)
     if damage := reader.damage_report():

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from ..campaign.store.reader import StoreReader
 
 SHOWN = 20
+SHOWN_OF_RECIPES = 5
+"""Rows of each of their three lists, so that what `tell` prints fits on a screen."""
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -27,7 +29,7 @@ Store = Annotated[
 
 def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that are never cut short, however narrow the terminal."""
-    cells = [list(heads), *([str(cell) for cell in row] for row in rows)]
+    cells = [list(heads), *([" ".join(str(cell).splitlines()) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
@@ -68,24 +70,24 @@ def _print_findings(findings: "Findings", reader: "StoreReader") -> None:
         console.print(wording.rejected_line(findings))
     for best in findings.best:
         console.print(wording.best_line(inputs, best))
-    front = [
-        [one.step, describe(inputs, one.point), *wording.trade_off_values(one)]
-        for one in findings.front
-    ]
-    _print_list("Best trade-offs:", ["step", "point", *objectives], front)
+    _print_list(*wording.trade_offs(findings, inputs))
+    for listing in (wording.ranked, wording.untried, wording.effects):
+        _print_list(*listing(findings, inputs), most=SHOWN_OF_RECIPES)
     regions = [
         [rank, describe(inputs, region.peak), *wording.estimate(region)]
         for rank, region in enumerate(findings.regions, 1)
     ]
     heads = ["", "peak", *objectives[:1], "interval", "probability"]
-    _print_list("Regions found:", heads, regions)
+    _print_list("Regions found", heads, regions)
     for caveat in findings.caveats:
         console.print(caveat, style="yellow")
 
 
-def _print_list(title: str, heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def _print_list(
+    title: str, heads: Sequence[str], rows: Sequence[Sequence[object]], most: int = SHOWN
+) -> None:
     if rows:
-        console.print(title)
-        print_table(heads, rows[:SHOWN])
-    if len(rows) > SHOWN:
-        console.print(f"  and {len(rows) - SHOWN} more, in the report")
+        console.print(f"{title}:")
+        print_table(heads, rows[:most])
+    if len(rows) > most:
+        console.print(f"  and {len(rows) - most} more, in the report")

@@ -34,7 +34,7 @@ def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]
     from .maps import Canvas
 
     reader, search, inputs = follower.reader, follower.search, follower.plan.inputs
-    sound, informed = findings.sound(reader), findings.unfound is not None
+    sound, informed = findings.sound(reader), findings.modelled
     peaks = np.reshape([region.peak for region in findings.regions], (-1, len(inputs)))
     targets = reader.column("target")
     canvas = Canvas(inputs, search.space, np.concatenate([peaks, targets[sound[-LANDMARKS:]]]))
@@ -74,8 +74,23 @@ def _describe_findings(findings: Findings, reader: StoreReader) -> dict[str, Any
             dict(region) | {"words": wording.estimate(region)._asdict()}
             for region in findings.regions
         ],
-        "front": [dict(one) | {"words": wording.trade_off_values(one)} for one in findings.front],
+        "front": _listed(
+            wording.trade_offs(findings, inputs), [one.step for one in findings.front]
+        ),
+        "ranked": _listed(wording.ranked(findings, inputs), [one.step for one in findings.ranked]),
+        "untried": _listed(wording.untried(findings, inputs), []),
+        "effects": [
+            dict(one) | {"words": words}
+            for one, words in zip(
+                findings.effects, wording.effects(findings, inputs).rows, strict=True
+            )
+        ],
     }
+
+
+def _listed(listing: wording.Listing, steps: list[int]) -> dict[str, Any]:
+    """A table, with the step that each of its rows shows when it is picked."""
+    return {"heads": listing.heads, "rows": listing.rows, "steps": steps}
 
 
 def _first_gate(follower: "Follower", canvas: "Canvas") -> dict[str, np.ndarray]:

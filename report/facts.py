@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from ..campaign import events
+from ..campaign.results.recipes import is_recipes
 from ..campaign.results.status import read_progress
-from ..campaign.store.columns import bound_column
+from ..campaign.store.columns import NOTE, bound_column
 from ..campaign.store.reader import MEASURED, StoreReader
 from ..common.signals import SpectralAxis
 
@@ -41,6 +42,7 @@ def read_facts(reader: StoreReader) -> dict[str, Any]:
             vars(axis) | {"units": typeset(axis.units), "label": label(axis.name, axis.units)}
             for axis in reader.inputs
         ],
+        "recipes": is_recipes(reader),
         "features": reader.features,
         "objectives": list(reader.objectives.items()),
         "spans": list(reader.attrs.get("spans", {}).items()),
@@ -62,6 +64,8 @@ def read_rows(reader: StoreReader, start: int = 0) -> list[dict[str, Any]]:
         return []
     columns = {name: reader.column(name, start).tolist() for name in COLUMNS}
     columns["status"] = reader.status[start:].tolist()
+    if NOTE in reader.arrays:
+        columns["note"] = reader.column(NOTE, start).tolist()
     targets = reader.column("target", start).tolist()
     values = [reader.column(name, start).tolist() for name in reader.features]
     bounds = [reader.column(bound_column(name), start).tolist() for name in reader.features]

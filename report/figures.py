@@ -41,6 +41,9 @@ def map_png(reader: StoreReader, beliefs: Mapping[str, Any]) -> bytes:
     for axis, scale in zip(shown, (axes.xaxis, axes.yaxis), strict=False):
         scale.set_label_text(_plain(label(axis.name, axis.units)))
         scale.set_data_interval(axis.low, axis.high)
+        if axis.scale == "log":
+            set_scale = axes.set_xscale if scale is axes.xaxis else axes.set_yscale
+            set_scale("symlog", linthresh=axis.offset) if axis.offset else set_scale("log")
         if axis.categories:
             codes = range(0, len(axis.categories), len(axis.categories) // 25 + 1)
             scale.set_ticks(codes, [_plain(axis.categories[code]) for code in codes])

@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..campaign.results.findings import unit_scale
+from ..campaign.results.findings import in_spans
 from ..common.axis import Axis
 from ..search import Grid, Pool, Space
 
@@ -63,8 +63,8 @@ class Canvas:
             for axis, column in zip(self.inputs, columns, strict=True)
         ]
         bins = [
-            np.searchsorted((centres[1:] + centres[:-1]) / 2, column)
-            for centres, column in zip(ticks, columns, strict=True)
+            np.searchsorted(np.convolve(axis.on_scale(at), [0.5, 0.5])[1:-1], axis.on_scale(column))
+            for axis, at, column in zip(self.inputs, ticks, columns, strict=True)
         ]
         by_influence = np.argsort([-_explained(merit, groups) for groups in bins], kind="stable")
         best_first = np.argsort(-merit, kind="stable")
@@ -86,11 +86,14 @@ def _explained(values: np.ndarray, groups: np.ndarray) -> float:
 
 
 def _ticks(axis: Axis, most: int, values: np.ndarray | None = None) -> np.ndarray:
-    """Cell centres: the values that an input takes if they are few, or else even steps."""
+    """Cell centres: the values that an input takes if few, or else even steps on its scale."""
     if axis.categories:
         return np.arange(0.0, len(axis.categories), -(-len(axis.categories) // MOST_CATEGORIES))
     if values is not None and len(taken := np.unique(values)) <= most:
         return taken
+    if axis.scale == "log":
+        shifted = np.geomspace(axis.low + axis.offset, axis.high + axis.offset, most)
+        return np.unique(shifted - axis.offset)
     if axis.step and values is None:
         count = int((axis.high - axis.low) / axis.step + 1e-6) + 1
         return axis.low + axis.step * np.arange(0, count, -(-count // most))
@@ -112,14 +115,14 @@ def _box_map(inputs: list[Axis]) -> tuple[np.ndarray, Map]:
 
 def _pool_map(inputs: list[Axis], pool: np.ndarray) -> tuple[np.ndarray, Map]:
     """Each cell shows the nearest candidate, if there is one nearby."""
-    most, scale = CELLS_ALONG[len(inputs)], unit_scale(inputs)
+    most = CELLS_ALONG[len(inputs)]
     ticks = [_ticks(axis, most, column) for axis, column in zip(inputs, pool.T, strict=True)]
-    tree, reach = KDTree(pool / scale), 0.0
+    tree, reach = KDTree(in_spans(inputs, pool)), 0.0
     if np.prod([len(centres) for centres in ticks]) > 2 * len(pool):  # scattered, not a lattice
         ticks = [_ticks(axis, most) for axis in inputs]
         gaps, _ = tree.query(tree.data[:: len(pool) // 1000 + 1], k=2)
         reach = max(np.quantile(np.minimum(gaps[:, 1], 0.2), 0.95), 1 / most)
-    distances, nearest = tree.query(_mesh(ticks) / scale)
+    distances, nearest = tree.query(in_spans(inputs, _mesh(ticks)))
     shown, cells = np.unique(nearest, return_inverse=True)
     cells = np.where(distances <= reach, cells, EMPTY)
     return pool[shown], Map(tuple(range(len(inputs))), ticks, cells)

@@ -26,6 +26,7 @@ SCRIPTS = [
     "charts",
     "inspector",
     "tables",
+    "recipes",
     "page",
 ]
 LIVE_SCRIPTS = ["live", "steer", "sheet"]

@@ -37,6 +37,9 @@ def as_table(reader: StoreReader, findings: Findings) -> pd.DataFrame:
     add("status", reader.status.tolist())
     rejected = findings.rejected
     add("rejected", np.isin(steps, list(rejected)))
+    if findings.ranked:
+        ranks = {one.step: one.rank for one in findings.ranked}
+        add("rank", pd.array([ranks.get(step) for step in range(reader.count)], dtype="Int64"))
     if rejected:
         add("rejected_because", [rejected.get(step) for step in range(reader.count)])
     for name in map(bound_column, reader.features):

@@ -22,6 +22,8 @@ from .. import events
 from ..store import durable
 from ..store.columns import SIDE, bound_column
 from ..store.reader import OK, StoreReader
+from .front import unbeaten
+from .recipes import Effect, Forecast, Result, Untried, is_recipes, rank_results
 
 if TYPE_CHECKING:
     from ..follow import Follower
@@ -67,7 +69,14 @@ class Findings(BaseModel):
     """A measurement is sound if it succeeded and is not among the `rejected`."""
 
     built: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    recipes: bool = False
+    """Whether the points are recipes. They have `ranked`, `untried` and `effects`, not regions."""
+    modelled: bool = False
+    """Whether there is a model, and it has results to go on."""
     best: list[Best] = []
+    ranked: list[Result] = []
+    untried: list[Untried] = []
+    effects: list[Effect] = []
     regions: list[FoundRegion] = []
     unfound: float | None = None
     """The chance that some region has no measurement near its summit yet."""
@@ -109,7 +118,7 @@ def read_findings(reader: StoreReader) -> Findings:
     except Exception as error:
         findings = _from_rows(reader, read_said(reader), gated=[])
         findings.caveats.append(
-            f"The model could not be rebuilt, so no regions are given and the gate rejects "
+            f"The model could not be rebuilt, so nothing is predicted and the gate rejects "
             f"nothing: {str(error) or repr(error)}"
         )
     else:
@@ -137,7 +146,7 @@ def fingerprint(reader: StoreReader) -> str:
     ]
     settings = [reader.attrs.get(name) for name in ("objectives", "limits", "inputs")]
     described = [version("labscout"), reader.status.tolist(), said, settings, _plan_sums(reader)]
-    digest = hashlib.sha256(json.dumps(described).encode())
+    digest = hashlib.sha256(json.dumps([described, list(Findings.model_fields)]).encode())
     for name in ("target", "position", *reader.features, *map(bound_column, reader.objectives)):
         if name in reader.arrays:
             digest.update(reader.column(name).tobytes())
@@ -198,6 +207,11 @@ def build_findings(follower: "Follower") -> Findings:
     succeeded = len(steps) or "outside the limits" in findings.rejected.values()
     if not succeeded and "earlier_points" not in follower.plan.arrays:
         return findings
+    findings.modelled = True
+    if findings.recipes:
+        forecast = Forecast(follower, steps)
+        findings.untried, findings.effects = forecast.untried(), forecast.effects()
+        return findings
     nearest = Nearest(reader, steps)
     findings.unfound = search.unfound()
     findings.regions = [
@@ -217,21 +231,24 @@ class Nearest:
     def __init__(self, reader: StoreReader, steps: np.ndarray) -> None:
         name, sign = next(iter(reader.objectives.items()))
         self._steps = steps[np.argsort(-sign * reader.column(name)[steps], kind="stable")]
-        self._targets, self._scale = reader.column("target")[self._steps], unit_scale(reader.inputs)
+        self._inputs = reader.inputs
+        self._targets = in_spans(self._inputs, reader.column("target")[self._steps])
 
     def __call__(self, point: np.ndarray) -> int | None:
-        distances = np.linalg.norm((self._targets - point) / self._scale, axis=1)
+        distances = np.linalg.norm(self._targets - in_spans(self._inputs, point), axis=1)
         return int(self._steps[np.nanargmin(distances)]) if len(self._steps) else None
 
 
-def unit_scale(inputs: list[Axis]) -> np.ndarray:
-    """What to divide by so that each input spans 1, and any two categories lie at least 1 apart."""
-    return np.array([1 if axis.categories else axis.high - axis.low or 1 for axis in inputs])
+def in_spans(inputs: list[Axis], points: np.ndarray) -> np.ndarray:
+    """Points, (..., inputs), where each input spans 1 on its scale and categories lie 1 apart."""
+    spans = [1 if one.categories else np.ptp(one.on_scale([one.low, one.high])) for one in inputs]
+    columns = zip(inputs, np.moveaxis(points, -1, 0), spans, strict=True)
+    return np.stack([axis.on_scale(column) / (span or 1) for axis, column, span in columns], -1)
 
 
 def _from_rows(reader: StoreReader, said: list[events.Logged], gated: list[int]) -> Findings:
-    """All of the findings but the regions."""
-    findings = Findings(rejected=_rejections(reader, said, gated))
+    """Those of the findings that need no model."""
+    findings = Findings(recipes=is_recipes(reader), rejected=_rejections(reader, said, gated))
     names, steps = list(reader.objectives), findings.sound(reader)
     values = np.column_stack([reader.column(name) for name in names])
     bounds = np.column_stack([reader.column(bound_column(name)) for name in names])
@@ -248,6 +265,8 @@ def _from_rows(reader: StoreReader, said: list[events.Logged], gated: list[int])
             )
             for column, step in enumerate(steps[merits[steps].argmax(axis=0)].tolist())
         ]
+    if findings.recipes:
+        findings.ranked = rank_results(reader, steps, findings.rejected)
     if reader.attrs.get("strategy") == "pareto":
         findings.front = [
             TradeOff(
@@ -280,16 +299,6 @@ def _rejections(
     }
     succeeded = np.flatnonzero(reader.status == OK).tolist()
     return {step: reasons[step] for step in succeeded if step in reasons}
-
-
-def unbeaten(merits: np.ndarray) -> list[int]:
-    """The rows of (rows, objectives) that no other row betters without being worse in any."""
-    front: list[int] = []
-    for row in np.lexsort(-merits.T[::-1]).tolist():  # only an earlier row can beat a later one
-        ahead = merits[front] - merits[row]
-        if not ((ahead >= 0).all(axis=1) & ahead.any(axis=1)).any():
-            front.append(row)
-    return front
 
 
 def _caveats(findings: Findings) -> list[str]:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.axis import Axis, describe
+from ...common.axis import Axis, describe, written, written_columns
 from ...common.numbers import number, percent
 from .findings import Best, Findings, FoundRegion, TradeOff
+from .recipes import Prediction, Result
 
 
 class Estimate(NamedTuple):
@@ -18,10 +19,22 @@ class Estimate(NamedTuple):
     probability: str
 
 
+class Listing(NamedTuple):
+    """A table in words."""
+
+    title: str
+    heads: list[str]
+    rows: list[list[str]]
+
+
+def _digits(value: float, width: float, least: int) -> int:
+    return int(np.clip(2 + np.ceil(np.log10(abs(value) / (width or 1) or 1)), least, 10))
+
+
 def estimate(region: FoundRegion) -> Estimate:
     """With as many digits as tell the interval's ends apart. A saturated one has no upper end."""
     low, high = region.interval
-    digits = int(np.clip(2 + np.ceil(np.log10(abs(region.value) / (high - low or 1) or 1)), 4, 10))
+    digits = _digits(region.value, high - low, least=4)
     upper = "or more" if region.lower_bound else f"to {number(high, digits)}"
     return Estimate(
         number(region.value, digits, at_least=region.lower_bound),
@@ -38,6 +51,84 @@ def best_line(inputs: list[Axis], best: Best) -> str:
 def trade_off_values(one: TradeOff) -> list[str]:
     """The value of each objective."""
     return [number(value, at_least=name in one.lower_bounds) for name, value in one.values.items()]
+
+
+def _heads(inputs: list[Axis]) -> list[str]:
+    units = {axis.name: f" ({axis.units})" for axis in inputs if axis.units}
+    return [name + units.get(name, "") for name in written_columns(inputs)]
+
+
+def _listing(title: str, heads: list[str], rows: list[list[str]]) -> Listing:
+    """Without the columns that are empty."""
+    kept = [column for column in range(len(heads)) if any(row[column] for row in rows)]
+    return Listing(title, [heads[n] for n in kept], [[row[n] for n in kept] for row in rows])
+
+
+def ranked(findings: Findings, inputs: list[Axis]) -> Listing:
+    """Every result of a campaign of recipes, the best first."""
+    names, columns = (
+        next((list(one.values) for one in findings.ranked), []),
+        written_columns(inputs),
+    )
+
+    def cells(one: Result) -> list[str]:
+        first, *others = (
+            "" if value is None else number(value, at_least=name in one.lower_bounds)
+            for name, value in one.values.items()
+        )
+        twins = "" if one.mean is None else f"{number(one.mean, 4)} of {len(one.replicates)}"
+        recipe = [one.inputs.get(name, "?") for name in columns]
+        rank = str(one.rank or "-")
+        return [rank, first, *others, *recipe, twins, str(one.step), one.not_counted, one.note]
+
+    heads = ["rank", *names, *_heads(inputs), "replicates' mean", "step", "not counted", "note"]
+    return _listing("Results, best first", heads, [cells(one) for one in findings.ranked])
+
+
+def prediction(one: Prediction) -> list[str]:
+    """The value, and its interval."""
+    low, high = one.interval
+    digits = _digits(one.value, high - low, least=3)
+    return [number(one.value, digits), f"{number(low, digits)} to {number(high, digits)}"]
+
+
+def untried(findings: Findings, inputs: list[Axis]) -> Listing:
+    """The best candidates that have no result, with what is predicted of them."""
+    names = next((list(one.predicted) for one in findings.untried), [])
+    heads = [head for name in names for head in (f"predicted {name}", "likely range")]
+    rows = [
+        [
+            *(cell for predicted in one.predicted.values() for cell in prediction(predicted)),
+            *one.inputs.values(),
+            f"id {one.suggestion}" if one.suggestion else "",
+        ]
+        for one in findings.untried
+    ]
+    return _listing("Best untried candidates", [*heads, *_heads(inputs), "suggested"], rows)
+
+
+def effects(findings: Findings, inputs: list[Axis]) -> Listing:
+    """How far each input moves the mean prediction, and where that is best."""
+    units = {axis.name: axis.units for axis in inputs}
+    rows = [
+        [one.input, one.feature, number(one.size, 3), f"{one.best} {units[one.input]}".rstrip()]
+        for one in findings.effects
+    ]
+    return Listing("Each input's effect", ["input", "moves", "by", "best on average at"], rows)
+
+
+def trade_offs(findings: Findings, inputs: list[Axis]) -> Listing:
+    """The Pareto front. Recipes have a column for each input."""
+    names = next((list(one.values) for one in findings.front), [])
+
+    def where(one: TradeOff) -> list[str]:
+        if findings.recipes:
+            return list(written(inputs, one.point).values())
+        return [describe(inputs, one.point)]
+
+    heads = ["step", *(_heads(inputs) if findings.recipes else ["point"]), *names]
+    rows = [[str(one.step), *where(one), *trade_off_values(one)] for one in findings.front]
+    return Listing("Best trade-offs", heads, rows)
 
 
 def rejected_line(findings: Findings) -> str:

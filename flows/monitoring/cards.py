@@ -132,7 +132,7 @@ def progress_text(progress: Progress, *, deployed: bool) -> list[str]:
 
 
 def findings_text(findings: Findings, reader: StoreReader, most: int | None = None) -> list[str]:
-    """Paragraphs, with at `most` so many regions and trade-offs."""
+    """Paragraphs, with at `most` so many trade-offs, and regions or untried recipes."""
     inputs = reader.inputs
     front = [
         f"Trade-off at {describe(inputs, one.point)} (step {one.step}): "
@@ -146,7 +146,15 @@ def findings_text(findings: Findings, reader: StoreReader, most: int | None = No
         for rank, region in enumerate(findings.regions, 1)
     ]
     paragraphs = [wording.best_line(inputs, best) for best in findings.best]
-    for listed in (front, regions or ["No region yet."]):
+    untried = [
+        f"Untried, {describe(inputs, one.point)}: "
+        + ", ".join(
+            "{} predicted {} ({})".format(name, *wording.prediction(predicted))
+            for name, predicted in one.predicted.items()
+        )
+        for one in findings.untried
+    ]
+    for listed in (front, untried if findings.recipes else regions or ["No region yet."]):
         shown = listed[:most]
         paragraphs += shown
         if len(shown) < len(listed):

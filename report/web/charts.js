@@ -33,7 +33,7 @@ function bestSoFar() {
 
 function shrinking() {
   const rows = page.rows.filter((row) => row.interest != null);
-  if (!rows.length) return null;
+  if (!rows.length || page.facts.recipes) return null;
   const line = stepLine(
     rows.map((row) => row.step),
     rows.map((row) => row.interest),
@@ -54,7 +54,7 @@ function shrinking() {
 
 /** Of more than two objectives, the first two are the axes. */
 function paretoFront() {
-  const steps = page.beliefs?.front?.map(({ step }) => step);
+  const steps = page.beliefs?.front?.steps;
   if (!steps?.length || page.facts.objectives.length < 2) return null;
   const goals = [objective(0), objective(1)],
     place = (row) => goals.map((goal) => goal.of(row));

@@ -56,12 +56,12 @@ function setting(axis, value, digits = 6) {
   return `${number(value, Math.min(Math.max(digits, needed), 15))}\u00a0${units}`.trim();
 }
 
-/** A point in words; of very many inputs, only the first. */
-function where(point, most = 8) {
-  const parts = point
-    .slice(0, most)
-    .map((value, axis) => `${page.facts.inputs[axis].name}\u00a0=\u00a0${setting(axis, value)}`);
-  return parts.join(", ") + (point.length > most ? ", …" : "");
+/** A point in words, with each sequence whole. */
+function where(point) {
+  const { inputs } = page.facts;
+  return [...groupBy(inputs.keys(), (axis) => inputs[axis].sequence ?? inputs[axis].name)]
+    .map(([name, own]) => `${name}\u00a0=\u00a0${own.map((i) => setting(i, point[i])).join("")}`)
+    .join(", ");
 }
 
 function objective(which = 0) {

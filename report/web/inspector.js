@@ -2,10 +2,11 @@
 
 const BANDS = [AMBER, GREEN, PINK, "#7b61c9", "#18a3b8"];
 
-/** The chosen step; with none chosen, the newest while a campaign runs, and else the best region's. */
+/** The chosen step; with none chosen, the newest while a campaign runs, and else the best. */
 function shownStep() {
   const resting = page.facts.state === "complete" || !page.live;
-  const step = page.chosen ?? (resting ? page.beliefs?.regions?.[0]?.step : null);
+  const best = page.beliefs?.regions?.[0]?.step ?? page.beliefs?.ranked?.steps[0];
+  const step = page.chosen ?? (resting ? best : null);
   return Math.min(step ?? Infinity, page.rows.length - 1);
 }
 
@@ -72,10 +73,11 @@ async function drawInspector() {
   );
   const saturated = row.atLeast.includes(true) ? " (≥: the detector saturated)" : "";
   const lines = {
-    Where: where(row.point, Infinity),
+    Where: where(row.point),
     Value: page.facts.features.map((name) => featureText(row, name)).join(", ") + saturated,
     Why: row.reason,
     Problem: row.problem,
+    Note: row.note,
   };
   byId("step-facts").replaceChildren(
     ...Object.entries(lines).flatMap(([term, text]) =>

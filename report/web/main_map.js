@@ -29,7 +29,7 @@ function queuedPoints() {
 
 function predictionTraces(map) {
   const { mean, sd } = map.layers,
-    [x, y] = map.ticks,
+    [x, y] = cellCentres(map),
     { level } = page.beliefs;
   const traces = [layerTrace(map, "mean", { coloraxis: "coloraxis" })];
   const outline = {
@@ -84,6 +84,8 @@ function pointTraces(map, place) {
       const rows = groups.get(name),
         entry = { name, legendgroup: name, uid: name.replaceAll(" ", "-"), marker };
       if (name !== "measured" || isCurve(map)) return stepTrace(rows, place, entry);
+      if (page.facts.inputs.length > 2)
+        rows.sort((a, b) => goal.sign * (goal.of(a) - goal.of(b))); // they overlap: the best on top
       const filled = {
         size,
         color: rows.map(goal.of),
@@ -129,8 +131,10 @@ function exclusions(map) {
   return [...standingExclusions(page.facts.events), ...drafted("exclude")]
     .filter(visible)
     .map(({ area }, i) => {
-      const [[x0, x1], y] = names.map((name, which) =>
-        Object.hasOwn(area, name) ? area[name] : extremes(map.ticks[which]),
+      const [[x0, x1], y] = inputsOf(map).map((input, which) =>
+        (Object.hasOwn(area, input.name) ? area[input.name] : extremes(map.ticks[which])).map(
+          (end) => shifted(input, input.scale === "log" ? Math.max(end, input.low) : end),
+        ),
       );
       return {
         type: "rect",
@@ -153,8 +157,8 @@ function regionLabels(map) {
       (ticks, which) => [x, y][which] > 0.1 * ticks[0] + 0.9 * ticks.at(-1),
     );
     return {
-      x,
-      y,
+      x: inRange(inputsOf(map)[0], x),
+      y: inRange(inputsOf(map)[1], y),
       text: `<b>${i + 1}</b>`,
       ax: right ? -20 : 20,
       ay: high ? 22 : -22,

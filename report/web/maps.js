@@ -45,10 +45,13 @@ function currentMap() {
 }
 
 const isCurve = (map) => map.axes.length === 1;
-const placeOn = (map, point, value) => [
-  point[map.axes[0]],
-  isCurve(map) ? value : point[map.axes[1]],
-];
+const inputsOf = (map) => map.axes.map((axis) => page.facts.inputs[axis]);
+function placeOn(map, point, value) {
+  const [x, y = value] = map.axes.map((axis) => shifted(page.facts.inputs[axis], point[axis]));
+  return [x, y];
+}
+const cellCentres = (map) =>
+  inputsOf(map).map((input, which) => map.ticks[which].map((tick) => shifted(input, tick)));
 
 /** Ticks for a categorical axis: its labels, or as many of them as there is room for. */
 function categoryTicks(categories, most) {
@@ -60,7 +63,9 @@ function categoryTicks(categories, most) {
 
 function mapLayout(map, curveTitle, mostLabels) {
   const [xaxis, yaxis] = map.axes.map((axis, which) => {
-    const { label, categories, low, high } = page.facts.inputs[axis],
+    const input = page.facts.inputs[axis],
+      { label, categories } = input,
+      [low, high] = [input.low, input.high].map((end) => inRange(input, shifted(input, end))),
       ticks = map.ticks[which];
     const margin =
       page.beliefs?.maps && ticks.length > 1 ? (high - low) / (ticks.length - 1) / 2 : 0;
@@ -70,6 +75,7 @@ function mapLayout(map, curveTitle, mostLabels) {
       constrain: "domain",
       constraintoward: ["right", "top"][which],
       mirror: !isCurve(map),
+      ...logAxis(input),
       ...(categories && categoryTicks(categories, mostLabels)),
     });
   });
@@ -92,19 +98,21 @@ const colorbar = (title) => ({
 });
 
 function layerTrace(map, name, look) {
-  const [x, y] = map.ticks,
-    values = map.layers[name];
+  const [x, y] = cellCentres(map),
+    values = map.layers[name],
+    exact = inputsOf(map).every(({ offset }) => !offset);
   if (isCurve(map))
     return {
       x,
       y: values,
       mode: "lines",
       line: { color: BLUE },
-      hoverinfo: "x+y",
+      hoverinfo: exact ? "x+y" : "y",
       showlegend: false,
     };
   const [across, up] = map.axes.map((axis) => plain(page.facts.inputs[axis].name));
-  const hovertemplate = `%{z:.4~g} at ${across} = %{x}, ${up} = %{y}<extra></extra>`;
+  const at = exact ? ` at ${across} = %{x}, ${up} = %{y}` : "",
+    hovertemplate = `%{z:.4~g}${at}<extra></extra>`;
   return { type: "heatmap", x, y, z: values, hovertemplate, hoverongaps: false, ...look };
 }
 
@@ -135,7 +143,7 @@ function pathTraces(map) {
 function smallMap(name) {
   const map = currentMap(),
     { title, ...look } = LAYERS[name];
-  if (!map.layers[name]) return null;
+  if (!map.layers[name] || saysNothing(name, map.layers[name])) return null;
   const traces = [layerTrace(map, name, { ...look, colorbar: colorbar(title()) })];
   const layout = mapLayout(map, title(), 10);
   if (name === "interest") {
@@ -180,7 +188,7 @@ function drawMaps() {
     page.tool?.hint ??
       [
         page.rows.length
-          ? "Click a point for its spectrum. Drag to zoom; double-click to zoom out."
+          ? `Click a point for its ${page.facts.hasSpectra ? "spectrum" : "details"}. Drag to zoom; double-click to zoom out.`
           : "Nothing has been measured yet.",
         page.facts.inputs.length > 2
           ? "Each cell shows the best prediction over the other inputs."

@@ -68,6 +68,7 @@ function drawFindings() {
 }
 
 const parts = [
+  drawRecipes,
   drawHeader,
   drawFindings,
   drawMaps,

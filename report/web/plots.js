@@ -73,6 +73,27 @@ const axisLayout = (title, more) => ({
   ...more,
 });
 
+/** Where an input's value is drawn: a log axis has its `offset` added, to make room for a zero. */
+const shifted = ({ offset = 0 }, value) => (value == null ? null : value + offset);
+const unshifted = ({ offset = 0 }, place) => place - offset;
+/** A place as Plotly's ranges and annotations take it: on a log axis, its logarithm. */
+const inRange = (input, place) => (input?.scale === "log" ? Math.log10(place) : place);
+
+/** The type and the ticks of a log axis. With an offset, the ticks still name the true values. */
+function logAxis(input) {
+  if (input.scale !== "log") return {};
+  const { low, high, offset } = input;
+  if (!offset) return { type: "log", dtick: high / low > 300 ? null : "D2", minorloglabels: "complete" };
+  const values = [low];
+  for (let power = Math.ceil(Math.log10(offset)); 10 ** power <= high; power++)
+    values.push(10 ** power);
+  return {
+    type: "log",
+    tickvals: values.map((value) => shifted(input, value)),
+    ticktext: values.map((value) => number(value)),
+  };
+}
+
 const NARROW = 500,
   SHORTEST_BAR = 190;
 

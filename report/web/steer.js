@@ -67,7 +67,8 @@ function askForPoint({ target, clientX, clientY }) {
   if (!target.matches(".nsewdrag")) return; // Plotly's plot area, which reports clicks only on data
   const { left, bottom, width, height } = target.getBoundingClientRect(),
     { xaxis, yaxis } = byId("map").layout;
-  const along = ({ range: [from, to] }, share) => from + share * (to - from);
+  const along = ({ type, range: [from, to] }, share) =>
+    type === "log" ? 10 ** (from + share * (to - from)) : from + share * (to - from);
   const [x, y] = [
     along(xaxis, (clientX - left) / width),
     along(yaxis, (bottom - clientY) / height),
@@ -75,9 +76,10 @@ function askForPoint({ target, clientX, clientY }) {
   const { inputs } = page.facts,
     { axes } = currentMap();
   const start = page.rows[shownStep()]?.point ?? inputs.map(({ low }) => low);
-  const fields = inputs.map((input, axis) =>
-    field(input, onStep(input, [x, y][axes.indexOf(axis)] ?? start[axis])),
-  );
+  const fields = inputs.map((input, axis) => {
+    const clicked = [x, y][axes.indexOf(axis)];
+    return field(input, onStep(input, clicked == null ? start[axis] : unshifted(input, clicked)));
+  });
   confirmAct({
     title: "Measure this point next?",
     text: "On a grid or a table of candidates, the nearest candidate is measured. It counts against the budget.",
@@ -88,9 +90,9 @@ function askForPoint({ target, clientX, clientY }) {
 }
 
 function askToExclude({ x, y }) {
-  const inputs = currentMap().axes.map((axis) => page.facts.inputs[axis]);
+  const inputs = inputsOf(currentMap());
   const fields = inputs.map((input, which) =>
-    extremes([x, y][which]).map((end) => field(input, end)),
+    extremes([x, y][which]).map((end) => field(input, unshifted(input, end))),
   );
   confirmAct({
     title: "Measure nothing in this area?",

@@ -42,6 +42,7 @@ function extentText(extent) {
 }
 
 async function drawRegions() {
+  if (page.facts.recipes) return;
   const regions = page.beliefs?.regions ?? [],
     unfound = page.beliefs?.unfound,
     version = page.beliefs?.version;
@@ -79,16 +80,23 @@ async function drawRegions() {
   );
 }
 
-function drawTradeOffs() {
-  const front = page.beliefs?.front ?? [];
-  byId("trade-offs").closest("article").hidden = !front.length;
-  if (!outdated("trade-offs", front)) return;
-  fillTable(
-    "trade-offs",
-    ["Step", "Point", ...page.facts.objectives.map(([name]) => name)],
-    front.map(({ step, point, words }) => tableRow(choosing(step), step, where(point), ...words)),
-  );
+/** A table that the findings give in words. One with no rows is left out. */
+function drawListing(id, { heads = [], rows = [], steps = [] } = {}) {
+  byId(id).closest("article").hidden = !rows.length;
+  if (outdated(id, [page.beliefs?.version]))
+    fillTable(
+      id,
+      heads,
+      rows.map((cells, i) => tableRow(steps.length ? choosing(steps[i]) : {}, ...cells)),
+    );
+  steps.forEach((step, i) => {
+    const { classList } = byId(id).tBodies[0].rows[i];
+    classList.toggle("chosen", step === shownStep());
+    classList.toggle("uncounted", !!page.rows[step] && !trusted(page.rows[step]));
+  });
 }
+
+const drawTradeOffs = () => drawListing("trade-offs", page.beliefs?.front);
 
 function drawFailures() {
   const failed = page.rows.filter((row) => standing(row) === "failed");

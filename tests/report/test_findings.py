@@ -16,7 +16,8 @@ from playwright.sync_api import expect
 
 from labscout.campaign.events import Command, Request, Strike, Vote, deliver, post
 from labscout.campaign.follow import Follower
-from labscout.campaign.results.findings import read_findings, unbeaten
+from labscout.campaign.results.findings import read_findings
+from labscout.campaign.results.front import unbeaten
 from labscout.campaign.results.status import read_progress
 from labscout.campaign.store import durable
 from labscout.campaign.store.reader import StoreReader
@@ -186,7 +187,7 @@ def test_the_front_has_the_better_replicate_and_every_objective(measure, visit):
         labscout("status", store)
     )
     page = report_of(store, visit)
-    expect(page.locator("#trade-offs th")).to_have_text(["Step", "Point", "gain", "life", "cost"])
+    expect(page.locator("#trade-offs th")).to_have_text(["step", "point", "gain", "life", "cost"])
     assert words(page.inner_text("#trade-offs tbody")).endswith("1 x = 3 um, y = 3 um 6 5 4")
     assert page.evaluate("byId('front').data[1].customdata") == [1, 2]
 

@@ -95,7 +95,7 @@ def test_many_inputs_open_on_the_two_that_matter(measure, report):
     page = report(store)
     expect(page.locator("#map .xtitle, #map .ytitle")).to_have_text(["b", "d"])
     page.select_option("#pair", label="a and c")
-    expect(page.locator("#sd .xtitle, #sd .ytitle")).to_have_text(["a", "c"])
+    expect(page.locator("#map .xtitle, #map .ytitle")).to_have_text(["a", "c"])
 
 
 def test_markup_in_names_and_notes_is_text(measure, report, tmp_path):
@@ -112,7 +112,9 @@ def test_markup_in_names_and_notes_is_text(measure, report, tmp_path):
         "#goal",
         "#said",
         "#failures",
-        "#regions",
+        "#ranked",
+        "#untried",
+        "#effects",
         "#best .ytitle",
         "#map .cbtitle",
     ):
