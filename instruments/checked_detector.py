@@ -48,6 +48,8 @@ class CheckedDetector:
         self._last_seen: dict[str, tuple[tuple[int, ...], str]] = {}
         self._before = DetectorState()
         self._began = 0.0
+        self.leader: CheckedDetector | None = None
+        """The detector whose exposure it takes, having none of its own."""
 
     @property
     def full_exposure(self) -> float | None:
@@ -88,8 +90,8 @@ class CheckedDetector:
 
     def prepare(self, share: float) -> None:
         """Get ready for an exposure of this share of the full one."""
-        seconds = None
-        if share != 1 and self.driver.triggered:
+        seconds = self.leader.last_exposure if self.leader else None
+        if share != 1 and self.driver.triggered and not seconds:
             if not self.full_exposure:
                 raise Refusal(f"the exposure of {self.name} is not known, so it cannot be changed")
             seconds = share * self.full_exposure
@@ -112,15 +114,14 @@ class CheckedDetector:
     def read(self) -> dict[str, Signal]:
         """The signals of the exposure that has ended, proved new, whole and as expected."""
         parts, after = self.driver.read()
-        if change := exposure_change(self._before.exposure, after.exposure):
-            raise Fault(f"{self.name} changed during the exposure: {change}")
-        if after.mark is not None and after.mark == self._before.mark:
-            raise Fault(f"{self.name} still holds its last data: nothing new came")
+        refuse_stale(self.name, self._before, after)
         named = {signal_name(self.name, part): signal for part, signal in parts.items()}
         return {name: self._checked(name, signal) for name, signal in named.items()}
 
     def _own_descriptions(self) -> dict[str, Description]:
         parts = self.driver.describe()
+        if self.leader:
+            parts = {part: replace(own, exposure=None) for part, own in parts.items()}
         if self._sample_axis:
             parts[OWN] = replace(parts[OWN], axis=self._sample_axis)
         return {signal_name(self.name, part): own for part, own in parts.items()}
@@ -137,11 +138,11 @@ class CheckedDetector:
         return replace(own, dimensions=1, shape=shape, dtype="float64", axis=axis)
 
     def _checked(self, name: str, signal: Signal) -> Signal:
-        values, level = signal.values, (self.options.saturation or np.inf) * (1 - 1e-6)
+        values = signal.values
         if values.ndim == 0:
             if not np.isfinite(values):
                 raise Fault(f"{name} reads {values}, which is not a number")
-            return replace(signal, saturated=np.asarray(abs(values) >= level))
+            return replace(signal, saturated=self.options.saturated(values))
         rows = self.driver.rows_of(values) if values.ndim == 2 else values[None].astype(float)
         gaps = gaps_of(rows)
         spectrum = sum_rows(rows, gaps)
@@ -158,7 +159,9 @@ class CheckedDetector:
         self._prove(name, own.values, channels=channels, frame=seen if values.ndim == 2 else None)
         self._last_seen[name] = seen
         axis = replace(self.options.spectral_axis(own), values=self._expected[name].axis)
-        saturated = (((rows >= level) | (rows <= -level)) & ~gaps).any(axis=0)
+        saturated = signal.saturated  # A driver gives it for a sum, in which it does not show.
+        if saturated is None:
+            saturated = (self.options.saturated(rows) & ~gaps).any(axis=0)
         return replace(signal, values=values, axis=axis, saturated=saturated)
 
     def _prove(
@@ -187,6 +190,14 @@ class CheckedDetector:
         for field in fields(was):
             if getattr(was, field.name) is None:
                 setattr(was, field.name, getattr(now, field.name))
+
+
+def refuse_stale(name: str, before: DetectorState, after: DetectorState) -> None:
+    """Raise Fault unless a detector's data are new, and of the exposure that it was set to."""
+    if change := exposure_change(before.exposure, after.exposure):
+        raise Fault(f"{name} changed during the exposure: {change}")
+    if after.mark is not None and after.mark == before.mark:
+        raise Fault(f"{name} still holds its last data: nothing new came")
 
 
 def mean_of(repeats: Sequence[Signal]) -> Signal:

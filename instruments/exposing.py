@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from ..common.signals import Signal
@@ -17,6 +17,12 @@ class DetectorGroup:
     def __init__(self, detectors: Sequence[CheckedDetector]) -> None:
         self.members = list(detectors)
         self._waiters: list[threading.Thread] = []
+        self._last_share = 1.0
+        self._leaders_first = sorted(self.members, key=lambda detector: detector.driver.follows)
+        timed = [detector for detector in self._leaders_first if detector.driver.triggered]
+        for detector in timed[1:]:
+            if detector.driver.follows:
+                detector.leader = timed[0]
 
     @property
     def last_exposure(self) -> float | None:
@@ -30,15 +36,27 @@ class DetectorGroup:
             detector.prove_settings()
 
     def measure(self, exposure: float | None, meanwhile: Callable[[], None]) -> dict[str, Signal]:
-        """Each signal's mean over its detector's repeats. One with no trigger joins them all."""
+        """Each signal's mean over its detector's repeats. One with no exposure joins them all."""
         share, taken = self._share(exposure), defaultdict(list)
+        self._last_share = share
         for repeat in range(max(detector.options.repeats for detector in self.members)):
-            due = [d for d in self.members if repeat < d.options.repeats or not d.driver.triggered]
+            due = [
+                d
+                for d in self._leaders_first
+                if repeat < d.options.repeats or d.leader or not d.driver.triggered
+            ]
             self._expose(due, share, meanwhile)
             for detector in due:
                 for name, signal in detector.read().items():
                     taken[name].append(signal)
         return {name: mean_of(repeats) for name, repeats in taken.items()}
+
+    def monitor(self, name: str, signals: Mapping[str, Signal]) -> float:
+        """A scalar of the latest measurement as an intensity: counts are per full exposure."""
+        if not (value := float(signals[name].values)) > 0:
+            raise Fault(f"the monitor {name} reads {value:g}, which nothing can be divided by")
+        owner = next(d for d in self.members if name in d.options.signal_names(d.name))
+        return value / self._last_share if owner.driver.triggered else value
 
     def _share(self, exposure: float | None) -> float:
         """An exposure as a share of the full one, which is that of the first detector with one."""

@@ -3,8 +3,10 @@
 from ..common.kinds import Kinds
 from .epics.area_detector import AreaDetectorSettings
 from .epics.mca import McaSettings
+from .epics.multi_mca import MultiMcaSettings
 from .epics.scalar import ScalarSettings
 from .epics.waveform import WaveformSettings
+from .epics.xspress3 import Xspress3Settings
 from .options import DetectorSettings
 
 DETECTORS = Kinds[DetectorSettings](
@@ -13,6 +15,8 @@ DETECTORS = Kinds[DetectorSettings](
     {
         "waveform": WaveformSettings,
         "mca": McaSettings,
+        "multi_mca": MultiMcaSettings,
+        "xspress3": Xspress3Settings,
         "area_detector": AreaDetectorSettings,
         "scalar": ScalarSettings,
     },

@@ -86,6 +86,11 @@ class DetectorSettings(Options):
         """The names of the signals that it gives, if it is called `name`."""
         return [signal_name(name, OWN)]
 
+    def saturated(self, values: np.ndarray) -> np.ndarray:
+        """Which values have reached the saturation level."""
+        level = (self.saturation or np.inf) * (1 - 1e-6)
+        return np.asarray((values >= level) | (values <= -level))
+
     def rows_of(self, frame: np.ndarray) -> np.ndarray:
         """The rows of a frame that make up its spectrum."""
         return frame

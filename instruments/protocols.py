@@ -163,6 +163,8 @@ class DetectorDriver(ABC):
     """False for one that has no exposure, and is only read when the others have ended."""
     timed = True
     """Whether an exposure that ends sooner than it should have is false."""
+    follows = False
+    """Whether it is to take the exposure, and the repeats, of the other detectors."""
 
     @abstractmethod
     def describe(self) -> dict[str, Description]:

@@ -97,7 +97,9 @@ class EpicsDetector(DetectorDriver, Generic[S]):
             if self._restarted():
                 found = {pv: self.originals.set(pv, self.readback(pv), v) for pv, v in full.items()}
             self._own, self._timed_over = full, list(map(self.client.connection, full))
-        if exposure and (whole := self.seconds(full)):
+        if exposure and len(full) == 1:
+            full = dict.fromkeys(full, exposure)
+        elif exposure and (whole := self.seconds(full)):
             full = {pv: value / whole * exposure for pv, value in full.items()}
         self.presets = self.impose(full, found)
         return self.seconds(self.presets)

@@ -64,8 +64,9 @@ class Mca(EpicsDetector[McaSettings]):
         self._modes = [mode] if mode else []
 
     def pvs(self) -> list[str]:
-        fields = "VAL ERST STOP READ ACQG NUSE NORD PRTM PLTM ERTM ELTM CALO CALS CALQ EGU"
-        return [*map(self._pv, fields.split()), *filter(None, [self.settings.preset_mode])]
+        fields = "VAL STOP READ ACQG NUSE NORD PRTM PLTM ERTM ELTM CALO CALS CALQ EGU"
+        others = filter(None, [self.trigger_pv, self.settings.preset_mode])
+        return [*map(self._pv, fields.split()), *others]
 
     def written(self) -> list[str]:
         return [*super().written(), self._pv("STOP"), self._pv("READ")]

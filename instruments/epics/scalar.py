@@ -1,43 +1,77 @@
-"""A detector that is one numeric PV."""
+"""A detector that gives one number."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ...common.signals import Description, Signal
 from ..connections import Connections
 from ..errors import Fault, Refusal
-from ..options import DetectorSettings
+from ..options import DetectorSettings, signal_name
 from ..protocols import OWN, DetectorDriver, DetectorState
 from ..writes import PV
 from .access import ChannelAccess
+from .scaler import Scaler
 
 if TYPE_CHECKING:
     from .client import Client
 
-UNUSED = ("exposure", "calibration", "axis_name", "axis_units", "dark", "reference")
+UNUSED = ("calibration", "axis_name", "axis_units", "dark", "reference")
+ChannelNumber = Annotated[int, Field(ge=1, le=64)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")]
 
 
 class ScalarSettings(DetectorSettings):
-    """One numeric PV, read as each exposure of the other detectors ends."""
+    """A number: any PV, read as each exposure ends, or a scaler that counts throughout it."""
 
-    needs = sources = ("pv",)
     dimensions = 0
 
     kind: Literal["scalar"] = "scalar"
     """The kind of detector."""
     pv: PV | None = None
     """The PV to read."""
+    scaler: PV | None = None
+    """In place of `pv`, a scaler record. Without `exposure` it takes the other detectors'."""
+    channel: ChannelNumber | None = None
+    """The scaler's channel, counted from 1, which is its clock."""
+    others: dict[Name, ChannelNumber] = Field(default_factory=dict)
+    """More channels of the scaler: `{it: 3}` stores channel 3 as `NAME_it`."""
 
-    def open(self, client: "Client") -> "Scalar":
+    def missing(self) -> list[str]:
+        needed = "channel" if self.scaler else "pv"
+        return [] if getattr(self, needed) else [needed]
+
+    def identity(self) -> dict[str, Any]:
+        counted = {"scaler", "channel", "others"} if self.scaler else set()
+        return self.model_dump(mode="json", include={"kind", "pv", *counted})
+
+    def lock_names(self) -> list[str]:
+        return [self.scaler] if self.scaler else []
+
+    def signal_names(self, name: str) -> list[str]:
+        return [signal_name(name, part) for part in (OWN, *self.others)]
+
+    def timing(self) -> dict[str, float]:
+        return {f"{self.scaler}.TP": self.exposure or 0} if self.scaler else {}
+
+    def open(self, client: "Client") -> DetectorDriver:
+        if self.scaler and self.channel:
+            return Scaler(self, client, self.scaler, {OWN: self.channel, **self.others})
         return Scalar(str(self.pv), client)
 
     @model_validator(mode="after")
     def _only_what_applies(self) -> Self:
+        if self.pv and self.scaler:
+            raise ValueError("give `pv` or `scaler`, not both")
+        if self.scaler and "." in self.scaler:
+            raise ValueError(f"`scaler` names a record: write {self.scaler.partition('.')[0]}")
         if given := [name for name in UNUSED if getattr(self, name) is not None]:
-            raise ValueError(f"a scalar is only read, and has no `{given[0]}`: leave it out")
+            raise ValueError(f"a scalar is one number, and has no `{given[0]}`: leave it out")
+        counted = [name for name in ("exposure", "channel", "others") if getattr(self, name)]
+        if counted and not self.scaler:
+            raise ValueError(f"a scalar is only read, and has no `{counted[0]}` without a `scaler`")
         return self
 
 

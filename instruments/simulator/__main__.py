@@ -20,6 +20,7 @@ from .detectors import Camera, McaRecord, Spectrometer
 from .fluorescence import Dxp, Xspress3
 from .gateway import Gateway
 from .motor import MotorRecord
+from .scaler import ScalerRecord
 from .server import Server
 from .setpoint import PlainAxis
 from .world import OFFSET, TRUE, ZERO, Carriage, Sample, World
@@ -51,6 +52,7 @@ async def serve(setup: dict[str, Any], sample: Sample) -> None:
     for detector in (Spectrometer, McaRecord, Camera, Dxp):
         detector(world, setup["exposure"])
     await Xspress3(world, setup["exposure"]).boot()
+    ScalerRecord(world)
     await Gateway(world).boot()
     server = Server(world.database)
 

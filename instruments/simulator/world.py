@@ -107,7 +107,7 @@ class World:
         self.hutch.add("flap", 0.0, self._start_flapping)
         self.grating_listeners: list[Callable[[], Awaitable[None]]] = []
         self._flapping: asyncio.Task[None] | None = None
-        self._lit = True
+        self.lit = True
 
     @property
     def position(self) -> np.ndarray:
@@ -122,7 +122,7 @@ class World:
 
     def log(self, event: str, **facts: object) -> None:
         """Write to the journal, if one is kept. Each line says where the light falls."""
-        journal.record(self._journal_path, event, lit=self._lit, at=self.position.tolist(), **facts)
+        journal.record(self._journal_path, event, lit=self.lit, at=self.position.tolist(), **facts)
 
     async def expose(
         self, detector: str, seconds: float, stopped: asyncio.Event
@@ -141,7 +141,7 @@ class World:
             cut = True
         taken = min(time.monotonic() - began, wait or np.inf) if cut else seconds
         position = self.position
-        lit = self._lit and self._last_dark < started
+        lit = self.lit and self._last_dark < started
         data = self.sample.spectrum(position) * self.hutch["I0"] * (1 if lit and not cut else 0.5)
         data = np.roll(data, -self.hutch["grating"])
         data = FRAME_FAULTS[fault](data) if fault in FRAME_FAULTS else data
@@ -195,9 +195,9 @@ class World:
         await self.ring.alarm()
 
     async def _light_changed(self, _: object) -> None:
-        was_lit = self._lit
-        self._lit = bool(self.ring["beam"] > ENOUGH_BEAM and self.hutch["shutter"] == "Open")
-        if not (was_lit and self._lit):
+        was_lit = self.lit
+        self.lit = bool(self.ring["beam"] > ENOUGH_BEAM and self.hutch["shutter"] == "Open")
+        if not (was_lit and self.lit):
             self._last_dark = time.time()
         self.log("beam", current=float(self.ring["beam"]), shutter=self.hutch["shutter"])
 

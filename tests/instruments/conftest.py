@@ -85,6 +85,9 @@ def sim(shared_simulator):
         "mca1.DTIM": 0,
         "image1:DataType_RBV": 0,
         "xsp3:dead": 0,
+        "xsp3:C3SCA:EnableCallbacks": 1,
+        "xmap:mca2.DTIM": 0,
+        "scaler1.G2": 0,
         "gateway:cache": 0,
         "gateway:reading": 1,
         "grating": 0,
@@ -121,10 +124,15 @@ def several(sim):
     """The simulator's block with these kinds of detector, each named for its kind."""
 
     def make(*kinds, **options):
-        scalar = {"kind": "scalar", "pv": "SIM:I0"}
+        records = [f"SIM:xmap:mca{number}" for number in range(1, 5)]
+        others = {
+            "scalar": {"kind": "scalar", "pv": "SIM:I0"},
+            "scaler": {"kind": "scalar", "scaler": "SIM:scaler1", "channel": 2},
+            "xspress3": {"kind": "xspress3", "prefix": "SIM:xsp3:", "elements": 2},
+            "multi_mca": {"kind": "multi_mca", "records": records},
+        }
         detectors = {
-            kind: (scalar if kind == "scalar" else sim.block(kind)["detector"])
-            | options.get(kind, {})
+            kind: (others.get(kind) or sim.block(kind)["detector"]) | options.get(kind, {})
             for kind in sorted(kinds)
         }
         return sim.block() | {"detector": None, "detectors": detectors}
@@ -139,6 +147,18 @@ def take():
         yield lambda settings, *args, **options: stack.enter_context(
             connect(settings, *args, holder="a test", **options)
         )
+
+
+@pytest.fixture
+def taken(several, take):
+    """An instrument with `several` detectors, standing at (2, 1)."""
+
+    def make(*kinds, **options):
+        instrument = take(InstrumentSettings(**several(*kinds, **options)))
+        instrument.move((2, 1))
+        return instrument
+
+    return make
 
 
 @pytest.fixture

@@ -50,6 +50,8 @@ else:
         "simulated-waveform": {"epics", "waveform"},
         "softIoc": {"epics", "waveform"},
         "scalar": {"epics", "scalar"},
+        "microprobe": {"epics", "xspress3", "scaler"},
+        "multi_mca": {"epics", "multi_mca"},
         "plug-in": {"epics"},
         "together": {"epics", "mca", "area_detector", "waveform", "scalar"},
     }
@@ -160,7 +162,7 @@ def rig(request, recorded):
     elif name.startswith("simulated"):
         kind = name.partition("-")[2]
         block = request.getfixturevalue("sim").block(kind, plain=kind == "waveform")
-    elif name in ("scalar", "together"):
+    elif name in ("scalar", "microprobe", "multi_mca", "together"):
         block = request.getfixturevalue("several")(*KINDS[name] - {"epics"})
     elif name == "plug-in":
         block = request.getfixturevalue("sim").block() | {"detector": Simple()}
@@ -385,18 +387,26 @@ def test_a_move_there_and_back_spoils_the_exposure(rig, it):
         rig.client.put(rig.motor, rig.low[0], 30)
 
 
+CAN_ABORT = {"mca", "multi_mca", "area_detector", "xspress3"}
+
+
 def controls(rig):
     """A detector's PVs: whether it is busy, how to abort it, and the settings a scan changes."""
-    d = rig.detector("mca", "area_detector")
-    if d.kind == "mca":
-        return f"{d.record}.ACQG", (f"{d.record}.STOP", 1), [f"{d.record}.PRTM"]
+    d = rig.detector(*CAN_ABORT)
+    if d.kind in ("mca", "multi_mca"):
+        record = d.record if d.kind == "mca" else d.records[-1]
+        return f"{record}.ACQG", (f"{record}.STOP", 1), [f"{record}.PRTM"]
+    if d.kind == "xspress3":
+        camera = f"{d.prefix}det1:"
+        settings = [camera + name for name in ("NumImages", "WaitForPlugins", "AcquireTime")]
+        return f"{camera}AcquireBusy", (f"{camera}Acquire", 0), settings
     names = ("ImageMode", "ArrayCallbacks", "WaitForPlugins", "AcquireTime")
     settings = [*(d.camera + name for name in names), f"{d.plugin}EnableCallbacks"]
     return f"{d.camera}AcquireBusy", (f"{d.camera}Acquire", 0), settings
 
 
 ABORTABLE = pytest.mark.parametrize(
-    "rig", [name for name in KINDS if KINDS[name] & {"mca", "area_detector"}], indirect=True
+    "rig", [name for name in KINDS if KINDS[name] & CAN_ABORT], indirect=True
 )
 
 

@@ -23,16 +23,6 @@ from labscout.instruments.waiting import wait_until
 HERE, ROW = (2, 1), 1
 
 
-@pytest.fixture
-def taken(several, take):
-    def make(*kinds, **options):
-        instrument = take(InstrumentSettings(**several(*kinds, **options)))
-        instrument.move(HERE)
-        return instrument
-
-    return make
-
-
 def test_all_see_the_same_spot_at_the_same_time(sim, taken, recorded, once):
     kinds = ("area_detector", "mca", "waveform")
     instrument = taken(*kinds, "scalar", **{kind: {"exposure": 1} for kind in kinds})
