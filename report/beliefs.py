@@ -14,6 +14,7 @@ from ..campaign.store.reader import StoreReader
 from ..common.axis import Axis
 from .facts import typeset
 from .packing import rounded
+from .pictures import survey_axes
 
 if TYPE_CHECKING:
     from ..campaign.follow import Follower
@@ -57,6 +58,7 @@ def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]
         "initial": search.initial,
         "level": follower.plan.options["strategy"].get("level"),
         "maps": [_describe(chart, inputs, layers) for chart in maps],
+        "surveyAxes": survey_axes(follower.plan),
         "marks": list(marks.values()),
     }
 

@@ -8,7 +8,8 @@ from ..campaign.results.recipes import is_recipes
 from ..campaign.results.status import read_progress
 from ..campaign.store.columns import NOTE, bound_column
 from ..campaign.store.reader import MEASURED, StoreReader
-from ..common.signals import SpectralAxis
+from ..common.signals import SPECTRUM, SpectralAxis
+from .pictures import frame_signals
 
 COLUMNS = ("status", "problem", "reason", "interest")
 
@@ -29,6 +30,12 @@ def spectral_label(reader: StoreReader) -> str:
     return label(axis.name, axis.units)
 
 
+def _scalars(reader: StoreReader) -> list[str]:
+    """The signals that are one number, less those that are among the features."""
+    scalars = (name for name, signal in reader.signals.items() if not signal.dimensions)
+    return [name for name in scalars if name not in reader.features]
+
+
 def read_facts(reader: StoreReader) -> dict[str, Any]:
     """What the campaign is, where it stands, and what people have told it."""
     # Read in this order, an event that is taken meanwhile is late at worst, and never seen twice.
@@ -47,6 +54,9 @@ def read_facts(reader: StoreReader) -> dict[str, Any]:
         "objectives": list(reader.objectives.items()),
         "spans": list(reader.attrs.get("spans", {}).items()),
         "hasSpectra": reader.main_signal is not None,
+        "signalName": "signal" if reader.main_signal == SPECTRUM else reader.main_signal,
+        "frames": frame_signals(reader),
+        "scalars": [(name, typeset(reader.signals[name].units)) for name in _scalars(reader)],
         "spectralLabel": spectral_label(reader),
         "struck": sorted(events.struck(said)),
         "votes": events.votes(said),
@@ -69,11 +79,13 @@ def read_rows(reader: StoreReader, start: int = 0) -> list[dict[str, Any]]:
     targets = reader.column("target", start).tolist()
     values = [reader.column(name, start).tolist() for name in reader.features]
     bounds = [reader.column(bound_column(name), start).tolist() for name in reader.features]
+    scalars = [reader.column(name, start).tolist() for name in _scalars(reader)]
     return [
         {
             "step": start + row,
             "point": target,
             "values": [column[row] for column in values],
+            "scalars": [column[row] for column in scalars],
             "atLeast": [column[row] for column in bounds],
             **{name: column[row] for name, column in columns.items()},
         }

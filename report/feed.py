@@ -19,6 +19,7 @@ from ..campaign.store.state import State, read_state
 from .beliefs import read_beliefs
 from .facts import read_facts, read_rows, settled
 from .packing import pack_spectra
+from .pictures import pack_frames, pack_survey
 
 if TYPE_CHECKING:
     from ..campaign.follow import Follower
@@ -93,10 +94,24 @@ class Feed:
 
     def spectra(self, steps: list[int]) -> dict[str, Any]:
         """The spectra of those of the steps that have one."""
+        return pack_spectra(*self._stored(steps))
+
+    def frames(self, steps: list[int]) -> dict[int, dict[str, Any]]:
+        """The frames of those of the steps that have any."""
+        return pack_frames(*self._stored(steps))
+
+    def survey(self) -> dict[str, Any] | None:
+        """The survey image, if the campaign has one."""
+        from ..campaign.plan import Plan
+
+        return pack_survey(Plan.load(self._reader.path))
+
+    def _stored(self, steps: list[int]) -> tuple[StoreReader, list[int]]:
+        """A reader, and those of the steps that it has."""
         reader = self._reader
         if max(steps, default=0) >= reader.count:  # the beliefs can be newer than the facts
             reader = reader.reopened()
-        return pack_spectra(reader, [step for step in steps if 0 <= step < reader.count])
+        return reader, [step for step in steps if 0 <= step < reader.count]
 
     @contextmanager
     def follower(self) -> Iterator["Follower"]:

@@ -41,6 +41,8 @@ class LivePage:
                 Route("/facts", self._facts),
                 Route("/beliefs", self._beliefs),
                 Route("/spectra", self._spectra),
+                Route("/frames", self._frames),
+                Route("/survey", self._survey),
                 Route("/events", self._post, methods=["POST"]),
             ],
             exception_handlers={ValueError: _explain, OSError: _explain},
@@ -96,12 +98,22 @@ class LivePage:
         return _json(None if beliefs["version"] == request.query_params.get("version") else beliefs)
 
     def _spectra(self, request: Request) -> Response:
-        return _json(self._feed.spectra(list(map(int, request.query_params.getlist("step")))))
+        return _json(self._feed.spectra(_steps(request)))
+
+    def _frames(self, request: Request) -> Response:
+        return _json(self._feed.frames(_steps(request)))
+
+    def _survey(self, _: Request) -> Response:
+        return _json(self._feed.survey())
 
     async def _post(self, request: Request) -> Response:
         event = events.EVENT.validate_json(await request.body())
         await run_in_threadpool(events.post, self._store, event)
         return _json(None)
+
+
+def _steps(request: Request) -> list[int]:
+    return list(map(int, request.query_params.getlist("step")))
 
 
 def _json(content: Any) -> Response:

@@ -39,7 +39,7 @@ def pack_spectra(
         spectra = envelope(reader.spectra(run.start, run.stop), width)
         for step, spectrum in zip(run, spectra, strict=False):
             if np.isfinite(spectrum).any():
-                rows[step] = _pack(spectrum)
+                rows[step] = pack_values(spectrum)
     return {"axis": rounded(envelope(axis[None], width)[0]), "thinned": width > 1, "rows": rows}
 
 
@@ -64,9 +64,9 @@ def _runs(steps: Iterable[int]) -> list[range]:
     return runs
 
 
-def _pack(spectrum: np.ndarray) -> tuple[float, float, str]:
+def pack_values(values: np.ndarray) -> tuple[float, float, str]:
     """The value of level 0, the size of a level, and the levels."""
-    finite = np.isfinite(spectrum)
-    low, unit = spectrum[finite].min(), np.ptp(spectrum[finite]) / (GAP - 1)
-    levels = np.where(finite, np.rint((spectrum - low) / (unit or 1)), GAP)
+    finite = np.isfinite(values)
+    low, unit = values[finite].min(), np.ptp(values[finite]) / (GAP - 1)
+    levels = np.where(finite, np.rint((values - low) / (unit or 1)), GAP)
     return float(low), float(unit), base64.b64encode(levels.astype("<u2").tobytes()).decode()

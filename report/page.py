@@ -12,6 +12,7 @@ from ..campaign.store import durable
 from .beliefs import describe_beliefs
 from .facts import read_facts, read_rows
 from .packing import encode, pack_spectra
+from .pictures import pack_frames, pack_survey
 
 if TYPE_CHECKING:
     from ..campaign.follow import Follower
@@ -25,6 +26,7 @@ SCRIPTS = [
     "main_map",
     "charts",
     "inspector",
+    "pictures",
     "tables",
     "recipes",
     "page",
@@ -39,12 +41,15 @@ def write_report(follower: "Follower", out: Path) -> None:
     follower, findings = refresh_findings(follower)
     reader, beliefs = follower.reader, describe_beliefs(follower, findings)
     most = max(64, SPECTRUM_POINTS // max(1, reader.count))
+    peaks = {region.step for region in findings.regions if region.step is not None}
     content = {
         "facts": read_facts(reader),
         "rows": read_rows(reader),
         "beliefs": beliefs,
+        "survey": pack_survey(follower.plan),
+        "frames": pack_frames(reader, peaks),
         "spectra": [
-            pack_spectra(reader, {region["step"] for region in beliefs["regions"]} - {None}),
+            pack_spectra(reader, peaks),
             pack_spectra(reader, range(reader.count), most),
         ],
     }

@@ -7,6 +7,9 @@ const page = {
   beliefs: null, // the model: see beliefs.py
   spectra: new Map(), // by step, once unpacked or asked for
   loadSpectra: null, // async steps => bundles, as packing.py makes them
+  loadFrames: null, // async step => frames by step and signal, as pictures.py makes them
+  loadSurvey: null, // async () => the survey image
+  survey: null, // that image, while the person wants it under the points
   chosen: null, // the step that the person picked, if any
   pair: null, // which inputs the maps show
   tool: null, // what a gesture on the map does, if not inspect and zoom: {dragmode, hint, click, select}

@@ -50,7 +50,7 @@ function spectrumFigure(row, { x, y, thinned }) {
     ],
     layout: {
       xaxis: axisLayout(page.facts.spectralLabel),
-      yaxis: axisLayout(thinned ? "raw signal (thinned)" : "raw signal"),
+      yaxis: axisLayout(`raw ${page.facts.signalName}${thinned ? " (thinned)" : ""}`),
       shapes,
       showlegend: true,
       margin: { l: 50, r: 10, t: 24, b: 36 },
@@ -75,6 +75,11 @@ async function drawInspector() {
   const lines = {
     Where: where(row.point),
     Value: page.facts.features.map((name) => featureText(row, name)).join(", ") + saturated,
+    Signals: page.facts.scalars
+      .flatMap(([name, units], i) =>
+        row.scalars[i] == null ? [] : `${name} = ${number(row.scalars[i])} ${units}`.trim(),
+      )
+      .join(", "),
     Why: row.reason,
     Problem: row.problem,
     Note: row.note,

@@ -24,6 +24,7 @@ async function fetchFacts() {
     ["start", settled],
   ]);
   if (news.edition !== edition || page.spectra.size > SPECTRA_KEPT) page.spectra.clear();
+  if (news.edition !== edition) page.survey = null;
   page.rows.splice(news.start, Infinity, ...news.rows);
   ({ edition, settled } = news);
   page.run = news.run;
@@ -73,6 +74,8 @@ page.loadSpectra = async (steps) => [
     steps.map((step) => ["step", step]),
   ),
 ];
+page.loadFrames = (step) => call("frames", [["step", step]]);
+page.loadSurvey = () => call("survey");
 for (const template of document.querySelectorAll("template"))
   byId(template.dataset.into).append(template.content);
 addEventListener(

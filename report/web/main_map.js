@@ -218,7 +218,7 @@ function mainMap() {
   const [cmin, cmax] = extremes(map.layers.mean?.flat() ?? page.rows.map(goal.of));
   return {
     traces: [
-      ...(map.layers.mean ? predictionTraces(map) : []),
+      ...(map.layers.mean && !showsSurvey(map) ? predictionTraces(map) : []),
       ...pointTraces(map, place),
       ...markTraces(map, place),
       { x: [null], y: [null], mode: "markers", showlegend: false }, // lets an empty map be drawn on
@@ -234,6 +234,7 @@ function mainMap() {
       },
       margin: { ...layout.margin, t: 34 },
       showlegend: true,
+      images: surveyImages(map),
       shapes: [...ring(map), ...exclusions(map)],
       annotations: regionLabels(map).reverse(), // the best on top
       dragmode: page.tool?.dragmode ?? "zoom",

@@ -174,14 +174,15 @@ function drawMaps() {
     byId("pair").hidden = maps.length < 2;
   }
   const moved = outdated("ring", shownStep());
-  if (outdated("map", [version, page.revision, page.pair, page.tool?.hint, page.draft]))
+  const survey = showsSurvey(map);
+  if (outdated("map", [version, page.revision, page.pair, page.tool?.hint, page.draft, survey]))
     plot("map", mainMap());
   else if (moved) moveRing(map);
   for (const name of Object.keys(LAYERS)) {
     if (outdated(name, [version, page.pair, name === "interest" && page.rows.length]))
       plot(name, smallMap(name));
   }
-  say("map-title", `${map.layers.mean ? "Predicted" : "Measured"} ${objective().name}`);
+  say("map-title", `${map.layers.mean && !survey ? "Predicted" : "Measured"} ${objective().name}`);
   const behind = page.rows.length - (page.beliefs?.steps ?? 0);
   say(
     "map-note",
@@ -190,7 +191,7 @@ function drawMaps() {
         page.rows.length
           ? `Click a point for its ${page.facts.hasSpectra ? "spectrum" : "details"}. Drag to zoom; double-click to zoom out.`
           : "Nothing has been measured yet.",
-        page.facts.inputs.length > 2
+        page.facts.inputs.length > 2 && !survey
           ? "Each cell shows the best prediction over the other inputs."
           : "",
         map.layers.mean && behind > 1 ? `The prediction is ${behind} steps behind.` : "",

@@ -5,6 +5,8 @@ Object.assign(page, {
   rows: content.rows,
   beliefs: content.beliefs,
   loadSpectra: async () => content.spectra,
+  loadFrames: async () => content.frames,
+  loadSurvey: async () => content.survey,
 });
 takeFacts(content.facts);
 render();

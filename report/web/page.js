@@ -72,7 +72,9 @@ const parts = [
   drawHeader,
   drawFindings,
   drawMaps,
+  drawSurveyButton,
   drawInspector,
+  drawFrames,
   drawRegions,
   drawTradeOffs,
   drawCharts,
@@ -96,6 +98,7 @@ const isShortcut = (event) =>
   !(event.ctrlKey || event.metaKey || event.altKey);
 
 byId("pair").onchange = ({ target }) => ((page.pair = target.value), render());
+byId("survey").onclick = toggleSurvey;
 byId("previous").onclick = () => choose(shownStep() - 1);
 byId("next").onclick = () => choose(shownStep() + 1);
 addEventListener("keydown", (event) => {

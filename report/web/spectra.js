@@ -13,14 +13,15 @@ async function spectraOf(steps) {
   return steps.map((step) => page.spectra.get(step) ?? null);
 }
 
-function unpack({ axis, thinned, rows }, step) {
-  const [low, unit, text] = rows[step];
+const unpack = ({ axis, thinned, rows }, step) => ({
+  x: axis,
+  y: unpackValues(rows[step]),
+  thinned,
+});
+
+function unpackValues([low, unit, text]) {
   const levels = new Uint16Array(Uint8Array.from(atob(text), (byte) => byte.charCodeAt(0)).buffer);
-  return {
-    x: axis,
-    y: Array.from(levels, (level) => (level === 0xffff ? null : low + unit * level)),
-    thinned,
-  };
+  return Array.from(levels, (level) => (level === 0xffff ? null : low + unit * level));
 }
 
 /** A small picture of a spectrum, with the features' ranges; far lighter than a plot. */
