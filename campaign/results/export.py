@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...common.axis import Axis
+from ...common.axis import Axis, written_columns
 from ..events import struck, votes
 from ..store.columns import COLUMNS, LIVE_SHARE, SUGGESTION, Key, Own, bound_column
 from ..store.reader import StoreReader
@@ -11,12 +11,17 @@ from .findings import Findings, read_said
 
 
 def point_columns(inputs: list[Axis], points: np.ndarray) -> dict[str, object]:
-    """Points as columns of a table, categories by their labels."""
+    """Points as columns of a table: categories by their labels, and each sequence whole."""
+
+    def labels(own: list[int]) -> list[str]:
+        return [
+            "".join(inputs[n].show(point[n]) for n in own) if np.isfinite(point[own]).all() else ""
+            for point in points
+        ]
+
     return {
-        axis.name: [axis.show(v) if np.isfinite(v) else "" for v in column]
-        if axis.categories
-        else column
-        for axis, column in zip(inputs, points.T, strict=True)
+        name: labels(own) if inputs[own[0]].categories else points[:, own[0]]
+        for name, own in written_columns(inputs).items()
     }
 
 

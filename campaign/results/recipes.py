@@ -139,20 +139,29 @@ class Forecast:
         self._points = search.space.spread(SPREAD, rng) if candidates is None else candidates.points
         parts = np.array_split(self._points, -(-len(self._points) // AT_ONCE))
         self._mean: dict[str, np.ndarray] = {}
-        self._sd: dict[str, np.ndarray] = {}
+        self._range: dict[str, np.ndarray] = {}
         for name in search.problem.outcomes:
-            self._mean[name], sd = np.hstack([search.predict(part, name) for part in parts])
-            self._sd[name] = np.hypot(sd, self._scatter(name, sound))
+            mean, sd = np.hstack([search.predict(part, name) for part in parts])
+            self._mean[name], self._range[name] = mean, self._likely_range(name, mean, sd, sound)
         self._known = all(np.isfinite(self._mean[name]).all() for name in self._signs)
 
-    def _scatter(self, name: str, sound: np.ndarray) -> float:
-        """How far the results that count, earlier ones included, lie from the model."""
+    def _likely_range(
+        self, name: str, mean: np.ndarray, sd: np.ndarray, sound: np.ndarray
+    ) -> np.ndarray:
+        """Where a measurement may fall, (candidates, 2), given how far results lie from the model.
+
+        It does not cross zero unless a result or the prediction does.
+        """
         search = self._follower.search
         evidence, signs = search.evidence(), search.problem.outcomes
         rows = np.concatenate([np.arange(evidence.warm), evidence.warm + sound])
         values = signs[name] * evidence.values[rows, list(signs).index(name)]
         misses = values - search.predict(evidence.points[rows], name)[0] if len(rows) else values
-        return float(np.sqrt(np.nansum(misses**2) / max(1, np.isfinite(misses).sum())))
+        scatter = np.sqrt(np.nansum(misses**2) / max(1, np.isfinite(misses).sum()))
+        half = 1.96 * np.hypot(sd, scatter)
+        floor = np.where((mean < 0) | (values < 0).any(), -np.inf, 0)
+        ceiling = np.where((mean >= 0) | (values > 0).any(), np.inf, 0)
+        return np.column_stack([np.maximum(mean - half, floor), np.minimum(mean + half, ceiling)])
 
     def untried(self) -> list[Untried]:
         """The best predicted; of several objectives, spread along their predicted front."""
@@ -177,8 +186,7 @@ class Forecast:
         return [describe(row) for row in self._choose(self._allowed(), tried)]
 
     def _prediction(self, name: str, row: int) -> Prediction:
-        value, half = self._mean[name][row], 1.96 * self._sd[name][row]
-        return Prediction(value=value, interval=(value - half, value + half))
+        return Prediction(value=self._mean[name][row], interval=tuple(self._range[name][row]))
 
     def _allowed(self) -> np.ndarray:
         """The rows that are not excluded, nor predicted to break a constraint."""

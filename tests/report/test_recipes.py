@@ -136,3 +136,14 @@ def test_failures_alone_are_listed_with_no_prediction(tmp_path):
     assert "reported as failed" in labscout("tell", tmp_path / "c.yaml", "--failed")
     said = status(store)
     assert [one["rank"] for one in said["ranked"]] == [None] and not said["untried"]
+
+
+def test_a_likely_range_is_as_wide_as_replicates_differ_and_keeps_their_sign(tmp_path):
+    noise = np.random.default_rng(0).uniform(0, 20, 54)
+    store = told(
+        tmp_path, pd.concat([RECIPES[::2]] * 3).assign(gain=noise), maximize=None, minimize="gain"
+    )
+    low, high = np.array(
+        [one["predicted"]["gain"]["interval"] for one in status(store)["untried"]]
+    ).T
+    assert (low >= 0).all() and (high - low > 15).all()
