@@ -32,10 +32,11 @@ class Disabling:
         client, own = self._client, [self._link, self._copy, self._level]
         missing, self._sought = client.missing(own, 0 if self._sought else SEARCH), True
         if self._link not in missing and client.connection(self._link) != self._followed_over:
-            link = client.get([self._link], text=True)[self._link].text.partition(" ")[0]
-            self._source = self._copy if CONSTANT.fullmatch(link) else link
-            client.missing([self._source], SEARCH)
-            self._followed_over = client.connection(self._link)
+            for value in client.peek([self._link], client.timeout, text=True).values():
+                link = value.text.partition(" ")[0]
+                self._source = self._copy if CONSTANT.fullmatch(link) else link
+                client.missing([self._source], SEARCH)
+                self._followed_over = client.connection(self._link)
         return [self._source, self._copy, self._level]
 
     def reason(self, values: Mapping[str, Value]) -> str | None:

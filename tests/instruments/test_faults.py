@@ -116,9 +116,26 @@ def outage(sim, how):
     return {"kill": (sim.kill, sim.restart), "freeze": (sim.freeze, sim.thaw)}[how]
 
 
+def brief_outage(sim, how, instrument):
+    """An outage, only during which the instrument is impatient: connecting is slow under load."""
+    client, (leave, come_back) = instrument.stage.axes["x"].driver.client, outage(sim, how)
+    patience = client.timeout
+
+    def begin():
+        client.timeout = 1
+        leave()
+
+    def end():
+        come_back()
+        client.timeout = patience
+
+    return begin, end
+
+
 @pytest.mark.parametrize("how", ["kill", "freeze"])
 def test_ioc_away_during_a_move(own_sim, settings_of, take, measure, is_true, once, how):
-    instrument, (leave, come_back) = take(settings_of(own_sim, timeout=1)), outage(own_sim, how)
+    instrument = take(settings_of(own_sim, timeout=20))
+    leave, come_back = brief_outage(own_sim, how, instrument)
     instrument.move(HERE)
     own_sim.put("m1.VELO", 8)
     once(lambda: own_sim.get("m1.RBV") > 3, leave)
@@ -131,14 +148,13 @@ def test_ioc_away_during_a_move(own_sim, settings_of, take, measure, is_true, on
 
 @pytest.mark.parametrize(("how", "kind"), [("kill", "area_detector"), ("freeze", "waveform")])
 def test_ioc_away_during_an_exposure(own_sim, settings_of, take, measure, is_true, once, how, kind):
-    settings = settings_of(own_sim, kind, timeout=1, guards=[], detector={"exposure": 0.5})
-    instrument, (leave, come_back) = take(settings), outage(own_sim, how)
+    settings = settings_of(own_sim, kind, timeout=20, guards=[], detector={"exposure": 0.5})
+    leave, come_back = brief_outage(own_sim, how, instrument := take(settings))
     instrument.move(HERE)
     once(lambda: own_sim.get("cam1:AcquireBusy") or own_sim.get("spec:Go"), leave)
     with pytest.raises(Unreachable):
         instrument.acquire(HERE)
     come_back()
-    instrument.detectors.members[0].driver.client.timeout = 20  # Every channel must reconnect.
     assert is_true(measure(instrument, THERE), THERE)
 
 
