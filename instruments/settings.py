@@ -1,7 +1,7 @@
 """The `instrument:` block of a campaign file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -42,7 +42,11 @@ Sample = Annotated[Literal["synthetic"] | Path, Field(union_mode="left_to_right"
 
 def _names_code(info: ValidationInfo) -> bool:
     """Whether the block names a station's code. A setting that was refused is not in `data`."""
-    return bool(info.data.get("python", True))
+    return bool(info.data.get("python", True) or info.data.get("bluesky", True))
+
+
+def _any_gives(signals: Iterable[DetectorSettings], option: str) -> bool:
+    return any(getattr(signal, option, None) for signal in signals)
 
 
 class InstrumentSettings(Options):
@@ -54,6 +58,8 @@ class InstrumentSettings(Options):
     """A recorded map or a finished store to look spectra up in, with no EPICS."""
     python: NamedCode | None = None
     """A function that moves and measures, as `module:function`, in a module beside the file."""
+    bluesky: NamedCode | None = None
+    """A RunEngine, as `module:name`. Axes and detectors are that module's devices, by name."""
     axes: dict[str, AxisSettings] = Field(default_factory=dict)
     """The inputs, by name. A stand-in supplies its own, whose ranges these can narrow."""
     detector: SerializeAsAny[DetectorSettings] | None = None
@@ -86,13 +92,13 @@ class InstrumentSettings(Options):
     @property
     def code(self) -> Code | None:
         """The station's own code, if that drives the hardware."""
-        return None if self.stand_in else self.python
+        return None if self.stand_in else self.python or self.bluesky
 
     @property
     def named_detectors(self) -> dict[str, DetectorSettings]:
         """The detectors in use. A stand-in has one, which is the first spectral one of the file."""
         named = {SPECTRUM: self.detector} if self.detector else self.detectors
-        if self.python:
+        if self.python or self.bluesky:
             named = timed_alike(named or {SPECTRUM: StationSpectrum()})
         if not self.stand_in:
             return dict(named)
@@ -185,13 +191,21 @@ class InstrumentSettings(Options):
             return
         if with_pvs := [name for name, axis in self.axes.items() if axis.pv]:
             raise ValueError(f"{self.code} moves axis {with_pvs[0]}, so remove its PVs")
+        if self.python and self.bluesky:
+            raise ValueError("give `python` or `bluesky`, not both")
+        signals = self.named_detectors.values()
+        if self.bluesky:
+            if self.park:
+                raise ValueError("`labscout stop` could not `park` a bluesky station: remove it")
+            if any(s.exposure for s in signals) and not _any_gives(signals, "exposure_signal"):
+                raise ValueError("an `exposure` needs an `exposure_signal`, which it is written to")
+            return
         for option in ("park", "order", "settle"):
             if getattr(self, option):
                 raise ValueError(f"{self.code} moves the stage, so `{option}` belongs there")
-        for name, signal in self.named_detectors.items():
-            for option in ("device", "field", "axis_field", "exposure_signal"):
-                if getattr(signal, option, None):
-                    raise ValueError(f"the `{option}` of {name} has no meaning for a function")
+        for option in ("device", "field", "axis_field", "exposure_signal"):
+            if _any_gives(signals, option):
+                raise ValueError(f"a detector's `{option}` has no meaning for a function")
 
     @field_validator("detector", mode="before")
     @classmethod
@@ -217,7 +231,7 @@ class InstrumentSettings(Options):
                 raise ValueError(f"name the detector {name!r} with letters, digits and _ only")
         if self.simulate and self.replay:
             raise ValueError("give `simulate` or `replay`, not both")
-        if self.python and self.named_detectors:
+        if (self.python or self.bluesky) and self.named_detectors:
             self._check_station()
         if self.stand_in:
             return self

@@ -1,6 +1,5 @@
 """The drivers of a station whose own code measures all its signals in one go."""
 
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -10,6 +9,7 @@ from ..options import DetectorSettings
 from ..protocols import OWN, AxisDriver, DetectorDriver, DetectorState, Guard
 from ..settings import InstrumentSettings
 from ..standins.replay import ReplayAxis
+from .axes import DeviceAxis, DeviceStage, Suspenders
 from .messages import Message
 from .process import StationProcess
 
@@ -25,7 +25,7 @@ class Measurement:
 
 
 class StationDetector(DetectorDriver):
-    """One signal. The first is `triggered`, and has the station measure them all."""
+    """One signal. One of them is `triggered`, and has the station measure them all."""
 
     timed = False
 
@@ -35,7 +35,6 @@ class StationDetector(DetectorDriver):
         self._name, self._options, self._shared, self.triggered = name, options, shared, first
         self._exposure: float | None = None
         self._axis: SpectralAxis | None = None
-        self._mark: object = None
 
     def describe(self) -> dict[str, Description]:
         options = self._options
@@ -44,7 +43,7 @@ class StationDetector(DetectorDriver):
 
     def prepare(self, exposure: float | None) -> DetectorState:
         self._exposure = (exposure or self._options.exposure) if self.triggered else None
-        return DetectorState(self._exposure, self._mark)
+        return DetectorState(self._exposure)
 
     def wait(self, meanwhile: Callable[[], None]) -> None:
         """A spoilt exposure runs to its end, since only ending the process could abort it."""
@@ -54,11 +53,8 @@ class StationDetector(DetectorDriver):
 
     def read(self) -> tuple[dict[str, Signal], DetectorState]:
         given = self._shared.signals[self._name]
-        values = given["values"]
         self._axis = SpectralAxis(given["axis"], "axis") if given["axis"] is not None else None
-        if stamp := given.get("stamp"):
-            self._mark = stamp, zlib.crc32(values.tobytes())
-        return {OWN: Signal(values, self._axis)}, DetectorState(self._exposure, self._mark)
+        return {OWN: Signal(given["values"], self._axis)}, DetectorState(self._exposure)
 
     def recover(self) -> None:
         """Forget the last axis, which a person may have put right during a hold."""
@@ -75,8 +71,11 @@ def station_drivers(
     """A station's axes, detectors and guards. Its code is not loaded until one of them needs it."""
     code, signals = settings.code, settings.named_detectors
     assert code
-    first = next(iter(signals))
+    first = max(signals, key=lambda name: signals[name].dimensions)
     setup = {
+        "bluesky": bool(settings.bluesky),
+        "axes": list(settings.axes),
+        "timeout": settings.timeout,
         "signals": {
             name: one.model_dump(mode="json") | {"dimensions": one.dimensions}
             for name, one in signals.items()
@@ -88,13 +87,14 @@ def station_drivers(
         environment = {"EPICS_CA_ADDR_LIST": addresses, "EPICS_CA_AUTO_ADDR_LIST": "NO"}
     timeout = signals[first].timeout
     process = connections.shared(lambda _: StationProcess(code, setup, timeout, environment))
-    # A function moves the stage itself, so its axes only remember where it is to measure.
-    axes = {
-        one.name: ReplayAxis(code.lock_name(one.name), one.low) for one in settings.layout().axes
-    }
+    if settings.bluesky:
+        stage = DeviceStage(process, connections.files, timeout)
+        axes = {name: DeviceAxis(name, axis, stage) for name, axis in settings.axes.items()}
+    else:  # A function moves the stage itself, so its axes only remember where it is to measure.
+        axes = {a.name: ReplayAxis(code.lock_name(a.name), a.low) for a in settings.layout().axes}
     shared = Measurement(process, lambda: {name: float(a.position) for name, a in axes.items()})
     detectors = {
         name: StationDetector(name, options, shared, first=name == first)
         for name, options in signals.items()
     }
-    return axes, detectors, []
+    return axes, detectors, [Suspenders(process, timeout)] if settings.bluesky else []

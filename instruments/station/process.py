@@ -80,10 +80,12 @@ class StationProcess:
         try:
             self._is_busy = True
             reply = self._exchange(request, seconds, meanwhile)
-            self._is_busy = "ended" in reply
+            self._is_busy = False
         finally:
             if self._is_busy:
                 self.interrupt()
+        if "ended" in reply:
+            self.close()
         if "refusal" in reply:
             raise Refusal(reply["refusal"])
         if problem := reply.get("fault") or reply.get("ended"):
@@ -157,7 +159,9 @@ class StationProcess:
             self._channel.send(request)
             while self._keeper.poll() is None or self._channel.poll():
                 if self._channel.poll(SLICE):
-                    return self._channel.receive()
+                    if "alive" not in (reply := self._channel.receive()):
+                        return reply
+                    deadline = time.monotonic() + seconds  # A suspension may last for hours.
                 if time.monotonic() > deadline:
                     raise Fault(
                         f"{self.code} did not answer in {seconds:g} s, and was ended. "

@@ -1,10 +1,12 @@
 """A station's process: the only place where its code is imported."""
 
-import importlib
+import importlib.util
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from types import ModuleType
 
 from ..errors import Refusal
 from . import function
@@ -23,6 +25,7 @@ def main(descriptor: int) -> None:
         except (Exception, SystemExit) as error:
             if not isinstance(error, EOFError) or not channel.poll():
                 channel.send({"ended": in_words(error, setup["folder"])})
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The module's `atexit` handlers run next.
 
 
 def _interrupt(*_: object) -> None:
@@ -30,8 +33,16 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _bluesky() -> Callable[[Channel, ModuleType, Message], None]:
+    if not importlib.util.find_spec("bluesky"):
+        raise Refusal("this needs the `bluesky` extra: pip install '.[bluesky]'")
+    from .engine import serve
+
+    return serve
+
+
 def _serve(channel: Channel, setup: Message) -> None:
-    serve = function.serve
+    serve = _bluesky() if setup["bluesky"] else function.serve
     name = setup["module"]
     sys.path.insert(0, setup["folder"])
     try:

@@ -1,16 +1,14 @@
 """Whole campaigns on stations that their own code drives."""
 
-import shutil
-from pathlib import Path
-
 import numpy as np
 import psutil
 import pytest
+from own_code import copied, edit, needs
 
 from labscout.campaign import load
-from rig import Spawned, labscout, run, steps, until, write_campaign
+from labscout.instruments.simulator import Simulator
+from rig import Spawned, assert_true_to, labscout, run, steps, two_bands, until, write_campaign
 
-DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 STATION = """
 import os, signal, time
 from pathlib import Path
@@ -35,27 +33,16 @@ def own_locks(tmp_path, monkeypatch):
     monkeypatch.setenv("LABSCOUT_LOCKS", str(tmp_path / "locks"))
 
 
-def copied(backend, folder):
-    for file in DEPLOYMENTS.glob(f"{backend}*"):
-        shutil.copy(file, folder)
-    return folder / f"{backend}.yaml"
-
-
-def break_copy(file, old, new):
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new))
-
-
 def test_the_python_example_runs_and_check_names_what_breaks_it(tmp_path):
     file = copied("python", tmp_path)
-    break_copy(file, "budget: 12", "budget: 3")
+    edit(file, "budget: 12", "budget: 3")
     assert "power: " in labscout("check", file, "--acquire")
     run(file)
     data = load(tmp_path / "data" / "python-station.zarr")
     assert (data.status == "ok").all()
     assert data.raman.shape == (3, 201)
     np.testing.assert_allclose(data.power, 10, atol=1)
-    break_copy(file, "python_station:", "pyton_station:")
+    edit(file, "python_station:", "pyton_station:")
     assert "there is no pyton_station.py" in labscout("check", file, expect=1)
 
 
@@ -90,3 +77,50 @@ def test_a_killed_run_is_stopped_without_its_code_and_then_resumed(tmp_path):
     data = load(store)
     assert data.sizes["step"] == 5
     np.testing.assert_array_equal(data.current, 2 * data.position[:, 0])
+
+
+@pytest.fixture
+def bluesky_example(tmp_path):
+    """The example's file, on a simulator, and the map that it serves."""
+    needs("bluesky", "ophyd")
+    file, recorded = copied("bluesky", tmp_path), two_bands()
+    with Simulator(recorded, speed=200) as simulator:
+        edit(file, "  axes:", f"  addresses: ['{simulator.address}']\n  axes:")
+        edit(file, "[500, 800]", "[25, 35]")
+        edit(file, "budget: 12", "budget: 3")
+        yield file, recorded
+
+
+def test_the_bluesky_example_runs_and_check_names_what_breaks_it(bluesky_example):
+    file, recorded = bluesky_example
+    run(file)
+    data = load(file.parent / "data" / "bluesky-station.zarr")
+    assert data.status.values.tolist() == ["ok"] * 3
+    assert_true_to(recorded, data.rename(raman="spectrum"))
+    edit(file, "    y:", "    z:")
+    edit(file, "raman_shift", "raman_axis")
+    problems = " ".join(labscout("check", file, expect=1).split())
+    assert "axis z: the module defines no 'z'" in problems
+    assert "reads no 'raman_axis', only raman_counts, raman_shift" in problems
+
+
+@pytest.mark.slow
+def test_a_tiled_catalog_gets_the_run(bluesky_example, tmp_path):
+    needs("tiled", "bluesky_tiled_plugins")
+    from tiled.client import from_uri
+    from tiled.server import SimpleTiledServer
+
+    file, _ = bluesky_example
+    with SimpleTiledServer(tmp_path / "catalog") as server:
+        with (tmp_path / "bluesky_station.py").open("a") as module:
+            module.write(
+                "from bluesky_tiled_plugins import TiledWriter\n"
+                f"RE.subscribe(TiledWriter.from_uri({server.uri!r}))\n"
+            )
+        labscout("check", file)
+        run(file)
+        (stored,) = from_uri(server.uri).values()
+        assert stored.metadata["stop"]["exit_status"] == "success"
+        primary, data = stored["primary"].read(), load(tmp_path / "data" / "bluesky-station.zarr")
+        np.testing.assert_array_equal(primary["raman_counts"], data.raman)
+        np.testing.assert_allclose(np.c_[primary["x"], primary["y"]], data.position, atol=1e-3)

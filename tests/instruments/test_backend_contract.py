@@ -1,13 +1,12 @@
 """The instrument contract, as far as it applies to a station that its own code drives."""
 
 import inspect
-import runpy
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from own_code import CONTRACT, needs, ophyd_block
 
-CONTRACT = runpy.run_path(str(Path(__file__).with_name("test_contract.py")))
 it = CONTRACT["it"]
 FOR_ALL = [
     "test_measures_where_it_was_sent",
@@ -25,12 +24,35 @@ def measure(point, exposure):
 """
 
 
-@pytest.fixture(params=["python"])
+ASYNC_DEVICES = """
+from bluesky import RunEngine
+from ophyd_async.core import init_devices
+from ophyd_async.sim import SimMotor, SimPointDetector
+
+RE = RunEngine()
+with init_devices():
+    x, y, counter = SimMotor(), SimMotor(), SimPointDetector(None)
+"""
+SLOW = pytest.mark.slow
+
+
+@pytest.fixture(
+    params=["python", pytest.param("ophyd", marks=SLOW), pytest.param("ophyd_async", marks=SLOW)]
+)
 def rig(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("own.py").write_text(FUNCTION)
-    signals = {"raman": {"exposure": 0.1}, "i0": {"kind": "scalar"}, "camera": {"kind": "frame"}}
-    block = {"python": "own:measure", "axes": AXES, "detectors": signals}
+    if request.param == "python":
+        Path("own.py").write_text(FUNCTION)
+        named = {"raman": {"exposure": 0.1}, "i0": {"kind": "scalar"}, "camera": {"kind": "frame"}}
+        block = {"python": "own:measure", "axes": AXES, "detectors": named}
+    elif request.param == "ophyd":
+        block = ophyd_block(request.getfixturevalue("sim"), tmp_path)
+    else:
+        needs("bluesky", "ophyd_async")
+        Path("own.py").write_text(ASYNC_DEVICES)
+        counts = {"kind": "scalar", "device": "counter", "field": "counter-channel-1-value"}
+        counts |= {"exposure": 0.1, "exposure_signal": "counter.acquire_time"}
+        block = {"bluesky": "own:RE", "axes": AXES, "detectors": {"counts": counts}}
     with ExitStack() as stack:
         yield CONTRACT["Rig"](block, None, stack)
 

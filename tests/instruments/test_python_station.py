@@ -1,11 +1,11 @@
 """A station that one function drives: what it may return, and how it may go wrong."""
 
-import signal
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+from own_code import CONTRACT
 
 from labscout.instruments import (
     Fault,
@@ -98,13 +98,8 @@ def test_a_hang_times_out_and_has_gone_before_the_next_call(station, take, measu
 
 def test_a_cancel_interrupts_the_call_and_lets_it_clean_up(station, take, measure, once):
     it = take(station())
-    handler = signal.signal(signal.SIGUSR1, signal.default_int_handler)
-    try:
-        once(Path("exposing").exists, lambda: signal.raise_signal(signal.SIGUSR1))
-        with pytest.raises(KeyboardInterrupt):
-            measure(it, [4])
-    finally:
-        signal.signal(signal.SIGUSR1, handler)
+    with CONTRACT["cancelled"](once, Path("exposing").exists):
+        measure(it, [4])
     it.finish()
     assert Path("shut").exists()
 
