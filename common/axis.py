@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-Scale = Literal["linear", "log"]
+from .scales import Scale, decades
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Axis:
     """What a `log` scale adds to each value first, so that a zero has a place on it."""
     sequence: str | None = None
     """For one letter of a sequence, the sequence's name. Its letters are adjacent, in order."""
+    levels: list[float] | None = None
+    """For an axis that lists its `values`, those to choose from; categories by their codes."""
 
     def show(self, value: float, digits: int = 6) -> str:
         """A value as a person would write it."""
@@ -35,12 +37,7 @@ class Axis:
     def on_scale(self, values: ArrayLike) -> np.ndarray:
         """Values as distances are measured: themselves, or their decades on a `log` scale."""
         numbers = np.asarray(values, dtype=float)
-        return decades(numbers, self.offset) if self.scale == "log" else numbers
-
-
-def decades(values: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
-    """The places of values on a log scale. One that is too low for it lies far below the rest."""
-    return np.log10(np.maximum(values + offset, 1e-300))
+        return decades(numbers, self.offset, self.low) if self.scale == "log" else numbers
 
 
 def written_columns(inputs: Sequence[Axis]) -> dict[str, list[int]]:

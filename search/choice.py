@@ -75,7 +75,7 @@ class Choice:
         """The best point of the shortlist, and the reason for it."""
         strategy, view, where = self.strategy, self.view, self.shortlist
         if not len(where):
-            raise Exhausted("Every candidate is measured, pending or excluded.")
+            return self._replicate()
         problem, points = view.problem, view.candidates.points
         gain = np.nan_to_num(strategy.score(view, where)) if view.ready else np.zeros(len(where))
         informed = gain.any() or (view.ready and len(where) == 1)
@@ -89,3 +89,11 @@ class Choice:
         if not informed:
             return points[position], "the widest gap; no lead to follow"
         return points[position], strategy.reason(view, position)
+
+    def _replicate(self) -> tuple[np.ndarray, str]:
+        """The least alike of the pending points' near-twins, once nothing else is left."""
+        view = self.view
+        if not len(left := np.flatnonzero(view.evidence.untried(view.candidates, view.pending))):
+            raise Exhausted("Every candidate is measured, pending or excluded.")
+        point = view.candidates.points[left[view.gaps(left).argmax()]]
+        return point, "nearly a replicate of a pending point; nothing more distinct is left"

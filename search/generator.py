@@ -1,5 +1,6 @@
 """`Search` as a gest-api generator, for Xopt and other drivers of that standard."""
 
+import math
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,9 +19,9 @@ from gest_api.vocs import (
 
 from .choice import Exhausted
 from .constraints import Constraint
-from .limits import check_size
+from .limits import MAX_CANDIDATES
 from .search import Search
-from .spaces import Box, Pool, Space
+from .spaces import Box, Space
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +41,9 @@ class SearchGenerator(Generator):
             for name, variable in vocs.variables.items()
             if isinstance(variable, DiscreteVariable)
         }
-        self._results: list[dict[str, Any]] = []
+        self._whole = [name for name, one in vocs.variables.items() if _is_whole(name, one.dtype)]
+        self._results: list[tuple[dict[str, Any], np.ndarray | None]] = []
+        """Each result, with the suggestion that it settled."""
         self._pending: list[np.ndarray] = []
 
         goals = vocs.objectives
@@ -83,10 +86,17 @@ class SearchGenerator(Generator):
     def ingest(self, results: list[dict[str, Any]]) -> None:
         """Take results, suggested or not. An output that is missing or NaN has failed."""
         for result in results:
-            point = self._point(result)
-            self.search.tell(point, {name: result.get(name) for name in self.vocs.output_names})
-            self._results.append(dict(result))
-            self._pending = [p for p in self._pending if not np.array_equal(p, point)]
+            point, search = self._point(result), self.search
+            pending = np.reshape(self._pending, (-1, len(point)))
+            found = search.space.answered(point, pending, search.evidence().points)
+            self._tell(result, None if found is None else pending[found])
+            if found is not None:
+                del self._pending[found]
+
+    def _tell(self, result: dict[str, Any], planned: np.ndarray | None) -> None:
+        values = {name: result.get(name) for name in self.vocs.output_names}
+        self.search.tell(self._point(result), values, planned=planned)
+        self._results.append((dict(result), planned))
 
     def add_data(self, data: "pd.DataFrame | None") -> None:
         """Take a table of earlier results, as Xopt passes on those it is created with."""
@@ -96,36 +106,40 @@ class SearchGenerator(Generator):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Copy it, as Xopt does, by telling a new search the same things."""
         twin = type(self)(self.vocs.model_copy(deep=True), **self._options)
-        twin.ingest(self._results)
+        for result, planned in self._results:
+            twin._tell(result, planned)
         for point in self._pending:
             twin.search.expect(point)
         twin._pending = list(self._pending)
         return twin
 
     def _space(self) -> Space:
-        variables = self.vocs.variables
-        ranges = {n: v.domain for n, v in variables.items() if isinstance(v, ContinuousVariable)}
-        if ranges:
-            # Beside continuous axes, a discrete one is stepped through by the index of its value.
-            ranges |= {n: (0, max(len(v) - 1, 0.5)) for n, v in self._levels.items()}
-            return Box({name: ranges[name] for name in variables}, dict.fromkeys(self._levels, 1))
-        codes = [self._codes(name) for name in variables]
-        check_size(int(np.prod([len(axis) for axis in codes], dtype=float)), len(codes))
-        points = np.column_stack([axis.ravel() for axis in np.meshgrid(*codes)])
-        words = {n: list(map(str, v)) for n, v in self._levels.items() if not _numeric(v)}
-        return Pool(points, list(variables), words)
-
-    def _codes(self, name: str) -> list[float]:
-        """What stands for each value of a discrete variable in the search's space."""
-        levels = self._levels[name]
-        if _numeric(levels) and len(self._levels) == len(self.vocs.variables):
-            return levels
-        return list(range(len(levels)))
+        axes, steps, labels = {}, {}, {}
+        for name, variable in self.vocs.variables.items():
+            if isinstance(variable, ContinuousVariable):
+                axes[name] = low, high = variable.domain
+                if name in self._whole:
+                    first, last = math.ceil(low), math.floor(high)
+                    if first > last:
+                        raise ValueError(f"{name!r} is an integer, but {axes[name]} holds none.")
+                    axes[name] = (first, last) if first < last else {first}
+                    steps |= {name: 1} if first < last else {}
+            elif _numeric(levels := self._levels[name]):
+                axes[name] = set(levels)
+            else:
+                axes[name], labels[name] = set(range(len(levels))), list(map(str, levels))
+        counts = {name: axes[name][1] - axes[name][0] + 1 for name in steps}
+        if math.prod(counts.values()) > MAX_CANDIDATES / len(axes):
+            del steps[max(counts, key=lambda name: counts[name])]  # too many to list; it is rounded
+        return Box(axes, steps, labels)
 
     def _inputs(self, point: np.ndarray) -> dict[str, Any]:
         inputs = dict(zip(self.vocs.variables, point.tolist(), strict=True))
-        for name, levels in self._levels.items():
-            inputs[name] = levels[self._codes(name).index(inputs[name])]
+        for name, value in inputs.items():
+            if levels := self._levels.get(name):
+                inputs[name] = levels[levels.index(value) if _numeric(levels) else int(value)]
+            elif name in self._whole:
+                inputs[name] = round(value)
         return inputs
 
     def _point(self, result: dict[str, Any]) -> np.ndarray:
@@ -133,10 +147,23 @@ class SearchGenerator(Generator):
             raise ValueError(f"A result lacks the variable {missing[0]!r}.")
         inputs = {name: result[name] for name in self.vocs.variables}
         for name, levels in self._levels.items():
+            if _numeric(levels):
+                continue
             if inputs[name] not in levels:
                 raise ValueError(f"{name!r} must be one of {levels}, not {inputs[name]!r}.")
-            inputs[name] = self._codes(name)[levels.index(inputs[name])]
+            inputs[name] = levels.index(inputs[name])
         return np.array(list(inputs.values()), dtype=float)
+
+
+def _is_whole(name: str, dtype: Any) -> bool:
+    """Whether a variable's `dtype` is one of integers. Refuses one of arrays."""
+    try:
+        kind = np.dtype(dtype)
+    except TypeError:
+        raise ValueError(f"{name!r} has the dtype {dtype!r}; use int or float.") from None
+    if kind.shape:
+        raise ValueError(f"{name!r} is an array; give each of its elements a variable.")
+    return kind.kind in "iub"
 
 
 def _numeric(values: list[Any]) -> bool:

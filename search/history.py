@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .limits import MAX_MEASUREMENTS, check_measurements
 from .model.belief import Series
 from .problem import Problem, Value
-from .spaces import SAME, Candidates
+from .spaces import Candidates
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,8 @@ class Evidence:
     exclusions: list[np.ndarray]
     """Areas not to measure, each (2, inputs): the low and high corners."""
     warm: int
+    planned: np.ndarray
+    """(n, inputs): the points that were to be measured, where `points` were achieved."""
 
     def __len__(self) -> int:
         return len(self.points)
@@ -58,10 +60,16 @@ class Evidence:
             inside |= ((points >= low) & (points <= high)).all(axis=1)
         return inside
 
-    def open(self, candidates: Candidates, pending: np.ndarray) -> np.ndarray:
+    def untried(self, candidates: Candidates, pending: np.ndarray) -> np.ndarray:
         """Which candidates are not measured, pending or excluded."""
-        taken = candidates.among(np.vstack([self.points, pending]))
+        missed = self.planned[(self.planned != self.points).any(axis=1)]
+        taken = candidates.among(np.vstack([self.points, missed, pending]))
         return ~(taken | self.excluded(candidates.points))
+
+    def open(self, candidates: Candidates, pending: np.ndarray) -> np.ndarray:
+        """Which candidates are untried, and no near-twin of a pending point."""
+        twins = candidates.space.twins(candidates.points, pending)
+        return self.untried(candidates, pending) & ~twins
 
 
 def _by_row(values: Any) -> Iterable[Value]:
@@ -80,7 +88,7 @@ class History:
         self.problem, self.space = problem, problem.space
         inputs, outcomes = len(self.space.names), len(problem.outcomes)
         self._pending = self._requests = np.empty((0, inputs))
-        self._points = np.empty((MAX_MEASUREMENTS, inputs))
+        self._points, self._planned = np.empty((2, MAX_MEASUREMENTS, inputs))
         self._values, self._noise = np.empty((2, MAX_MEASUREMENTS, outcomes))
         self._lower_bound = np.zeros(MAX_MEASUREMENTS, dtype=bool)
         self._spectra: list[np.ndarray | None] = []
@@ -122,10 +130,12 @@ class History:
         *,
         noise: Value = None,
         lower_bound: bool = False,
+        planned: Pick | ArrayLike | None = None,
     ) -> None:
         """Record a result at any point. A value of None or NaN means the measurement failed.
 
         `noise` is the value's standard deviation, if known; `lower_bound` says it saturated.
+        `planned` is the pick that this settles, if the settings achieved were not quite its own.
         """
         point, values = self._point(pick), self.problem.signed(value)
         if isinstance(noise, Mapping):
@@ -134,9 +144,10 @@ class History:
         if (sd < 0).any():
             raise ValueError("`noise` is a standard deviation, and cannot be negative.")
         curve = None if spectrum is None else np.array(spectrum, dtype=np.float32).ravel()
-        self._add(point, values, sd, curve, lower_bound)
-        self.withdraw(point)
-        self._requests = self._requests[~self.space.same(self._requests, point)]
+        aim = self.space.intended(point) if planned is None else self._point(planned)
+        self._add(point, aim, values, sd, curve, lower_bound)
+        self.withdraw(aim)
+        self._requests = self._requests[~self.space.same(self._requests, aim)]
 
     def warm_start(
         self, points: ArrayLike, values: Iterable[Value] | Mapping[str, ArrayLike]
@@ -149,7 +160,7 @@ class History:
             raise ValueError(f"There are {len(table)} earlier points but {len(rows)} results.")
         check_measurements(self._warm + len(rows) + self.problem.budget)
         for point, row in zip(table, rows, strict=True):
-            self._add(point, row)
+            self._add(point, self.space.intended(point), row)
         self._warm += len(rows)
 
     def vote(self, pick: Pick | int, good: bool | None) -> None:
@@ -164,7 +175,7 @@ class History:
     def request(self, point: ArrayLike) -> None:
         """Have the nearest point of the space measured next, even if it was before."""
         wanted, space = self._point(point), self.space
-        slack = SAME * space.span
+        slack = space.slack(wanted)
         inside = ((wanted >= space.low - slack) & (wanted <= space.high + slack)).all()
         if not inside or not len(nearest := space.snap(wanted[None])):
             raise ValueError(
@@ -217,11 +228,13 @@ class History:
             latest(self._strikes).astype(bool),
             next((areas for when, areas in reversed(self._exclusions) if when < until), []),
             self._warm,
+            self._planned[:rows],
         )
 
     def _add(
         self,
         point: np.ndarray,
+        planned: np.ndarray,
         values: np.ndarray,
         noise: np.ndarray | float = np.nan,
         spectrum: np.ndarray | None = None,
@@ -230,7 +243,7 @@ class History:
         row = len(self._spectra)
         check_measurements(row + 1)
         self._points[row], self._values[row], self._noise[row] = point, values, noise
-        self._lower_bound[row] = lower_bound
+        self._planned[row], self._lower_bound[row] = planned, lower_bound
         self._spectra.append(spectrum)
 
     def _corners(self, area: Mapping[str, Sequence[float]]) -> np.ndarray:
@@ -240,7 +253,8 @@ class History:
         ends = [area.get(name, (-np.inf, np.inf)) for name in names]
         if any(np.shape(pair) != (2,) or np.isnan(pair).any() for pair in ends):
             raise ValueError("Each range of an excluded area needs two numbers.")
-        return np.sort(ends).T + np.outer([-SAME, SAME], self.space.span)
+        corners, space = np.sort(ends).T, self.space
+        return corners + [[-1], [1]] * space.slack(np.clip(corners, space.low, space.high))
 
     def _with(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
         return points if self.space.same(points, point).any() else np.vstack([points, point])
@@ -253,8 +267,8 @@ class History:
 
     def _step(self, pick: Pick | int) -> int:
         if isinstance(pick, Pick):
-            told = self.evidence().points[self._warm :]
-            steps = np.flatnonzero(self.space.same(told, pick.point))
+            told = np.stack([self._points, self._planned])[:, self._warm : len(self._spectra)]
+            steps = np.flatnonzero(self.space.same(told, pick.point).any(axis=0))
             if not len(steps):
                 raise ValueError("This pick has no result yet. Tell it first.")
             return int(steps[-1])

@@ -7,6 +7,8 @@ from .spaces import Candidates, Pool, Space
 
 SUBSET, CONTINUOUS = 12_000, 4_096
 ANCHORS = 16
+CHANGED = 0.25
+"""The share of the points around a good result that try another category."""
 
 
 def working_set(
@@ -41,7 +43,11 @@ def _around(space: Space, anchors: np.ndarray, count: int, rng: np.random.Genera
         return anchors
     centres = anchors[(len(anchors) * rng.random(count) ** 2).astype(int)]
     steps = 10 ** rng.uniform(-2.7, -0.7, (count, 1)) * rng.standard_normal(centres.shape)
-    return np.vstack([anchors, centres + space.span * steps])
+    points = space.moved(centres, steps)
+    for name, labels in space.categories.items():  # Categories have no order to step along.
+        axis, changed = space.names.index(name), rng.random(count) < CHANGED
+        points[:, axis] = np.where(changed, rng.integers(len(labels), size=count), centres[:, axis])
+    return np.vstack([anchors, points])
 
 
 def _subset(

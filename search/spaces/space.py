@@ -12,10 +12,16 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from ...common.scales import Scale, decades
 from ..constraints import Sums
+from ..limits import check_size
 
 SAME = 1e-7
-"""Points closer than this share of every axis are the same point."""
+"""Points closer than this share of every axis are the same point, unless a pool lists both."""
+TWINS = 0.01
+"""Points closer than this share of every axis are too alike for one batch."""
+ACHIEVED = 0.05
+"""How far a setting may be from a planned one that it is taken for, as a share of the axis."""
 MOST_CHANGES = 200
 TREE_INPUTS = 10
 """With more inputs than this, comparing all pairs beats a tree."""
@@ -39,6 +45,60 @@ class Space(ABC):
     low: np.ndarray
     high: np.ndarray
     categories: dict[str, tuple[str, ...]]
+    scales: dict[str, Scale]
+
+    def _check_names(self, scale: Mapping[str, Scale], candidates: int) -> None:
+        for name in self.categories.keys() - set(self.names):
+            raise ValueError(f"Categories are given for {name!r}, which is not a column.")
+        for name in scale.keys() - set(self.names):
+            raise ValueError(f"A scale is given for {name!r}; the inputs are {list(self.names)}.")
+        for name in self.categories:
+            if scale.get(name) == "log":
+                raise ValueError(f"{name!r} holds categories, so it cannot have a log scale.")
+        check_size(candidates, len(self.names) + sum(len(c) - 1 for c in self.categories.values()))
+        self.categories = {n: self.categories[n] for n in self.names if n in self.categories}
+
+    def _check_sums(self, sums: Sums) -> None:
+        for name in np.array(self.names)[sums.weights.any(axis=0)].tolist():
+            if name in self.categories:
+                raise ValueError(f"A constraint sums {name!r}, which holds categories.")
+
+    def _set_scales(self, chosen: Sequence[tuple[Scale, float]]) -> None:
+        """Adopt each axis's scale and offset."""
+        self.scales = {name: one[0] for name, one in zip(self.names, chosen, strict=True)}
+        self._log = np.array([scale == "log" for scale, _ in chosen])
+        self._offset = np.array([offset for _, offset in chosen])[self._log]
+        self._start, end = self.on_scale(self.low), self.on_scale(self.high)
+        self._width = np.where(end > self._start, end - self._start, 1.0)
+
+    def on_scale(self, points: np.ndarray) -> np.ndarray:
+        """The points, with decades in place of the values of log axes."""
+        if not self._log.any():
+            return points
+        placed, log = np.array(points, dtype=float), self._log
+        placed[..., log] = decades(placed[..., log], self._offset, self.low[log])
+        return placed
+
+    def _off_scale(self, placed: np.ndarray) -> np.ndarray:
+        points = placed.copy()
+        points[..., self._log] = 10 ** placed[..., self._log] - self._offset
+        return points
+
+    def unit(self, points: np.ndarray) -> np.ndarray:
+        """How far along each axis the points lie, from 0 to 1, on that axis's scale."""
+        return (self.on_scale(points) - self._start) / self._width
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        """The inverse of `unit`."""
+        return self._off_scale(self._start + self._width * unit)
+
+    def moved(self, points: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """The points, moved along each axis by these shares of it."""
+        return self._off_scale(self.on_scale(points) + self._width * shares)
+
+    def shares(self, points: np.ndarray) -> np.ndarray:
+        """As `unit`, but with any two categories at least 1 apart."""
+        return np.where([name in self.categories for name in self.names], points, self.unit(points))
 
     @cached_property
     def span(self) -> np.ndarray:
@@ -63,7 +123,7 @@ class Space(ABC):
 
     def scale(self, points: np.ndarray) -> np.ndarray:
         """Model inputs: numbers on the unit cube, followed by one 0/1 column per category."""
-        unit = (points - self.low) / self.span
+        unit = self.unit(points)
         if not self.categories:
             return unit
         numeric = [name not in self.categories for name in self.names]
@@ -75,7 +135,42 @@ class Space(ABC):
 
     def same(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Which of `points` are `point`, to rounding."""
-        return np.all(np.abs(points - point) <= SAME * self.span, axis=-1)
+        placed = self.on_scale(point)
+        return np.all(np.abs(self.on_scale(points) - placed) <= self._rounding(placed), axis=-1)
+
+    def _rounding(self, placed: np.ndarray) -> np.ndarray:
+        """How far from these places on the scales a point is still the same."""
+        return SAME * self._width
+
+    def slack(self, point: np.ndarray) -> np.ndarray:
+        """How far each value of a point may be off by rounding, in the user's units."""
+        placed = self.on_scale(point)
+        rounding = self._rounding(placed)
+        return np.where(self._log, math.log(10) * rounding * np.abs(point), rounding)
+
+    def twins(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Which of `points` are too like one of `others` to be in the same batch."""
+        if not len(others):
+            return np.zeros(len(points), dtype=bool)
+        tree, limit = KDTree(self.shares(others)), TWINS - SAME
+        return np.isfinite(tree.query(self.shares(points), p=np.inf, distance_upper_bound=limit)[0])
+
+    def intended(self, point: np.ndarray) -> np.ndarray:
+        """The candidate that achieved settings plainly stand for, as 59.8 for 60; else `point`."""
+        return point
+
+    def answered(self, point: np.ndarray, pending: np.ndarray, told: np.ndarray) -> int | None:
+        """Which of the `pending` points a result at `point` plainly belongs to, if any.
+
+        A result that lies nearer to one of the points `told` before is a replicate of that.
+        """
+        if len(found := np.flatnonzero(self.same(pending, self.intended(point)))):
+            return int(found[0])
+        if self.candidates is not None or not len(pending):
+            return None
+        gaps = np.abs(self.shares(np.vstack([pending, told])) - self.shares(point)).max(axis=1)
+        nearest = int(gaps.argmin())
+        return nearest if nearest < len(pending) and gaps[nearest] <= ACHIEVED / 2 else None
 
     @abstractmethod
     def restricted(self, sums: Sums) -> "Space":
@@ -108,7 +203,7 @@ class Candidates:
         self.rows = np.arange(len(points)) if rows is None else rows
         """Each point's row in the table that it came from."""
         weights = np.random.default_rng(0).uniform(1, 2, len(space.names))
-        self._direction = weights / weights.sum() / space.span
+        self._direction = weights / weights.sum()
 
     def __len__(self) -> int:
         return len(self.points)
@@ -119,7 +214,7 @@ class Candidates:
         return self.space.scale(self.points)
 
     def _keys(self, points: np.ndarray) -> np.ndarray:
-        return ((points - self.space.low) * self._direction).sum(axis=1)
+        return (self.space.unit(points) * self._direction).sum(axis=1)
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
@@ -179,7 +274,7 @@ class Candidates:
             return None
         ranks = [np.unique(column.round(6), return_inverse=True)[1] for column in self.unit.T]
         cells = math.prod(int(rank.max()) + 1 for rank in ranks)
-        return np.column_stack(ranks) if cells <= 2.5 * len(self) else None
+        return np.column_stack(ranks) if len(self) <= cells <= 2.5 * len(self) else None
 
     @cached_property
     def neighbours(self) -> np.ndarray:
