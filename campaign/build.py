@@ -1,6 +1,7 @@
 """From a campaign file, and the files it names, to the plan of its search."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from ..spectra import SpectralMap, read_image
 from .config.schema import CampaignSettings
 from .follow import trusted
 from .identity import differences, exposure_fact, identity
-from .manual.tables import Table, parse, resembles, same_name, with_labels
+from .manual.candidates import read_candidates
+from .manual.tables import Table, parse, with_labels
 from .measurements import from_store, make_features
 from .plan import Plan
 from .store.reader import StoreReader
@@ -25,7 +27,7 @@ def make_plan(
     settings: CampaignSettings, recorded: SpectralMap | None, before: list[Axis] | None = None
 ) -> Plan:
     """`before` are the store's inputs so far, whose categories must keep their codes."""
-    inputs, candidates = _space(settings, recorded, before or [])
+    inputs, candidates, remarks = _space(settings, recorded, before or [])
     arrays = {} if candidates is None else {"candidates": candidates}
     if settings.warm_start:
         points, values = zip(
@@ -42,39 +44,30 @@ def make_plan(
     if settings.wait_for_votes and not settings.initial:
         options["initial"] = min(TO_VOTE_ON, math.ceil(settings.budget / 3))
     options |= {"maximize": settings.maximize, "minimize": settings.minimize}
-    return Plan(inputs, options, settings.outcomes, settings.noise, extent, arrays=arrays)
+    return Plan(
+        inputs, options, settings.outcomes, settings.noise, extent, arrays=arrays, remarks=remarks
+    )
 
 
 def _space(
     settings: CampaignSettings, recorded: SpectralMap | None, before: list[Axis]
-) -> tuple[list[Axis], np.ndarray | None]:
-    if settings.instrument:
-        layout = settings.instrument.layout(recorded)
-        return layout.axes, layout.points
-    assert settings.candidates
-    table = Table(settings.candidates)
-    names = settings.inputs or [
-        name for name in table.names if not any(same_name(name, r) for r in settings.results)
-    ]
-    for result in [] if settings.inputs else settings.results:
-        alike = [name for name in names if resembles(result, name)]
-        if alike and not table.has(result):
-            raise ValueError(
-                f"{table.path} has no column {result!r}; did you mean {alike[0]!r}? If that is an "
-                "input, list the inputs under `inputs`."
-            )
-    if not names:
-        raise ValueError(f"{table.path} has no column besides the results.")
-    known = {axis.name: axis for axis in before if axis.categories}
-    inputs = [
-        with_labels(known[axis.name], axis.categories)
-        if axis.name in known and axis.categories
-        else axis
-        for axis in map(table.input, names)
-    ]
-    points = table.points(inputs)
-    _, first = np.unique(points, axis=0, return_index=True)  # repeated rows are one candidate
-    return inputs, points[np.sort(first)]
+) -> tuple[list[Axis], np.ndarray | None, dict[str, list[str]]]:
+    if not settings.instrument:
+        return read_candidates(settings, before)
+    layout, known = settings.instrument.layout(recorded), {a.name: a.categories for a in before}
+    axes = [_recoded(axis, known.get(axis.name) or []) for axis in layout.axes]
+    summed = {name for limit in settings.constraints for name in limit.sum or ()}
+    shares = {n for n, own in settings.instrument.axes.items() if n in summed and not own.scale}
+    axes = [replace(a, scale="linear") if a.name in shares and not a.levels else a for a in axes]
+    return axes, layout.points, {}
+
+
+def _recoded(axis: Axis, known: list[str]) -> Axis:
+    """An axis whose categories keep their `known` codes. Those it no longer lists are not tried."""
+    if not axis.categories:
+        return axis
+    whole = with_labels(axis, [*known, *axis.categories])
+    return replace(whole, levels=[float(parse(whole, label)) for label in axis.categories])
 
 
 def _earlier(

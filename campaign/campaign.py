@@ -25,6 +25,7 @@ from .store.columns import NOTE, SUGGESTION
 from .store.log import logging_errors
 from .store.reader import OK, StoreReader
 from .store.writer import StoreWriter
+from .suggestions import planned_point
 
 
 class Campaign:
@@ -44,6 +45,7 @@ class Campaign:
         self.rows, self._derived = Rows(store, reader), derived
         self._store, self._saved = store, -1
         self._target = np.empty(0)
+        self._suggestion: int | None = None
         self.calibration: dict[str, Any] | None = reader.attrs.get("calibration")
         """What the motors' positions meant when the rows were taken, such as their offsets."""
         self.damage = reader.damage_report()
@@ -138,6 +140,7 @@ class Campaign:
     ) -> None:
         """Note where the next measurement is to be, and why."""
         self._target, reason = np.array(point, dtype=float), self.reason_for(point, reason)
+        self._suggestion = suggestion
         size = np.nan if interest is None else interest
         told = not_blank({SUGGESTION: suggestion, NOTE: note})
         self.rows.begin({"target": point, "reason": reason, "interest": size, **told})
@@ -165,7 +168,8 @@ class Campaign:
         columns = self._derived.columns(found, is_recorded=is_recorded)
         self.rows.finish(columns, status, is_recorded=is_recorded)
         bounded = not found.lower_bounds.isdisjoint(self.settings.objectives)
-        self.plan.tell(search, point, found.values, found.corrected, bounded)
+        planned = planned_point(self.log, self._suggestion)
+        self.plan.tell(search, point, found.values, found.corrected, bounded, planned)
         return status == OK
 
     def fail(self, point: np.ndarray, why: str) -> None:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from .. import instruments
+from ..common.axis import Axis, written_columns
 from ..common.signals import Description, Signal
 from ..instruments import Fault, Held, Interrupted, Refusal, connect
 from ..spectra import Extracted, SpectralMap
 from .build import make_plan, recorded_map
 from .config.schema import CampaignSettings
-from .identity import identity, refuse_changes, refuse_other_signals, stored_identity
+from .identity import identity, is_begun, refuse_changes, refuse_other_signals, stored_identity
 from .measurements import axis_values, describe_signal, from_reading, make_extractor, make_features
 from .plan import Plan
 from .samples import samples
@@ -44,7 +45,8 @@ def check(settings: CampaignSettings) -> Findings:
     recorded = findings.attempt(recorded_map, settings)
     if findings.problems:
         return findings
-    if plan := findings.attempt(make_plan, settings, recorded):
+    before = findings.attempt(_inputs_so_far, settings)
+    if plan := findings.attempt(make_plan, settings, recorded, before):
         findings.attempt(plan.search)
         findings.summary = _summary(settings, plan)
     signals = {}
@@ -64,16 +66,33 @@ def check(settings: CampaignSettings) -> Findings:
     return findings
 
 
+def _inputs_so_far(settings: CampaignSettings) -> list[Axis]:
+    """The inputs of the store that `suggest` and `tell` would resume."""
+    if not settings.is_manual or not is_taken(store := samples(settings)[0].store):
+        return []
+    return reader.inputs if is_begun(reader := StoreReader(store)) else []
+
+
 def _summary(settings: CampaignSettings, plan: Plan) -> str:
     inputs = (
-        f"{axis.name} ({len(axis.categories)} categories)"
-        if axis.categories
-        else f"{axis.name} ({axis.low:g} to {axis.high:g} {axis.units}".rstrip() + ")"
-        for axis in plan.inputs
+        f"{name} ({_extent([plan.inputs[i] for i in own])})"
+        for name, own in written_columns(plan.inputs).items()
     )
     listed = plan.arrays.get("candidates")
     among = "" if listed is None else f" among {len(listed):,} candidates"
-    return f"It makes {settings.budget} measurements{among}, over {', '.join(inputs)}."
+    kept = f" Kept with each row, but not searched over: {', '.join(plan.remarks)}."
+    summary = f"It makes {settings.budget} measurements{among}, over {', '.join(inputs)}."
+    return summary + kept * bool(plan.remarks)
+
+
+def _extent(axes: list[Axis]) -> str:
+    """What one written column may hold, in words."""
+    if (axis := axes[0]).sequence:
+        return f"a sequence of {len(axes)} letters"
+    if axis.categories:
+        return f"{len(axis.levels or axis.categories)} categories"
+    ends = f"{axis.low:g} to {axis.high:g} {axis.units}".rstrip()
+    return ends + ", on a log scale" * (axis.scale == "log")
 
 
 def _check_store(

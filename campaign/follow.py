@@ -12,6 +12,7 @@ from .events.kinds import Logged, struck, votes
 from .plan import Plan, load_checkpoint
 from .store.columns import SIDE, bound_column
 from .store.reader import MEASURED, OK, StoreReader
+from .suggestions import planned_point, suggestion_ids
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +66,7 @@ class Follower:
         if stop > start:
             targets, values = rows("target"), {name: rows(name) for name in reader.features}
             spectra = reader.corrected_spectra(start, stop)
+            labels = suggestion_ids(reader, start, stop)
             bounded = np.any([rows(bound_column(name)) for name in reader.objectives], axis=0)
             for row, step in enumerate(range(start, stop)):
                 self._take(unseen, step)
@@ -74,6 +76,7 @@ class Follower:
                     {name: column[row] for name, column in values.items()},
                     None if spectra is None else spectra[row],
                     bool(bounded[row]),
+                    planned_point(self.events, labels[row]),
                 )
                 if checkpoint and checkpoint[0] == step + 1:
                     search.restore(*checkpoint)

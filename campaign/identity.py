@@ -13,6 +13,7 @@ from ..common.signals import SPECTRUM, Description
 from ..instruments import axis_change
 from ..spectra import SpectralMap
 from .config.schema import CampaignSettings
+from .events import read_log
 from .measurements import axis_values
 from .store.ownership import CAMPAIGN, refuse_another_campaign
 from .store.reader import StoreReader
@@ -49,6 +50,11 @@ def identity(
 def exposure_fact(signal: str) -> str:
     """The entry of an identity that holds the full exposure of a signal's detector."""
     return "exposure" if signal == SPECTRUM else f"{signal}'s exposure"
+
+
+def is_begun(reader: StoreReader) -> bool:
+    """Whether a store holds a measurement or a suggestion, whose meaning must not change."""
+    return bool(reader.count) or any(one.kind == "suggestion" for _, one in read_log(reader.path))
 
 
 def stored_identity(reader: StoreReader) -> dict[str, Any]:

@@ -12,8 +12,7 @@ from .build import make_plan, recorded_map
 from .campaign import Campaign
 from .config.schema import CampaignSettings
 from .derived import DerivedColumns
-from .events import read_log
-from .identity import identity, refuse_changes, refuse_other_signals, stored_identity
+from .identity import identity, is_begun, refuse_changes, refuse_other_signals, stored_identity
 from .measurements import make_features
 from .migration import fill_new_columns
 from .plan import Plan
@@ -39,8 +38,7 @@ def open_campaign(settings: CampaignSettings) -> Iterator[Campaign]:
     create(path)
     with locked(path), closing(StoreWriter(path)) as store:
         reader = StoreReader(path)
-        begun = reader.count or any(event.kind == "suggestion" for _, event in read_log(path))
-        if begun and any(one.categories for one in plan.inputs):
+        if (begun := is_begun(reader)) and settings.is_manual:
             plan = make_plan(settings, recorded, reader.inputs)
         known = stored_identity(reader) if begun else {}
         facts = identity(settings, plan.inputs, recorded)

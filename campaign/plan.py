@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..common.axis import Axis
+from ..common.scales import Scale
 from ..search import Box, Pool, Search, Survey, Travel
 from .store import durable
 from .store.columns import SIDE
@@ -33,16 +34,21 @@ class Plan:
     travel: dict[str, Any] | None = None
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     """Any of `candidates`, `survey`, `earlier_points` and `earlier_values` (by outcome)."""
+    remarks: dict[str, list[str]] = field(default_factory=dict)
+    """The candidates' columns that are not searched over, such as their names and notes."""
+
+    def remarks_on(self, row: int | None) -> dict[str, str]:
+        """A candidate's remarks by column; blank for a point that is no candidate."""
+        return {name: "" if row is None else cells[row] for name, cells in self.remarks.items()}
 
     def space(self) -> Box | Pool:
+        categories = {axis.name: axis.categories for axis in self.inputs if axis.categories}
+        scale: dict[str, Scale] = {axis.name: axis.scale for axis in self.inputs}
         if "candidates" in self.arrays:
-            categories = {axis.name: axis.categories for axis in self.inputs if axis.categories}
-            names = [axis.name for axis in self.inputs]
-            return Pool(self.arrays["candidates"], names=names, categories=categories)
-        return Box(
-            {axis.name: (axis.low, axis.high) for axis in self.inputs},
-            steps={axis.name: axis.step for axis in self.inputs if axis.step},
-        )
+            return Pool(self.arrays["candidates"], list(scale), categories, scale)
+        axes = {a.name: set(a.levels) if a.levels else (a.low, a.high) for a in self.inputs}
+        steps = {axis.name: axis.step for axis in self.inputs if axis.step}
+        return Box(axes, steps, categories, scale)
 
     def search(self) -> Search:
         """A search that has been told nothing but the earlier results."""
@@ -66,6 +72,7 @@ class Plan:
         values: Mapping[str, float],
         spectrum: np.ndarray | None,
         lower_bound: bool,
+        planned: list[float] | None = None,
     ) -> None:
         """Tell one row. The running campaign and every replay of it do so through here."""
         noise = values.get(self.noise or "", np.nan)
@@ -75,6 +82,7 @@ class Plan:
             None if spectrum is None or np.isnan(spectrum).all() else spectrum,
             noise=float(noise) if noise > 0 else None,
             lower_bound=lower_bound,
+            planned=planned,
         )
 
     def save(self, store: Path) -> None:

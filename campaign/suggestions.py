@@ -2,9 +2,24 @@
 
 import numpy as np
 
-from .events import Logged, Suggestion
+from .events.kinds import Logged, Suggestion
 from .store.columns import SUGGESTION
 from .store.reader import StoreReader
+
+
+def suggestion_ids(reader: StoreReader, start: int, stop: int) -> np.ndarray:
+    """The id that each of these rows names; NaN for none, as throughout a store of format 1."""
+    if SUGGESTION not in reader.arrays:
+        return np.full(stop - start, np.nan)
+    return reader.column(SUGGESTION, start, stop)
+
+
+def planned_point(log: list[Logged], label: float | None) -> list[float] | None:
+    """The point of the suggestion with this id. A row that answers none has None or NaN."""
+    if label is None or np.isnan(label):
+        return None
+    suggested = [one.point for _, one in log if isinstance(one, Suggestion)]
+    return suggested[int(label) - 1] if label <= len(suggested) else None
 
 
 def answers(reader: StoreReader, log: list[Logged]) -> dict[int, tuple[Suggestion, int | None]]:
@@ -12,7 +27,7 @@ def answers(reader: StoreReader, log: list[Logged]) -> dict[int, tuple[Suggestio
 
     A row that names none answers the first that was then pending at its very point.
     """
-    ids = reader.column(SUGGESTION)
+    ids = suggestion_ids(reader, 0, reader.count)
     named = {int(ids[step]): step for step in np.flatnonzero(np.isfinite(ids)).tolist()}
     targets = enumerate(reader.column("target").tolist())
     unnamed = {step: point for step, point in targets if np.isnan(ids[step])}

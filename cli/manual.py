@@ -45,25 +45,17 @@ def suggest(
         raise ValueError(f"{csv} exists, and may hold results. Name another file.")
     with _opened(file, new=new) as campaign:
         from ..campaign.manual import exchange as manual
+        from ..campaign.manual.worksheet import suggestion_rows, worksheet
         from ..spectra import write_csv
 
         made = manual.suggest(campaign, count) if count else manual.pending(campaign)
-        inputs, pending = campaign.plan.inputs, manual.pending(campaign)
-        print_table(
-            ["id", *(axis.name for axis in inputs), "why"],
-            (
-                [
-                    label,
-                    *(a.show(v, 10) for a, v in zip(inputs, one.point, strict=True)),
-                    one.reason,
-                ]
-                for label, one in made.items()
-            ),
-        )
+        rows, pending = suggestion_rows(campaign, made), manual.pending(campaign)
+        cells = zip(rows.to_numpy().tolist(), made.values(), strict=True)
+        print_table([*rows.columns, "why"], ([*row, one.reason] for row, one in cells))
         if earlier := [str(label) for label in pending if label not in made]:
             console.print(f"Still pending from before: {', '.join(earlier)}")
         if csv:
-            write_csv(manual.worksheet(campaign), csv)
+            write_csv(worksheet(campaign), csv)
             console.print(f"Fill in {csv}, then: labscout tell {file} --table {csv}")
         elif made:
             console.print(f"Then: labscout tell {file} --id {next(iter(made))} VALUE")
@@ -79,13 +71,19 @@ def tell(
     ] = None,
     at: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="Once for each input, for a point of your own."),
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="With --id, a setting as you achieved it. Without, each input of your own point.",
+        ),
     ] = None,
     spectrum: Annotated[Path | None, typer.Option(help="An exported spectrum.")] = None,
     column: Annotated[str | None, typer.Option(help="Which of the export's channels.")] = None,
     table: Annotated[Path | None, typer.Option(help="A table of inputs and results.")] = None,
     failed: Annotated[bool, typer.Option("--failed", help="It could not be measured.")] = False,
     note: Annotated[str, typer.Option(help="Words to keep with the result.")] = "",
+    correct: Annotated[
+        bool, typer.Option("--correct", help="Replace what was told before under the same id.")
+    ] = False,
 ) -> None:
     """Store what you measured: values, an exported spectrum, or a table of results."""
     if [bool(values or spectrum), bool(table), failed].count(True) != 1:
@@ -94,16 +92,20 @@ def tell(
         raise ValueError(f"There is no option {unknown[0]}; see `labscout tell --help`.")
     with _opened(file) as campaign:
         from ..campaign.manual import exchange as manual
+        from ..campaign.manual.worksheet import tabled_results
         from ..campaign.store.reader import StoreReader
         from ..spectra import read_spectrum
 
         if table:
-            results = manual.tabled_results(campaign, table)
+            results = tabled_results(campaign, table, correct=correct)
         else:
-            result = manual.typed_result(campaign, values or [], label, at or [])
+            result = manual.typed_result(campaign, values or [], label, at or [], correct=correct)
             results = [
                 replace(result, spectrum=spectrum and read_spectrum(spectrum, column=column))
             ]
-        manual.tell(campaign, [replace(result, note=note) for result in results])
-        console.print(f"Stored {len(results)} new result{'s' * (len(results) != 1)}.")
+        said = (note,) if note else ()
+        told = manual.tell(campaign, [replace(one, notes=one.notes + said) for one in results])
+        rows = ", ".join(f"{f'id {i}' if i else 'your own point'} is step {n}" for i, n in told)
+        stored = f"Stored {len(told)} new result{'s' * (len(told) != 1)}."
+        console.print(f"{stored} In the status and the report, {rows}." if told else stored)
         print_status(StoreReader(campaign.path))

@@ -1,11 +1,21 @@
 """One entry of a campaign file's `axes`."""
 
-from typing import Annotated, Self
+import math
+from dataclasses import replace
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    model_validator,
+)
 
 from ..common.axis import Axis
 from ..common.options import Options
+from ..common.scales import Scale, range_scale, series_scale
 from .writes import PV
 
 
@@ -16,6 +26,17 @@ def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
 
 
 Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, bool) or value is None:
+        raise ValueError("YAML does not read this word as text; put it in quotes")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} cannot be set")
+    return value
+
+
+Value = Annotated[float | str, BeforeValidator(_plain)]
 
 
 class AxisSettings(Options):
@@ -33,6 +54,11 @@ class AxisSettings(Options):
     """The lowest and highest position to measure at."""
     step: PositiveFloat | None = None
     """The spacing of positions. Without it the axis is continuous."""
+    values: Annotated[list[Value], Field(min_length=1)] | None = None
+    """In place of `range`, for an axis set by hand: the categories or numbers to choose from."""
+    scale: Scale | None = None
+    """`linear` or `log`. By default, `log` for a continuous `range` of three decades or more that
+    is not a motor's, and for `values` that are spaced by ratios."""
     units: str | None = None
     """The units of these numbers. The campaign is refused if the IOC uses others."""
     limits: Interval | None = None
@@ -52,9 +78,21 @@ class AxisSettings(Options):
 
     def as_axis(self, name: str) -> Axis:
         """The input that this stands for. Raises ValueError if it gives no values to try."""
+        units = self.units or ""
+        if self.values and any(isinstance(value, str) for value in self.values):
+            labels = [v if isinstance(v, str) else f"{v:g}" for v in dict.fromkeys(self.values)]
+            if self.scale == "log":
+                raise ValueError(f"{name} holds categories, so it cannot have a log scale")
+            return Axis(name, 0, len(labels) - 1, units=units, categories=labels)
+        if self.values:
+            levels = sorted(set(map(float, self.values)))
+            scale, offset = series_scale(name, levels, self.scale)
+            axis = Axis(name, levels[0], levels[-1], units=units, levels=levels)
+            return replace(axis, scale=scale, offset=offset)
         if self.range is None:
-            raise ValueError(f"axis {name} needs a `range`")
-        return Axis(name, *self.range, self.step, self.units or "")
+            raise ValueError(f"axis {name} needs a `range`, or a list of `values`")
+        wish = self.scale or ("linear" if self.motor or self.step else None)
+        return Axis(name, *self.range, self.step, units, scale=range_scale(name, *self.range, wish))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -62,6 +100,8 @@ class AxisSettings(Options):
             raise ValueError("give either `motor`, or `setpoint` and `readback`, not both")
         if self.motor and "." in self.motor.removesuffix(".VAL"):
             raise ValueError(f"`motor` names a record: write {self.motor.partition('.')[0]}")
+        if self.values and (self.range or self.step or self.pv):
+            raise ValueError("`values` are set by hand: give no `range`, `step` or PV with them")
         plain = (self.setpoint, self.readback)
         if any(plain) and not (all(plain) and self.tolerance):
             raise ValueError("an axis of plain PVs needs `setpoint`, `readback` and `tolerance`")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..common.axis import Axis
+from ..common.scales import range_scale
 from .axis_settings import AxisSettings
 
 if TYPE_CHECKING:
@@ -44,14 +45,16 @@ def narrowed(axes: list[Axis], wishes: Mapping[str, AxisSettings]) -> list[Axis]
         axis = known[name]
         if wish.units and axis.units and not same_units(wish.units, axis.units):
             raise ValueError(f"the sample's {name} is in {axis.units}, not {wish.units}")
+        if wish.values:
+            raise ValueError(f"the sample has its own values of {name}; narrow them with `range`")
         low, high = wish.range or (axis.low, axis.high)
         if low > axis.high or high < axis.low:
             raise ValueError(
                 f"the range of {name} misses the sample, which spans {axis.low:g} to {axis.high:g}"
             )
-        known[name] = replace(
-            axis, low=max(low, axis.low), high=min(high, axis.high), step=wish.step or axis.step
-        )
+        low, high = max(low, axis.low), min(high, axis.high)
+        scale = range_scale(name, low, high, wish.scale or axis.scale)
+        known[name] = replace(axis, low=low, high=high, step=wish.step or axis.step, scale=scale)
     return list(known.values())
 
 
@@ -72,7 +75,8 @@ def recorded_layout(recorded: "SpectralMap", wishes: Mapping[str, AxisSettings])
     inside = np.all([within(c, a.low, a.high) for a, c in zip(axes, points.T, strict=True)], axis=0)
     if not inside.any():
         raise ValueError("no position of the recorded map lies within the axes' ranges")
-    return Layout(span(points[inside]), points[inside])
+    spanned = zip(span(points[inside]), axes, strict=True)
+    return Layout([replace(own, scale=wished.scale) for own, wished in spanned], points[inside])
 
 
 def _step(column: np.ndarray) -> float | None:

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from ...common.options import Options
+from ...common.scales import Scale
 from ...common.signals import SPECTRUM
 from ...common.spelling import nearest
 from ...instruments import DetectorSettings, InstrumentSettings, Writes
@@ -115,7 +116,11 @@ class CampaignSettings(Options):
     candidates: Path | None = None
     """A CSV or Excel table, one candidate a row, for `labscout suggest` and `tell`."""
     inputs: Names = []
-    """The columns of `candidates` to search over. By default, all that are not results."""
+    """The columns of `candidates` to search over. By default, all but results, notes and those
+    that number or name the rows."""
+    scale: Scale | dict[Name, Scale] = {}
+    """`linear` or `log`, for all numeric columns of `candidates` or by column. By default, `log`
+    for a column such as a dilution series, whose values are spaced by ratios."""
     features: dict[Name, AnyFeature] = {}
     """Numbers to compute from each spectrum, by name."""
     maximize: Names = []
@@ -292,6 +297,8 @@ class CampaignSettings(Options):
                 _refuse(("notify",), f"write {block!r} as type/name, such as slack-webhook/lab")
         if self.inputs and not self.candidates:
             _refuse(("inputs",), "these are columns of `candidates`; an instrument has `axes`")
+        if self.scale and not self.candidates:
+            _refuse(("scale",), "this is for `candidates`; give each of the `axes` its own `scale`")
         if (self.initial or 0) > self.budget:
             _refuse(("initial",), "the initial design must fit in the `budget`")
         if self.store.name in ("", ".."):

@@ -1,13 +1,13 @@
 """Labs without EPICS: hand out points, and take the results back."""
 
+import re
 import time
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
-from ...common.axis import Axis, describe
+from ...common.axis import Axis, describe, written_columns
 from ...common.signals import Signal, SpectralAxis
 from ...instruments import Reading, axis_change
 from ...instruments.layout import within
@@ -16,24 +16,34 @@ from ...spectra import Extracted
 from .. import events
 from ..campaign import Campaign
 from ..measurements import axis_values, make_extractor
-from ..results.export import point_columns
 from ..stopping import completion, unless_all_failed
+from ..store.columns import NOTE
 from ..store.state import set_state
 from ..suggestions import answers
-from .tables import Table, match, number, parse
+from .tables import is_notes, match, number, parse
+
+OVERSHOOT = 0.05
+"""How far beyond an axis's range, as a share of it, an attempt at a suggestion may have landed."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """What a person measured at a point. With neither values nor a spectrum, it failed."""
+    """What a person measured, at the settings achieved. With no values or spectrum, it failed."""
 
     point: np.ndarray
     values: dict[str, float] = field(default_factory=dict)
     spectrum: tuple[np.ndarray, np.ndarray] | None = None
     """Its axis and its values."""
     suggestion: int | None = None
-    """The id of the suggestion that it answers. By default, any that is pending at the point."""
-    note: str = ""
+    """The id of the suggestion that it answers. By default, one pending at or near the point."""
+    notes: tuple[str, ...] = ()
+    replaces: int | None = None
+    """The step of a mistaken result, to strike out."""
+
+
+def as_note(cells: Mapping[str, str]) -> tuple[str, ...]:
+    """A row's other cells as the parts of a note: remarks as they are, the rest with headings."""
+    return tuple(cell if is_notes(n) else f"{n}: {cell}" for n, cell in cells.items() if cell)
 
 
 def pending(campaign: Campaign) -> dict[int, events.Suggestion]:
@@ -70,16 +80,18 @@ def suggest(campaign: Campaign, count: int) -> dict[int, events.Suggestion]:
     return {label: one for label, one in pending(campaign).items() if label not in before}
 
 
-def worksheet(campaign: Campaign) -> pd.DataFrame:
-    """The pending points, with an empty column for each result."""
-    waiting, inputs = pending(campaign), campaign.plan.inputs
-    points = np.reshape([one.point for one in waiting.values()], (-1, len(inputs)))
-    results = dict.fromkeys(campaign.settings.outcomes, np.nan)
-    return pd.DataFrame({"id": list(waiting), **point_columns(inputs, points), **results})
+def typed_result(
+    campaign: Campaign,
+    values: list[str],
+    label: int | None,
+    at: list[str],
+    *,
+    correct: bool = False,
+) -> Result:
+    """A result from the command line's words: `name=value` pairs, or bare values in order.
 
-
-def typed_result(campaign: Campaign, values: list[str], label: int | None, at: list[str]) -> Result:
-    """A result from the command line's words: `name=value` pairs, or bare values in order."""
+    With a `label`, `at` need only give the settings that differ from that suggestion's.
+    """
     names = campaign.settings.results
     bare = iter([*campaign.settings.outcomes, *names[len(campaign.settings.outcomes) :]])
     told = {}
@@ -89,79 +101,78 @@ def typed_result(campaign: Campaign, values: list[str], label: int | None, at: l
         if name is None or name in told:
             raise ValueError(f"Too many values: give one each for {', '.join(names)}.")
         told[name] = number(name, text)
-    point = _typed_point(campaign.plan.inputs, at) if at else _pending_point(campaign, label)
-    return Result(point, told, suggestion=None if at else label)
+    inputs = campaign.plan.inputs
+    if at and label is None and not correct:
+        return Result(_typed_point(inputs, at, None), told)
+    label, step, point = _corrected(campaign, label) if correct else _awaited(campaign, label)
+    return Result(_typed_point(inputs, at, point), told, suggestion=label, replaces=step)
 
 
-def _typed_point(inputs: list[Axis], words: list[str]) -> np.ndarray:
-    names = [axis.name for axis in inputs]
-    pairs = (word.partition("=") for word in words)
-    given = {match(name, names, "There is no input"): text for name, _, text in pairs}
-    if missing := [name for name in names if name not in given]:
-        raise ValueError(f"Give every input; add --at '{missing[0]}=...'.")
-    return np.array([parse(axis, given[axis.name]) for axis in inputs], dtype=float)
+def _typed_point(inputs: list[Axis], words: list[str], base: np.ndarray | None) -> np.ndarray:
+    columns = written_columns(inputs)
+    known = {axis.name: [position] for position, axis in enumerate(inputs)} | columns
+    given = {} if base is None else dict(enumerate(base.tolist()))
+    for name, _, text in (word.partition("=") for word in words):
+        own = known[match(name, known, "There is no input")]
+        cells = list(text) if len(own) > 1 else [text]
+        if len(cells) != len(own):
+            raise ValueError(f"{name} {text!r} should have {len(own)} letters.")
+        given |= {i: parse(inputs[i], cell) for i, cell in zip(own, cells, strict=True)}
+    if missing := [name for name, own in columns.items() if not given.keys() >= set(own)]:
+        raise ValueError(
+            f"Give every input; add --at '{missing[0]}=...'. Or say with --id which suggestion "
+            "has the rest."
+        )
+    return np.array([given[position] for position in range(len(inputs))], dtype=float)
 
 
-def _pending_point(campaign: Campaign, label: int | None) -> np.ndarray:
+def _awaited(campaign: Campaign, label: int | None) -> tuple[int, None, np.ndarray]:
+    """The id and point of a pending suggestion, which no step has answered."""
     waiting = pending(campaign)
     if label is None and len(waiting) == 1:
         [label] = waiting
-    if label not in waiting:
+    if label is None or label not in waiting:
         known = f"--id, one of {', '.join(map(str, waiting))}" if waiting else "--at NAME=VALUE"
         cause = "No suggestion is" if not waiting else f"Suggestion {label} is not"
         cause = "Several suggestions are" if waiting and label is None else cause
-        raise ValueError(f"{cause} pending. Say which point this is with {known}.")
-    return np.array(waiting[label].point)
+        was_told = label in answers(campaign.stored(), campaign.log)
+        mend = f" To replace the result of id {label}, add --correct." * was_told
+        raise ValueError(f"{cause} pending. Say which point this is with {known}.{mend}")
+    return label, None, np.array(waiting[label].point)
 
 
-def tabled_results(campaign: Campaign, path: Path) -> list[Result]:
-    """The filled-in rows of a table such as `suggest --csv` writes, less those told before."""
-    settings, reader = campaign.settings, campaign.stored()
-    suggested = answers(reader, campaign.log)
-    table = Table(path, like=settings.candidates)
-    points = table.points(campaign.plan.inputs)
-    names = [name for name in settings.results if name in settings.outcomes or table.has(name)]
-    values = np.column_stack([table.numbers(name) for name in names])
-    stored = np.column_stack([reader.column(name) for name in names])
-    labels = table.numbers("id") if table.has("id") else np.full(len(points), np.nan)
-    results, seen = [], set()
-    for point, row, label in zip(points, values, labels.tolist(), strict=True):
-        if np.isnan(row).all():
-            continue
-        if not np.isnan(label):
-            suggestion, step = suggested.get(label, (None, None))
-            if label in seen or not (suggestion and np.allclose(point, suggestion.point, 1e-4, 0)):
-                raise ValueError(
-                    f"{path}: id {label:g} is there twice, or was not suggested with these inputs. "
-                    "Clear the id of a replicate, or of a point of your own."
-                )
-            seen.add(label)
-            if step is not None and not np.allclose(row, stored[step], 1e-9, 0, equal_nan=True):
-                raise ValueError(
-                    f"{path}: id {label:g} was told before, with another value. To correct it, run "
-                    f"`labscout vote {settings.file} --strike {step}` and clear the row's id."
-                )
-            if step is not None:
-                continue
-            point = np.array(suggestion.point)
-        told = dict(zip(names, row.tolist(), strict=True))
-        results.append(Result(point, told, suggestion=None if np.isnan(label) else int(label)))
-    return results
+def _corrected(campaign: Campaign, label: int | None) -> tuple[int, int, np.ndarray]:
+    """The id, step and achieved point of a suggestion that was told."""
+    reader = campaign.stored()
+    _, step = answers(reader, campaign.log).get(label or 0, (None, None))
+    if label is None or step is None:
+        raise ValueError("--correct needs the --id of a suggestion whose result was told.")
+    return label, step, reader.column("target")[step]
 
 
-def tell(campaign: Campaign, results: list[Result]) -> None:
-    """Store results, each as one step. If any is unusable, none is stored."""
+def tell(campaign: Campaign, results: list[Result]) -> list[tuple[int | None, int]]:
+    """Store results, and give the id and step of each. If any is unusable, none is stored."""
     campaign.take_inbox()
+    results = _with_suggestions(campaign, results)
     readings = [_checked(campaign, result) for result in results]
+    suggested, first = answers(campaign.stored(), campaign.log), campaign.count
     for result, reading in zip(results, readings, strict=True):
-        waiting, reason = pending(campaign), "chosen by a person"
-        there = (label for label, one in waiting.items() if one.point == result.point.tolist())
-        label = result.suggestion if result.suggestion in waiting else next(there, None)
-        if label:  # It was under way since it was suggested.
-            last = campaign.stored().column("ended", max(0, campaign.count - 1))
-            campaign.rows.timed_from = float(np.fmax.reduce(last, initial=waiting[label].time))
-            reason = waiting[label].reason
-        campaign.begin_step(result.point, reason, suggestion=label, note=result.note)
+        label, reason = result.suggestion, "chosen by a person"
+        place = campaign.search.space.intended(result.point)
+        notes = result.notes
+        if result.replaces is not None:
+            events.deliver(campaign.path, events.Strike(step=result.replaces))
+            campaign.take_inbox()
+            notes = notes or (str(campaign.stored().column(NOTE)[result.replaces]),)
+        if label:
+            suggestion = suggested[label][0]
+            reason, place = suggestion.reason, np.array(suggestion.point)
+            if result.replaces is None:  # It was under way since it was suggested.
+                last = campaign.stored().column("ended", max(0, campaign.count - 1))
+                campaign.rows.timed_from = float(np.fmax.reduce(last, initial=suggestion.time))
+        campaign.begin_step(
+            result.point, reason, suggestion=label, note=_note(campaign, place, notes)
+        )
         found = Extracted({})
         if reading:
             campaign.record(reading)
@@ -176,19 +187,55 @@ def tell(campaign: Campaign, results: list[Result]) -> None:
     reason = completion(campaign)
     set_state(campaign.path, *(unless_all_failed(campaign, reason) if reason else ("idle", "")))
     campaign.save_checkpoint()
+    return [(result.suggestion, step) for step, result in enumerate(results, first)]
+
+
+def _with_suggestions(campaign: Campaign, results: list[Result]) -> list[Result]:
+    """The results, of which those that name no suggestion settle any that they plainly answer."""
+    named, search = {result.suggestion for result in results}, campaign.search
+    waiting = {label: one.point for label, one in pending(campaign).items() if label not in named}
+    settled = []
+    for result in results:
+        found = None
+        if result.suggestion is None and waiting and np.isfinite(result.point).all():
+            points = np.array(list(waiting.values()))
+            found = search.space.answered(result.point, points, search.evidence().points)
+        label = result.suggestion if found is None else list(waiting)[found]
+        waiting.pop(label or 0, None)
+        settled.append(replace(result, suggestion=label))
+    return settled
+
+
+def _note(campaign: Campaign, place: np.ndarray, notes: tuple[str, ...]) -> str:
+    """What a person said, after those of the candidate's own remarks that it does not repeat."""
+    own = as_note(campaign.plan.remarks_on(campaign.search.space.index(place)))
+    lacking = [part for part in own if not any(_quotes(note, part) for note in notes)]
+    return "; ".join(filter(None, [*lacking, *notes]))
+
+
+def _quotes(note: str, part: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", note))
+
+
+def _refuse_outside(campaign: Campaign, result: Result) -> None:
+    for axis, value in zip(campaign.plan.inputs, result.point, strict=True):
+        low, high, place = axis.on_scale([axis.low, axis.high, value])
+        slack = OVERSHOOT * (high - low) * bool(result.suggestion) if high > low else np.inf
+        if campaign.settings.candidates:  # Its range is only that of the candidates.
+            low, high, place = axis.low, axis.high, value
+            slack = 2 * (high - low) or np.inf
+        has_place = np.isfinite(value) and (axis.scale == "linear" or value >= 0)
+        if not (has_place and within(place, low - slack, high + slack)):
+            raise ValueError(
+                f"{describe([axis], [value])} is outside {axis.low:g} to {axis.high:g}. "
+                "Is it in the same units?"
+            )
 
 
 def _checked(campaign: Campaign, result: Result) -> Reading | None:
     """The result's spectrum, if it has one, once the result is known to fit the campaign."""
     settings = campaign.settings
-    for axis, value in zip(campaign.plan.inputs, result.point, strict=True):
-        # A table's range is only that of its candidates; far outside it is a slip of units.
-        slack = 0 if settings.instrument else 2 * (axis.high - axis.low) or np.inf
-        if not (np.isfinite(value) and within(value, axis.low - slack, axis.high + slack)):
-            raise ValueError(
-                f"{describe([axis], [value])} is outside {axis.low:g} to {axis.high:g}. "
-                "Is it in the same units?"
-            )
+    _refuse_outside(campaign, result)
     computed = set(settings.features if result.spectrum else ())
     if result.spectrum and not computed:
         raise ValueError("To tell a spectrum, the campaign file needs `features`.")

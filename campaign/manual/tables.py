@@ -18,6 +18,19 @@ def same_name(one: str, other: str) -> bool:
     return one.strip().casefold() == other.strip().casefold()
 
 
+def is_notes(name: str) -> bool:
+    """Whether a column's heading says that it holds a person's remarks."""
+    pattern = r"(.*[ _])?(note|comment|remark|observation|description)s?( ?\(.*\))?"
+    return bool(re.fullmatch(pattern, name.strip(), re.IGNORECASE))
+
+
+def text(cell: object) -> str:
+    """A cell as it was written; nothing for an empty one."""
+    if isinstance(cell, float):
+        return "" if np.isnan(cell) else f"{cell:.15g}"
+    return "" if cell is None or cell is pd.NA else str(cell)
+
+
 def resembles(typed: str, name: str) -> bool:
     """Whether `typed` looks like a slip for `name`, or like a part of it."""
     typed, name = typed.casefold(), name.casefold()
@@ -39,22 +52,29 @@ class Table:
 
     def __init__(self, path: Path, like: Path | None = None) -> None:
         """A column of sequences becomes one input a letter, if it does so in the table `like`."""
-        frame = read_table(path)
-        self.path, self.frame = (
-            path,
-            split_sequences(frame, like=read_table(like) if like else None),
-        )
+        self.path, self.written = path, read_table(path)
+        self.frame = split_sequences(self.written, like=read_table(like) if like else None)
         self.names = [str(name) for name in self.frame.columns]
+        self.sequences = {
+            str(name): [own for own in self.names if re.fullmatch(rf"{re.escape(name)}_\d+", own)]
+            for name in map(str, self.written)
+            if name not in self.names
+        }
+        """The columns of each sequence's letters."""
+
+    def letters(self, name: str) -> list[str]:
+        """The columns that a heading stands for: a sequence's letters, or else itself."""
+        return next((own for n, own in self.sequences.items() if same_name(n, name)), [name])
 
     def has(self, name: str) -> bool:
         return any(same_name(name, own) for own in self.names)
 
-    def _column(self, name: str) -> pd.Series:
+    def column(self, name: str) -> pd.Series:
         return pd.Series(self.frame[match(name, self.names, f"{self.path} has no column")])
 
     def numbers(self, name: str) -> np.ndarray:
         """A column of numbers, with NaN for its empty cells."""
-        cells = self._column(name)
+        cells = self.column(name)
         numbers = np.asarray(pd.to_numeric(cells, errors="coerce"), dtype=float)
         if (wrong := np.flatnonzero(np.isnan(numbers) & cells.notna())).size:
             raise ValueError(
@@ -65,17 +85,17 @@ class Table:
 
     def input(self, name: str) -> Axis:
         """A column as an input: categorical unless it holds numbers."""
-        cells = self._column(name)
+        cells = self.column(name)
         if pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells):
             numbers = self.numbers(name)
             return Axis(name, float(np.nanmin(numbers)), float(np.nanmax(numbers)))
-        return with_labels(Axis(name, 0, 0, categories=[]), cells.dropna().astype(str))
+        return with_labels(Axis(name, 0, 0), cells.dropna().astype(str))
 
     def points(self, inputs: list[Axis]) -> np.ndarray:
         """The rows as points, (rows, inputs)."""
         columns = []
         for axis in inputs:
-            cells = self._column(axis.name)
+            cells = self.column(axis.name)
             if (empty := np.flatnonzero(cells.isna())).size:
                 raise ValueError(
                     f"{self.path}: {axis.name!r} is empty in data row {empty[0] + 1}. Fill it in, "
@@ -90,8 +110,8 @@ class Table:
 
 
 def with_labels(axis: Axis, labels: Iterable[str]) -> Axis:
-    """A categorical input with more labels. Those it has keep their codes."""
-    categories = list(dict.fromkeys([*(axis.categories or []), *labels]))
+    """A categorical input whose codes follow the order in which these labels first occur."""
+    categories = list(dict.fromkeys(labels))
     return replace(axis, high=len(categories) - 1, categories=categories)
 
 

@@ -64,7 +64,7 @@ COLUMNS = (
     Column(
         "target",
         float,
-        "where the stage was sent; categories by their code",
+        "where the stage was sent, or what a person achieved; categories by their code",
         by_axis=True,
         in_every_row=True,
     ),

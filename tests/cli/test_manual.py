@@ -145,7 +145,7 @@ def test_a_misspelt_result_does_not_become_an_input(tmp_path):
 
 @pytest.mark.parametrize(
     ("labels", "values", "message"),
-    [([101], [5], "not suggested"), ([2, 2], [5, 6], "twice"), ([1], [6], "--strike 0")],
+    [([101], [5], "not suggested"), ([2, 2], [5, 6], "twice"), ([1], [6], "--correct")],
 )
 def test_no_row_of_a_told_table_is_dropped_in_silence(tmp_path, labels, values, message):
     file, sheet = recipes(tmp_path), tmp_path / "sheet.csv"
