@@ -29,8 +29,8 @@ def ours(strategy: str | Strategy, problem: Problem, seed: int) -> Iterator[int]
     return drive(Search(Pool(problem.points), strategy, seed, BUDGET), problem)
 
 
-def picks_of(name: str, method: Method, problem: str, seed: int) -> np.ndarray:
-    """The method's picks, until every region is found or the budget is spent."""
+def picks_of(name: str, method: Method, problem: str, seed: int, least: int = 0) -> np.ndarray:
+    """The method's picks: at least `least`, until every region is found or the budget is spent."""
     path = RESULTS / "discovery" / name / f"{problem}-{seed}.npy"
     if not path.exists():
         instance = PROBLEMS[problem](seed)
@@ -38,7 +38,7 @@ def picks_of(name: str, method: Method, problem: str, seed: int) -> np.ndarray:
         for index in method(instance, seed):
             picks.append(index)
             found |= instance.truth.caps[:, index]
-            if found.all() or len(picks) == BUDGET:
+            if (found.all() and len(picks) >= least) or len(picks) == BUDGET:
                 break
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, picks)

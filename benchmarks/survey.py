@@ -3,6 +3,7 @@
 Run with `python -m benchmarks.survey`. `images.py` says what each kind of image is.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from labscout.search import Pool, Search
 
 from .images import AXES, KINDS, has, survey
-from .problems import HALVES, features, recorded
+from .problems import HALVES, Problem, features, recorded
 from .rivals import RIVALS
 from .runs import BUDGET, drive, picks_of
 from .trials import kept, options, table
@@ -19,20 +20,29 @@ CHECK = 50
 """The number of measurements after which the reported regions are checked."""
 
 
+def _search(kind: str, name: str, feature: int, seed: int) -> Search:
+    image = None if kind == "none" else survey(kind, name, feature, seed)
+    pool = Pool(recorded(name, feature).points, AXES)
+    return Search(pool, "discover", seed, BUDGET, survey=image)
+
+
+def picks(kind: str, name: str, feature: int, seed: int) -> np.ndarray:
+    """The picks of `discover` with this kind of image."""
+
+    def method(problem: Problem, seed: int) -> Iterator[int]:
+        return drive(_search(kind, name, feature, seed), problem)
+
+    return picks_of(f"discover_{kind}", method, f"{name}.{feature}", seed, CHECK)
+
+
 def trial(kind: str, name: str, feature: int, seed: int) -> list[float]:
     """The mean wait of `discover`, and how many regions it reports and how many are real."""
-    problem, image = recorded(name, feature), None
-    if kind != "none":
-        image = survey(kind, name, feature, seed)
-    search = Search(Pool(problem.points, AXES), "discover", seed, BUDGET, survey=image)
-    truth, picks, claims = problem.truth, [], np.empty(0)
-    for index in drive(search, problem):
-        picks.append(index)
-        if len(picks) == CHECK:
-            claims = truth.claims([region.peak for region in search.regions()])
-        if len(picks) == BUDGET or (len(picks) >= CHECK and truth.caps[:, picks].any(1).all()):
-            break
-    return [truth.waits(picks, BUDGET).mean(), len(claims), (claims >= 0).sum()]
+    problem, search = recorded(name, feature), _search(kind, name, feature, seed)
+    measured = picks(kind, name, feature, seed)
+    for index in measured[:CHECK]:
+        search.tell(problem.points[index], problem.values[index])
+    claims = problem.truth.claims([region.peak for region in search.regions()])
+    return [problem.truth.waits(measured, BUDGET).mean(), len(claims), (claims >= 0).sum()]
 
 
 def rival(key: str, name: str, feature: int, seeds: range) -> list[float]:

@@ -180,6 +180,8 @@ class Cache:
         problem = self._problem
         model = problem.model.model_dump_json(exclude={"device"}) + type(problem.model.fit).__name__
         digest = hashlib.sha256(f"{model} {problem.seed} {self.initial}".encode())
+        if problem.survey:
+            digest.update(problem.layers.levels.tobytes())
         for series in self._series(refit):
             inputs = problem.model.fit.inputs(problem, series.points)
             for array in (inputs, series.values, np.nan_to_num(series.noise, nan=-1)):

@@ -4,6 +4,7 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from torch import Tensor
 
 from ...common.options import Options
 from ..spaces import Space
+from .layers import Layers
 from .posterior import Data, groups, log_likelihood
 from .priors import Prior, Stationary
 from .survey import Survey
@@ -96,6 +98,12 @@ class FitProblem:
     model: ModelOptions
     survey: Survey | None
     seed: int
+
+    @cached_property
+    def layers(self) -> Layers:
+        """The survey image at the space's own pixels. Only a problem with a survey has them."""
+        assert self.survey is not None
+        return Layers(self.survey, self.space)
 
     def rng(self, step: int, purpose: str) -> np.random.Generator:
         """Random numbers that depend only on the seed, the step and the purpose."""

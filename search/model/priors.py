@@ -54,6 +54,10 @@ class Prior(ABC):
     def embed(self, x: Tensor) -> Tensor:
         """The features that `covariance` and `variance` read, (S, m, e)."""
 
+    def place(self, x: Tensor) -> Tensor:
+        """The features between which distances count as length scales, (S, m, e)."""
+        return self.embed(x)
+
     @abstractmethod
     def covariance(self, a: Tensor, b: Tensor) -> Tensor:
         """(S, m, k), from features (S, m, e) and (S, k, e)."""

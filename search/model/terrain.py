@@ -103,8 +103,8 @@ class Terrain:
 
     def lengths(self, a: Tensor, b: Tensor) -> Tensor:
         """Distances between the model's inputs, in length scales."""
-        embed = self.belief.posterior.prior.embed
-        return distance(embed(a)[0], embed(b)[0])
+        place = self.belief.posterior.prior.place
+        return distance(place(a)[0], place(b)[0])
 
     @cached_property
     def axes(self) -> np.ndarray:

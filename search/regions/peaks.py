@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
+from ..model.surveyed import Surveyed
 from ..model.terrain import CAP, HEIGHT, Terrain
 from ..scoring import cap, smoothed
 from ..spaces import Pool
@@ -22,6 +23,9 @@ MAP = 10
 """A grid with at least this many steps along each axis is a map, and has pixels."""
 LIKELY = 0.7
 """The least probability of a reported region. The best one is reported whatever its own."""
+IMAGE_DOUBT = 1.0
+"""Taken from a region's log odds if the model follows a survey image. The networks learned without
+images, and take the detail that an image adds to the posterior for measured fact."""
 
 
 @dataclass(frozen=True)
@@ -141,14 +145,16 @@ def find_regions(view: View) -> tuple[list[Region], float]:
     if not view.ready or not eligible(view).any() or np.ptp(view.belief.values) == 0:
         return [], 1.0
     belief, peaks, inverse = view.belief, Peaks(view), view.belief.warp.inverse
-    chances = expit(evaluate("real", peaks.inputs))
+    odds = evaluate("real", peaks.inputs)
+    chances = expit(odds)
     values, regions, taken = inverse(belief.mean), [], np.zeros(len(view.candidates), dtype=bool)
     depth = CAP * (values[peaks.tops[0]] - inverse(np.array(peaks.terrain.floor)))
     sign = next(iter(view.problem.objectives.values()))
     saturated = peaks.terrain.measured[: len(belief.rows)][view.evidence.lower_bound[belief.rows]]
     errors = evaluate("interval", peaks.inputs) * peaks.error_scale[:, None]
+    real = expit(odds[:, 0] - IMAGE_DOUBT * isinstance(belief.posterior.prior, Surveyed))
     # A hill with no high measurement on it is only the model's guess.
-    real = np.minimum(chances[:, 0], np.where(peaks.terrain.reached[peaks.hills] > CAP, 1, 0.5))
+    real = np.minimum(real, np.where(peaks.terrain.reached[peaks.hills] > CAP, 1, 0.5))
     for top, chance, error in zip(peaks.tops, real.tolist(), errors, strict=True):
         if regions and (chance < LIKELY or taken[top]):
             continue

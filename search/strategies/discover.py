@@ -5,15 +5,18 @@ from typing import Literal
 
 import numpy as np
 from scipy.special import boxcox1p, inv_boxcox1p
+from torch import Tensor
 
 from ..model.fitter import Arrays, FitProblem, Fitter, Warp, maximise
 from ..model.posterior import Data
-from ..model.priors import Stationary
+from ..model.priors import Prior, Stationary
 from ..model.settings import ModelSettings
 from ..model.survey import Survey
+from ..model.surveyed import Surveyed
 from ..model.terrain import HEIGHT
+from ..problem import Problem
 from ..regions.networks import evaluate, place_inputs
-from ..spaces import Space
+from ..spaces import Candidates, Space
 from ..view import View
 from .base import Strategy
 
@@ -54,23 +57,46 @@ class Skewed(Fitter):
     def gap(self, rows: int) -> int:
         return max(4, rows // 4)
 
+    def hyperprior(self, inputs: int, trend: str) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and spread of each entry of `theta`, for positions with this many inputs."""
+        centre, spread = Stationary.hyperprior(inputs, trend)
+        centre[1], spread[:2] = math.log(0.03), (0.7, 1.5)
+        centre[2 : 2 + inputs] += math.log(0.7)
+        spread[2 : 2 + inputs] *= 0.45
+        return centre, spread
+
+    def process(self, problem: FitProblem, theta: Tensor) -> Prior:
+        """The prior with these hyperparameters."""
+        return Stationary(theta, problem.model.kernel, problem.model.trend)
+
     def fit(
         self, problem: FitProblem, data: Data, previous: Arrays | None, rng: np.random.Generator
     ) -> Arrays:
-        kernel, trend, inputs = problem.model.kernel, problem.model.trend, data.x.shape[1]
-        centre, spread = Stationary.hyperprior(inputs, trend)
-        lengths = slice(2, 2 + inputs)
-        centre[1], spread[:2] = math.log(0.03), (0.7, 1.5)
-        centre[lengths] += math.log(0.7)
-        spread[lengths] *= 0.45
+        inputs = problem.space.scale(problem.space.low[None]).shape[1]
+        centre, spread = self.hyperprior(inputs, problem.model.trend)
         # The optimiser sees independent unit normals; the last scales all lengths together.
         mixing = np.vstack([np.diag(spread), np.zeros(len(centre))])
-        mixing[-1, lengths] = 0.4
+        mixing[-1, 2 : 2 + inputs] = 0.4
         shift, matrix, zero = problem.tensor(centre), problem.tensor(mixing), np.zeros(len(mixing))
-        best = maximise(
-            lambda z: Stationary(shift + z @ matrix, kernel, trend), zero, zero + 1, data
-        )
+        best = maximise(lambda z: self.process(problem, shift + z @ matrix), zero, zero + 1, data)
         return {"theta": centre + best @ mixing}
+
+    def prior(self, problem: FitProblem, state: Arrays) -> Prior:
+        return self.process(problem, problem.tensor(state["theta"]))
+
+
+class SkewedWithSurvey(Skewed):
+    """Also fits how the values follow the survey image, and how far out of line the image is."""
+
+    def inputs(self, problem: FitProblem, points: np.ndarray) -> np.ndarray:
+        return np.hstack([problem.space.scale(points), problem.layers.pixels(points)])
+
+    def hyperprior(self, inputs: int, trend: str) -> tuple[np.ndarray, np.ndarray]:
+        return Surveyed.extended(*super().hyperprior(inputs, trend))
+
+    def process(self, problem: FitProblem, theta: Tensor) -> Prior:
+        levels = problem.tensor(problem.layers.levels)
+        return Surveyed(theta, levels, problem.model.kernel, problem.model.trend)
 
 
 def promising(view: View, where: np.ndarray) -> np.ndarray:
@@ -98,10 +124,17 @@ class Discover(Strategy):
     """Selects this strategy."""
 
     def model(self, space: Space, survey: Survey | None) -> ModelSettings:
-        return ModelSettings(fit=Skewed())
+        return ModelSettings(fit=SkewedWithSurvey() if survey else Skewed())
 
     def initial(self, space: Space, budget: int) -> int:
         return min(2 + len(space.names), 10)
+
+    def design(self, problem: Problem, count: int, rng: np.random.Generator) -> np.ndarray:
+        points = super().design(problem, count, rng)
+        if problem.survey is None or not len(points):
+            return points
+        points = np.vstack([problem.layers.extremes(points[::-1]), points])
+        return Candidates(problem.space, points).distinct().points[:count]
 
     def interest(self, view: View) -> np.ndarray:
         terrain = view.terrain
