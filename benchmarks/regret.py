@@ -9,7 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from labscout.search import Pool, Search
+from labscout.search import Grid, Pool, Search
 from labscout.search.model.fitters import Deep
 from labscout.spectra import read_table, split_sequences
 
@@ -84,8 +84,18 @@ def trial(problem: str, method: str, seed: int) -> list[float]:
     return [regret / scale, *(100 * np.mean(regions, axis=0) if regions else [])]
 
 
+def hill(method: str, seed: int) -> list[float]:
+    """The measurements until the top of one smooth hill on a 30 × 30 grid; 61 if 60 miss it."""
+    grid, rng = Grid([np.linspace(0, 1, 30)] * 2), np.random.default_rng([seed, 1])
+    distances = np.linalg.norm(grid.points - rng.uniform(0.1, 0.9, 2), axis=1)
+    values = np.exp(-0.5 * np.square(distances / rng.uniform(0.08, 0.25)))
+    strategy, model = METHODS[method]
+    rows = picks(Search(grid, strategy, seed, 60, model=model), values)
+    return [next((count for count, row in enumerate(rows, 1) if row == values.argmax()), 61)]
+
+
 def main() -> None:
-    """Print the regrets, and what BALLET's region of interest held."""
+    """Print the regrets, what BALLET's region of interest held, and the waits on one hill."""
     chosen = options(__doc__, 10, problems=TASKS, methods=METHODS)
     runs = {
         method: [
@@ -100,6 +110,9 @@ def main() -> None:
         }
         if rows:
             table([title, *chosen.problems], rows)
+    waits = {m: kept(f"regret/{m}/hill", partial(hill, m), range(20))[:, 0] for m in chosen.methods}
+    rows = {method: [str((wait <= 60).sum()), cell(wait)] for method, wait in waits.items()}
+    table(["one hill", "top found, of 20", "measurements"], rows)
 
 
 if __name__ == "__main__":
