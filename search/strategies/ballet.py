@@ -26,6 +26,8 @@ JOINT = 1000
 """A Thompson sample covers at most this many candidates: those with the highest upper bounds."""
 HOPE = 3.0
 """A region that is too large keeps the candidates with the highest mean plus this many sd."""
+LEADING = 0.05
+"""This part of its share goes to the highest means instead, which keeps the best results in it."""
 PAPER = {"variant": "ici", "filter": 0.2, "share": 1.0, "delta": 0.2}
 
 
@@ -37,12 +39,15 @@ class Limits:
     """The half-width of the bounds, in standard deviations."""
     level: float
     """The largest lower bound, which the point's upper bound must reach."""
-    floor: float
-    """The least `mean + HOPE * sd`, which keeps the region to its share of the candidates."""
+    hopeful: float = -np.inf
+    """To keep the region to its share, `mean + HOPE * sd` must also reach this."""
+    leading: float = -np.inf
+    """A mean that reaches this will do instead."""
 
     def holds(self, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
         """Which points lie in the region."""
-        return (mean + self.width * sd >= self.level) & (mean + HOPE * sd >= self.floor)
+        kept = (mean + HOPE * sd >= self.hopeful) | (mean >= self.leading)
+        return kept & (mean + self.width * sd >= self.level)
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,7 @@ class Ballet(Strategy):
     of their upper bounds, the width of the local interval, or a local Thompson sample."""
     filter: PositiveFloat = 6.0
     """The bounds that define the region lie this many standard deviations from the mean."""
-    share: float = Field(default=0.38, gt=0, le=1)
+    share: float = Field(default=0.39, gt=0, le=1)
     """The region holds at most this share of the candidates: those that could be highest."""
     delta: float | None = Field(default=None, gt=0, lt=1)
     """The chance allowed for the scores' intervals to miss the truth, anywhere at any step.
@@ -129,16 +134,15 @@ class Ballet(Strategy):
         """The region's limits. Its width doubles while it holds nothing unknown or promising."""
         mean, sd = view.belief.mean, view.belief.sd
         viable = view.viable | ~view.viable.any()
-        floor = -np.inf
-        if self.share < 1:
-            floor = np.quantile((mean + HOPE * sd)[viable], 1 - self.share, method="higher")
+        parts = [(mean + HOPE * sd, 1 - LEADING), (mean, LEADING)] if self.share < 1 else []
+        caps = [np.quantile(v[viable], 1 - part * self.share, method="higher") for v, part in parts]
         worthy = view.open & viable & ((sd > KNOWN) | (mean > view.best))
         widths = self.filter * 2.0 ** np.arange(8)
-        regions = [Limits(width, (mean - width * sd)[viable].max(), floor) for width in widths]
+        regions = [Limits(width, (mean - width * sd)[viable].max(), *caps) for width in widths]
         return next((r for r in regions if r.holds(mean, sd)[worthy].any()), regions[-1])
 
     def interest(self, view: View) -> np.ndarray:
-        return self._region(view).holds(view.belief.mean, view.belief.sd)
+        return view.once(self._region).holds(view.belief.mean, view.belief.sd)
 
     def width(self, view: View) -> float:
         """The half-width of the scores' intervals in standard deviations: the root of beta."""
@@ -151,7 +155,7 @@ class Ballet(Strategy):
     def score(self, view: View, where: np.ndarray) -> np.ndarray:
         if len(where) == 1:
             return np.ones(1)
-        posterior, region = view.belief.posterior, self._region(view)
+        posterior, region = view.belief.posterior, view.once(self._region)
         mean, variance = (m.numpy(force=True) for m in mix(*posterior.moments(posterior.data.x)))
         sd = np.sqrt(variance)
         held = region.holds(mean, sd)

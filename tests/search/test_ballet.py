@@ -100,3 +100,13 @@ def test_the_published_setting_gives_defaults_that_options_override():
     search = Search(Pool(X), PAPER | {"variant": "rts"})
     assert search.strategy == Ballet(paper=True, variant="rts", filter=0.2, share=1, delta=0.2)
     assert (search.problem.model.fit.kind, search.problem.model.fit.latent) == ("deep", 1)
+
+
+def test_the_best_result_stays_in_a_region_of_uncertain_candidates():
+    x = np.random.default_rng(0).random((1000, 6))
+    values = np.sin(9 * x).prod(axis=1)
+    search = Search(Pool(x), "ballet")
+    search.warm_start(x[:30], values[:30])
+    region = search.view(x)["interest"]
+    assert region[values[:30].argmax()]
+    assert region.mean() <= 0.4
