@@ -4,9 +4,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from ...common.options import Options
 from ..artefacts import Spike, find_spikes
@@ -103,20 +104,54 @@ class CurveFeature(RangeFeature):
     """Background to subtract. `linear` joins the two ends of the range; `arpls` is a smooth curve
     fitted under the whole spectrum, for fluorescence."""
 
+    baseline_windows: list[tuple[float, float]] | None = Field(
+        default=None, exclude_if=lambda windows: not windows
+    )
+    """Stretches of bare background, usually one on each side of the range. The `linear` baseline
+    is then fitted to all their channels, which is less noisy than the range's ends."""
+
+    @model_validator(mode="after")
+    def _windows_need_a_line(self) -> Self:
+        if self.baseline_windows and self.baseline != "linear":
+            raise ValueError("baseline_windows needs `baseline: linear`")
+        return self
+
+    @property
+    def direction(self) -> int:
+        """1 if what is sought stands above the background, and -1 if below."""
+        return 1
+
     @abstractmethod
     def of_curve(self, x: np.ndarray, y: np.ndarray) -> float:
         """The feature of a curve with ascending `x` and no NaN."""
 
     def prepare(self, axis: np.ndarray) -> Measure:
+        for window in self.baseline_windows or []:
+            if not _within(axis, [window]).any():
+                raise ValueError(
+                    f"the baseline window {list(window)} holds no channel: the axis runs from "
+                    f"{axis.min():g} to {axis.max():g}"
+                )
         return self._measure
 
     def _measure(self, spectrum: Spectrum) -> float:
         values = self.values_of(spectrum)
         inside = self.readable(spectrum.axis, values)
         if self.baseline == "arpls":
-            values = values - _smooth_background(values)
+            values = values - self.direction * _smooth_background(self.direction * values)
         x, y = spectrum.axis[inside], values[inside]
-        return self.of_curve(x, y - _chord(x, y) if self.baseline == "linear" else y)
+        if self.baseline_windows:
+            bare = _within(spectrum.axis, self.baseline_windows) & np.isfinite(values)
+            if np.unique(spectrum.axis[bare]).size < 2:
+                raise ValueError("a linear baseline needs two good channels; widen its windows")
+            y = y - np.polynomial.Polynomial.fit(spectrum.axis[bare], values[bare], 1)(x)
+        elif self.baseline == "linear":
+            y = y - _chord(x, y)
+        return self.of_curve(x, y)
+
+
+def _within(axis: np.ndarray, windows: list[tuple[float, float]]) -> np.ndarray:
+    return np.any([(axis >= min(ends)) & (axis <= max(ends)) for ends in windows], axis=0)
 
 
 def fill_gaps(values: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from labscout.campaign.config.file import read_settings
 from labscout.spectra import FEATURES, Extractor, SpectralMap
+from labscout.spectra.features import Band, Peak
 
 AXIS = np.linspace(400, 900, 501)
 RECORDED = {
@@ -207,3 +208,36 @@ def test_the_clipped_spot_of_the_tunnelling_map_is_recognised(shared_data):
     marked = [bool(extract(spectrum).lower_bounds) for spectrum in recorded.spectra]
     assert marked == ((recorded.spectra == 10).sum(axis=1) > 1).tolist()
     assert sum(marked) == 7
+
+
+@pytest.mark.parametrize("baseline", [None, "linear", "arpls"])
+def test_a_dip_is_found_when_sought_and_named_when_not(baseline):
+    axis = np.arange(600.0, 801)
+    noise = np.random.default_rng(0).normal(0, 0.05, axis.size)
+    spectrum = 80 - 30 * 0.5 ** ((axis - 655) / 5) ** 2 + noise
+    features = {
+        measure: Peak(measure=measure, dip=True, baseline=baseline)
+        for measure in ("height", "position", "width")
+    }
+    found = Extractor(features | {"peak": Peak(measure="position")}, axis)(spectrum)
+    right = {"height": -30 if baseline else 50, "position": 655, "width": 10}
+    assert {name: found.values[name] for name in right} == pytest.approx(right, abs=0.3)
+    assert "only a dip" in found.problems["peak"]
+
+
+def test_baseline_windows_remove_a_slope_with_less_noise():
+    axis = np.arange(200.0)
+    clean = 50 + 0.7 * axis + 20 * (np.abs(axis - 100) <= 5)
+    band = {"range": (90, 110), "baseline": "linear", "despike": False}
+    windows = Band(**band, baseline_windows=[(50, 89), (150, 111)])
+    extract = Extractor({"ends": Band(**band), "windows": windows}, axis)
+    assert extract(clean).values["windows"] == pytest.approx(20 * 11 / 21)
+    noisy = clean + np.random.default_rng(0).normal(0, 3, (200, axis.size))
+    ends, fitted = np.std(
+        [[extract(one).values[n] for n in ("ends", "windows")] for one in noisy], 0
+    )
+    assert fitted < 0.7 * ends
+    with pytest.raises(ValueError, match="holds no channel"):
+        Extractor({"f": Band(**band, baseline_windows=[(300, 400)])}, axis)
+    with pytest.raises(ValueError, match="needs `baseline: linear`"):
+        Band(baseline_windows=[(1, 2)])
