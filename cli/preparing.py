@@ -3,11 +3,14 @@
 import sys
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from .terminal import CampaignFile, console, errors
+
+if TYPE_CHECKING:
+    from ..campaign.config.schema import CampaignSettings
 
 
 def init(
@@ -49,6 +52,8 @@ def check(
             errors.print(f"- {problem}")
         raise typer.Exit(1)
     console.print(f"{file} is ready. {findings.summary}")
+    for sentence in _spectra_read(settings):
+        console.print(sentence)
     if schedule:
         console.print(f"Under `labscout serve`: {schedule}")
     if acquire:
@@ -67,6 +72,18 @@ def check(
             console.print(f"Plot: {out}")
 
 
+def _spectra_read(settings: "CampaignSettings") -> list[str]:
+    """What is taken from each dark and reference spectrum that the campaign names."""
+    from .. import spectra
+
+    owners = [*settings.signals.values(), *settings.features.values()]
+    named = ((role, getattr(one, role, None)) for one in owners for role in ("dark", "reference"))
+    return [
+        f"{role}: {spectra.describe_spectrum(path)}"
+        for role, path in dict.fromkeys(pair for pair in named if isinstance(pair[1], Path))
+    ]
+
+
 def import_(
     file: Annotated[Path, typer.Argument(help="A map, as an instrument's software exports it.")],
     out: Annotated[Path | None, typer.Option(help="By default, FILE with the ending .npz.")] = None,
@@ -74,7 +91,7 @@ def import_(
         Literal["long", "wide", "columns"] | None,
         typer.Option(help="A line per point, a line per spectrum, or a column per spectrum."),
     ] = None,
-    column: Annotated[str | None, typer.Option(help="Which channel or scan to take.")] = None,
+    column: Annotated[str | None, typer.Option(help="Which column, scan or block to take.")] = None,
     names: Annotated[str | None, typer.Option(help="The position columns, such as y,x.")] = None,
     units: Annotated[str | None, typer.Option(help="Their units, such as um.")] = None,
     axis_name: Annotated[str | None, typer.Option(help="Such as 'Raman shift'.")] = None,
@@ -95,15 +112,14 @@ def import_(
         axis_name=axis_name,
         axis_units=axis_units,
     )
+    console.print(f"Read {file}: {found.describe()}.")
     if len(found.spectra) < 2:
         raise ValueError(
             f"{file} holds one spectrum, not a map. `tell --spectrum` takes it as it is."
         )
     found.save(out)
-    console.print(f"Wrote {out}: {len(found.spectra)} spectra of {len(found.axis)} points")
-    ranges = zip(found.position_names, found.position_units, found.positions.T, strict=True)
-    for name, unit, values in [*ranges, (found.axis_name, found.axis_units, found.axis)]:
-        console.print(f"  {name}: {values.min():g} to {values.max():g} {unit}".rstrip())
+    photo = "" if found.image is None else ", and the file's photo as its survey image"
+    console.print(f"Wrote {out}: {len(found.spectra)} spectra of {len(found.axis)} points{photo}")
     if not names:
         console.print("If the positions are named wrongly, import it again with --names.")
 

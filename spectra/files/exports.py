@@ -8,8 +8,12 @@ import numpy as np
 
 from ..maps import SpectralMap
 from . import vendor
-from .layouts import Export, Layout, guess_layout, read_columns, read_long, read_wide
-from .sheet import read_sheet
+from .galactic import is_galactic, read_galactic
+from .jcamp import is_jcamp, read_jcamp
+from .layouts import Export, Layout, find_layout, read_columns, read_long, read_wide
+from .limits import check_size
+from .sheet import naming, read_sheet
+from .text import read_text
 
 
 def read_map(
@@ -25,7 +29,7 @@ def read_map(
     """The spectra in an export, in the file's own order. The options override what it suggests.
 
     `layout` is `long` (a line per channel), `wide` (a line per spectrum) or `columns` (a column
-    per spectrum). `column` picks one of those columns, by name or counted from 1 after the axis.
+    per spectrum). `column` picks one of several columns, scans or blocks, by name or from 1.
     `names` and `units` are those of the positions, in the file's order; one unit serves for all.
     Positions named x, y and z come out in that order.
     """
@@ -69,18 +73,19 @@ def _one(path: Path, column: str | None) -> SpectralMap:
 
 
 def _read(path: Path, layout: Layout | None, column: str | None) -> SpectralMap:
-    if path.suffix.lower() in vendor.SUFFIXES:
-        return vendor.read_vendor(path)
-    if path.suffix.lower() == ".npz":
-        return SpectralMap.load(path)
     readers = {"long": read_long, "wide": read_wide, "columns": read_columns}
     if layout is not None and layout not in readers:
         raise ValueError(f"the layout is one of {', '.join(readers)}, not {layout!r}")
-    sheet = read_sheet(path)
-    try:
-        export = Export.of(sheet)
-        if column is not None:
-            return read_columns(export, column)
-        return readers[layout or guess_layout(export)](export)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+    with naming(path):
+        check_size(path, path.stat().st_size)
+        if is_galactic(path):
+            return read_galactic(path, column)
+        if path.suffix.lower() in vendor.SUFFIXES:
+            return vendor.read_vendor(path, column)
+        if path.suffix.lower() == ".npz":
+            return SpectralMap.load(path)
+        text = read_text(path)
+        if is_jcamp(text):
+            return read_jcamp(text, column)
+        export = Export.of(read_sheet(path, text))
+        return readers[layout or find_layout(export)](export, column)

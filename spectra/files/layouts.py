@@ -1,28 +1,37 @@
 """The three ways in which exports lay spectra out in a table."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from ..maps import SpectralMap
-from .numbers import is_number
+from .found import check_axis, choices, index_of, numbered
+from .numbers import is_number, to_numbers
 from .sheet import Sheet
 
 Layout = Literal["long", "wide", "columns"]
 
 _PIXEL = re.compile(r"\((\d+)[/,;] ?(\d+)\)")
-_AXIS = re.compile(r"wave|(raman )?shift|energy|x-axis|2.?theta|freq|bias", re.IGNORECASE)
-_UNITS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
+_UNITS = re.compile(r"(.*?)\s*[(\[（]([^()\[\]]*)[)\]）]")
+_AXIS = re.compile(
+    r"(?i)wave|(raman.?)?shift|energy|x-axis|2.?theta|freq|bias|lambda|λ|(nm|ev|cm-1|1/cm|wl)$"
+)
+_POSITION = re.compile(r"(?i)(?:(?:map|pos|position|stage|sample)[ _.]?)?([xyz])(?:[ _.]?pos\w*)?")
+_SERIES = re.compile(r"(?i)(t|time|temperature|distance|depth|position|index|frame|sample|id)$")
+_ASIDE = re.compile(r"(?i)(pixel|index|error|err|sigma|e?sd|std|uncertainty|note|comment|remark)s?")
+"""The names of columns that stand beside a spectrum and never hold one."""
 
 
 @dataclass(frozen=True)
 class Export:
-    """A block of numbers; the rows of labels just above it; and all the text above it."""
+    """A block of numbers with its line numbers, the rows of labels above it, and all text there."""
 
     values: np.ndarray
+    lines: np.ndarray
     labels: list[list[str]]
     preamble: str
 
@@ -34,158 +43,254 @@ class Export:
                 cells = sheet.data[column].dropna()
                 raise ValueError(
                     f"column {column + 1} holds text ({cells.iloc[0]!r} on line {cells.index[0]}), "
-                    "where positions or spectra should be; delete the column"
+                    "where positions or spectra should be; correct it, or delete the column"
                 )
-        labels = []
-        for row in list(sheet.above.values())[-2:]:
-            filled = [cell for cell in row if cell.strip("#")]
+        rows: list[dict[int, str]] = []
+        for row in list(sheet.above.values())[-3:]:
+            filled = {column: cell for column, cell in enumerate(row) if cell.strip("#")}
             if len(filled) == sheet.data.shape[1]:  # some headers are padded out of line
-                cells = dict(zip(sheet.data.columns, filled, strict=True))
+                rows.append(dict(zip(sheet.data.columns, filled.values(), strict=True)))
+            elif len(row) == sheet.width and filled.keys() > {*sheet.data.columns}:
+                rows.append(filled)  # a column with a name is kept, even if it is empty
+                data = data.reindex(columns=sorted({*data} | (filled.keys() - {*sheet.data})))
             elif 2 * len(filled) >= data.shape[1] > 2:
-                cells = dict(enumerate(row))
-            else:
-                labels = []
-                continue
-            labels.append([cells.get(column, "").lstrip("# ") for column in data.columns])
+                rows.append(filled)
+            elif len(row) != sheet.width or sheet.width < 5:
+                rows = []
+        if data.shape[1] == 1 < sheet.width and _is_ordered(data.to_numpy()[:, 0]):
+            data = data.reindex(columns=[data.columns[0], data.columns[0] + 1])
+        labels = [[row.get(column, "").lstrip("# ") for column in data] for row in rows]
         preamble = "\n".join(" ".join(row) for row in sheet.above.values())
-        return cls(data.to_numpy(dtype=float), labels, preamble)
+        return cls(data.to_numpy(dtype=float), data.index.to_numpy(), labels, preamble)
 
-    def axis_among(self, columns: list[int]) -> int:
-        """The first of the columns that is labelled like a spectral axis, or else the first."""
-        names = self.names
-        return next((column for column in columns if _AXIS.match(names[column])), columns[0])
-
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        """Each column's label. A last row that repeats itself holds units, not names."""
+        """Each column's label. A last row that repeats itself or has brackets holds units."""
         rows = self.labels or [[""] * self.values.shape[1]]
-        return max(reversed(rows), key=lambda row: len(set(row)))
+        return max(
+            reversed(rows), key=lambda row: (len(set(row)), not row[0].startswith(("[", "(")))
+        )
+
+    @cached_property
+    def named_axes(self) -> list[int]:
+        return [column for column, name in enumerate(self.names) if _AXIS.match(name)]
+
+    @cached_property
+    def named_places(self) -> list[int]:
+        bare = (name_and_units(name)[0] for name in self.names)
+        return [column for column, name in enumerate(bare) if _POSITION.fullmatch(name)]
+
+    def label(self, column: int) -> str:
+        """A column's name, with its units if they stand on a line of their own."""
+        name, units = self.names[column], self.labels[-1][column] if self.labels else ""
+        return f"{name} ({units.strip('[]()')})" if units not in ("", name) else name
+
+    def title(self, column: int) -> str:
+        name = self.label(column)
+        return f"column {name!r}" if name else f"column {column + 1}"
 
     def setting(self, pattern: str) -> str:
-        """The value after a key in the preamble. A byte that is not UTF-8 was a micro sign."""
+        """The value after a key in the preamble."""
         found = re.search(rf"(?:{pattern})[= ]+(\S+)", self.preamble)
-        return found[1].replace("\ufffd", "u") if found else ""
+        return found[1] if found else ""
+
+    def require(self, columns: list[int], what: str, skip: int = 0) -> None:
+        """Refuse a gap in the columns, below the first `skip` rows."""
+        for row, column in np.argwhere(~np.isfinite(self.values[skip:, columns]))[:1]:
+            raise ValueError(
+                f"line {self.lines[skip + row]} has no {what} in {self.title(columns[column])}; "
+                "fill it in, or delete the line"
+            )
+
+    def choose(self, columns: list[int], choice: str | None) -> int:
+        """The one of the columns that holds the intensities."""
+        names = [self.names[column] for column in columns]
+        if choice is not None:
+            return columns[index_of(choice, names)]
+        likely = [c for c in columns if not _ASIDE.fullmatch(name_and_units(self.names[c])[0])]
+        if not likely:
+            raise ValueError("it has no column of intensities; export it again, with them")
+        # Nanonis logs every channel of the microscope beside the current that a bias sweep is for.
+        sweep = self.setting("Experiment") == "bias" and names[0].startswith("Current")
+        if len(likely) > 1 and not (sweep and not any("LI" in name for name in names)):
+            raise ValueError(f"several columns could be the spectrum; {choices(names)}")
+        return likely[0]
 
 
-def guess_layout(export: Export) -> Layout:
+def find_layout(export: Export) -> Layout:
+    """The one layout that the table fits."""
     rows, columns = export.values.shape
-    if 3 <= columns <= 6:
-        places, _, _ = _long_columns(export)
-        if 3 * len(pd.unique(export.values[:, places[0]])) <= rows:
-            return "long"
     top, body = _top_row(export)
-    gaps = np.isnan(top)
-    if not 0 < gaps.sum() < columns - 2 or np.isnan(body[:, 0]).any():
+    channels = top[np.isfinite(top)]
+    # The first line of a long table can be in order by chance.
+    least = 3 if export.labels or np.isnan(top[:2]).all() else max(4, columns - np.isnan(top[0]))
+    if 3 <= columns <= 8 and not _is_ordered(channels, least):
+        first = (export.named_places or [0])[0]
+        if first not in export.named_axes and 3 * len(pd.unique(export.values[:, first])) <= rows:
+            return "long"
+        if export.named_axes and export.named_places and _repeats(export.values[:, first]):
+            return "long"
+    if len(channels) < 3 or not len(body):
         return "columns"
-    # With one position column the table reads both ways, and the spectral axis is the longer side.
-    return "wide" if columns > rows or gaps[:2].all() else "columns"
+    if len(channels) == columns:  # bare numbers, whose first line may be the axis
+        if columns > 5 and _is_even(top) and not _is_ordered(export.values[:, 0]):
+            raise ValueError(
+                f"line {export.lines[0]} looks like a spectral axis, but the spectra below it have "
+                "no positions; add a column x, or give --layout columns"
+            )
+        return "columns"
+    if export.named_axes[:1] == [0]:
+        return "columns"
+    if columns - len(channels) > 1 or np.isfinite(top[0]) or export.named_places:
+        return "wide" if _is_ordered(channels) or len(body) == rows else "columns"
+    side = body[:, 0]
+    if not _is_ordered(channels):
+        return "columns"
+    counted = len(side) < len(channels) and side[0] in (0, 1) and (np.diff(side) == 1).all()
+    named = _SERIES.match(name_and_units(export.names[0])[0]) or export.setting(r"AxisType\[1\]")
+    if named or counted or not _is_ordered(side):
+        return "wide"
+    if len(channels) < len(side) and channels[0] in (0, 1) and (np.diff(channels) == 1).all():
+        return "columns"
+    raise ValueError(
+        f"the spectral axis could run along the top ({channels[0]:g} to {channels[-1]:g}; give "
+        f"--layout wide) or down the side ({side[0]:g} to {side[-1]:g}; give --layout columns)"
+    )
 
 
-def read_long(export: Export) -> SpectralMap:
+def read_long(export: Export, column: str | None = None) -> SpectralMap:
     """A line per channel: positions, then the axis, then the intensity."""
     columns = export.values.shape[1]
     if columns < 3:
         raise ValueError("the long layout needs columns for a position, the axis and the intensity")
-    places, axis, value = _long_columns(export)
-    table = pd.DataFrame(export.values)
-    spectrum = table.groupby(places, sort=False, dropna=False).ngroup().to_numpy()
+    others = [c for c in range(columns) if c not in export.named_places]
+    if not others:
+        raise ValueError("it has positions, but no spectral axis and no intensities")
+    axis = (export.named_axes or others[-2:])[0]
+    before = [c for c in others if c < axis and not _ASIDE.fullmatch(export.names[c])]
+    places = export.named_places or before
+    if not 1 <= len(places) <= 4:
+        raise ValueError("the long layout needs 1 to 4 position columns; name them x, y and z")
+    value = export.choose([c for c in others if c != axis and c not in places], column)
+    export.require(places, "position")
+    export.require([axis], "value on the spectral axis")
+    spectrum = pd.DataFrame(export.values).groupby(places, sort=False).ngroup().to_numpy()
     lengths = np.bincount(spectrum)
     if np.ptp(lengths):
+        odd = np.abs(lengths - np.median(lengths)).argmax()
         raise ValueError(
-            f"its spectra have from {lengths.min()} to {lengths.max()} channels; "
-            "the file is cut short, or repeats a position"
+            f"its spectra have from {lengths.min()} to {lengths.max()} channels (see the one from "
+            f"line {export.lines[spectrum == odd][0]}); it is cut short, or repeats a position"
         )
     cube = export.values[np.argsort(spectrum, kind="stable")].reshape(lengths.size, -1, columns)
     axes = cube[:, :, axis]
     if not np.allclose(axes, axes[0], rtol=0, atol=0.1 * np.ptp(axes[0]) / lengths[0]):
-        raise ValueError("its spectra do not share one axis, so they are not one map")
+        raise ValueError(f"its spectra do not share one axis in {export.title(axis)}")
     unnamed = ["y", "x"] if len(places) == 2 else ["x", "y", "z", "t"]
-    labels = [export.names[place] or name for place, name in zip(places, unnamed, strict=False)]
-    return _map(export, cube[:, 0, places], labels, cube[:, :, value], axes[0], export.names[axis])
+    labels = [export.label(place) or name for place, name in zip(places, unnamed, strict=False)]
+    found = _map(export, cube[:, :, value], axes[0], export.label(axis), export.title(value))
+    return _placed(export, found, cube[:, 0, places], labels)
 
 
-def read_wide(export: Export) -> SpectralMap:
-    """The axis along the top, then a line per spectrum: positions, then intensities."""
+def read_wide(export: Export, column: str | None = None) -> SpectralMap:
+    """The axis along the top, then a line per spectrum: its intensities, and its positions."""
+    if column is not None:
+        raise ValueError("it has a line per spectrum, so there is no column to choose")
     top, body = _top_row(export)
-    axis = top[~np.isnan(top)]
-    inputs = top.size - axis.size
-    if not 1 <= inputs <= 3:
-        raise ValueError("the wide layout needs an axis line, with 1 to 3 position columns first")
-    named = export.names[:inputs] if len(body) == len(export.values) else [""] * inputs
-    if not np.isnan(top[:inputs]).all():
-        column = np.flatnonzero(np.isnan(top))[-1] + 1
-        raise ValueError(f"the axis line has no number above column {column}; correct it")
-    if inputs > 1 and _is_a_channel(named, body):
-        raise ValueError(
-            f"column {inputs} looks like the first channel, but the axis line has no number above "
-            f"it; correct that, or write {'xyz'[inputs - 1]} there if it is a position"
+    skip = len(export.values) - len(body)
+    channels, places = np.flatnonzero(np.isfinite(top)), np.flatnonzero(~np.isfinite(top)).tolist()
+    named = ["" if skip else export.names[place] for place in places]
+    if not (1 <= len(places) <= 3 and len(channels) and len(body)):
+        raise ValueError("the wide layout needs an axis line, and 1 to 3 position columns")
+    for place in places:
+        doubtful = place > channels[0] or (
+            place == channels[0] - 1 > 0 and _is_a_channel(named, body)
         )
+        if doubtful and place not in export.named_places:
+            raise ValueError(
+                f"the axis line has no number above column {place + 1}; correct it, or write x, y "
+                "or z there if it is a position"
+            )
+    export.require(places, "position", skip)
     labels = [label or name for label, name in zip(named, "xyz", strict=False)]
-    return _map(export, body[:, :inputs], labels, body[:, inputs:], axis, "")
+    found = _map(export, body[:, channels], top[channels], "", "its lines")
+    return _placed(export, found, body[:, places], labels)
 
 
 def read_columns(export: Export, column: str | None = None) -> SpectralMap:
-    """The axis down the first column, then a column per pixel, or per channel of one spectrum."""
+    """The axis down one column, then a column per pixel, or per channel of one spectrum."""
     values, names = export.values, export.names
-    if values.shape[1] == 1:
-        return _single(export, np.arange(len(values), dtype=float), values[:, 0], "channel")
+    if values.shape[1] == 1 and not export.named_axes:
+        return _map(
+            export, values.T, np.arange(len(values), dtype=float), "channel", "its one column"
+        )
     if scans := _scans(export):
         if column is None:
-            raise ValueError(
-                f"it holds {len(scans)} unrelated scans, each with its own axis, not one map or "
-                f"spectrum; choose one with the column option: {', '.join(scans)}"
-            )
-        first = 2 * _index(column, scans)
-        scan = values[~np.isnan(values[:, first]), first : first + 2]
-        return _single(export, scan[:, 0], scan[:, 1], export.labels[-1][first] if names[0] else "")
-    first = export.axis_among([0, len(names) - 1])
-    units = export.labels[-1][first] if export.labels and export.labels[-1] != names else ""
-    axis_label = f"{names[first]} ({units})" if units else names[first]
-    if np.isnan(values[0, 0]) and len(names) > 2:  # the positions stand along the top
-        names, values = [str(value) for value in values[0]], values[1:]
-    axis, spectra = values[:, first], np.delete(values, first, axis=1).T
-    names = names[:first] + names[first + 1 :]
-    pixels = [found.groups() for found in map(_PIXEL.search, names) if found]
-    if column is None and len(pixels) == len(names):
-        return _map(
-            export, np.array(pixels, float), ["x (px)", "y (px)"], spectra, axis, axis_label
-        )
-    if column is None and len({re.sub(r"[-\d.]+", "", name) for name in names}) == 1:
-        places = [float(n) for n in names] if all(map(is_number, names)) else range(len(names))
-        return _map(export, np.c_[places].astype(float), ["x"], spectra, axis, axis_label)
-    return _single(export, axis, spectra[_index(column or "1", names)], axis_label)
+            raise ValueError(f"it holds {len(scans)} unrelated scans; {choices(scans)}")
+        first = 2 * index_of(column, scans)
+        axis, scan = values[np.isfinite(values[:, first]), first : first + 2].T
+        label = export.labels[-1][first] if export.labels else ""
+        return _map(export, scan[None], axis, label, f"scan {scans[first // 2]!r}")
+    ordered = [c for c in export.named_axes if c == 0 or _is_ordered(values[:, c])]
+    first = (ordered or [0])[0]
+    skip = int(np.isnan(values[0, 0]) and len(names) > 2 and not export.labels)
+    if skip:  # the positions stand along the top
+        names = [str(value) for value in values[0]]
+    export.require([first], "value on the spectral axis", skip)
+    axis, label = values[skip:, first], export.label(first)
+    others = [c for c in range(len(names)) if c != first]
+    kinds = [re.sub(r"[-\d.,]+", "", name) for name in names]
+    pixels = [found.groups() for c in others if (found := _PIXEL.search(names[c]))]
+    alike = len({kinds[c] for c in others}) == 1 or len(pixels) == len(others)
+    if column is not None or len(others) < 2 or not alike:
+        value = export.choose(others, column)
+        return _map(export, values[None, skip:, value], axis, label, export.title(value))
+    found = _map(export, values[skip:, others].T, axis, label, "its columns")
+    if pixels and len(pixels) == len(others):
+        return _placed(export, found, np.array(pixels, float), ["x (px)", "y (px)"])
+    places = _numbers([names[c] for c in others])
+    return _placed(export, found, places[:, None], ["x"]) if np.isfinite(places).all() else found
 
 
 def name_and_units(label: str) -> tuple[str, str]:
     """`Wavelength (nm)` as its two parts."""
     found = _UNITS.fullmatch(label)
-    return (found[1], found[2].replace("\ufffd", "u")) if found else (label, "")
+    return (found[1], found[2]) if found else (label, "")
 
 
-def _long_columns(export: Export) -> tuple[list[int], int, int]:
-    """The columns of the positions, the axis and the intensity: by label, or else in that order."""
-    names = [name_and_units(label)[0].lower() for label in export.names]
-    *places, first, second = sorted(
-        range(len(names)), key=lambda c: names[c] not in ("x", "y", "z")
-    )
-    axis = export.axis_among([first, second])
-    return places, axis, second if axis == first else first
+def _numbers(cells: list[str]) -> np.ndarray:
+    """A row of labels as numbers, such as `500.5` or `500 nm`, with NaN for the other labels."""
+    bare = [re.sub(r"(?<=\d) ?(nm|eV|keV|cm-1)$", "", cell) for cell in cells]
+    return to_numbers(pd.Series(bare, dtype=str), None).to_numpy()
 
 
 def _top_row(export: Export) -> tuple[np.ndarray, np.ndarray]:
     """The line that could be the axis of a wide table, and the lines under it."""
-    labels = export.labels[-1] if export.labels else []
-    if 2 * sum(map(is_number, labels)) > len(labels):
-        top = [float(cell.replace(",", ".")) if is_number(cell) else np.nan for cell in labels]
-        return np.array(top), export.values
+    for labels in reversed(export.labels):
+        if 2 * sum(cell[:1].isdigit() or is_number(cell) for cell in labels) > len(labels):
+            return _numbers(labels), export.values
+    if any(map(str.isalpha, "".join(export.names))) and export.names[0]:
+        return np.array([]), export.values
     return export.values[0], export.values[1:]
+
+
+def _is_ordered(values: np.ndarray, least: int = 2) -> bool:
+    steps = np.diff(values[np.isfinite(values)])
+    return len(steps) >= least - 1 and bool((steps > 0).all() or (steps < 0).all())
+
+
+def _is_even(values: np.ndarray) -> bool:
+    steps = np.abs(np.diff(values))
+    return _is_ordered(values) and bool(steps.max() < 2 * steps.min())
+
+
+def _repeats(values: np.ndarray) -> bool:
+    return bool((np.diff(values) == 0).any())
 
 
 def _is_a_channel(named: list[str], body: np.ndarray) -> bool:
     """Whether the last column before a wide table's axis has merely lost its axis value."""
     last = len(named) - 1
-    if name_and_units(named[last])[0].lower() in ("x", "y", "z"):
-        return False
     if any(named) and not named[last][:1].isalpha():
         return True
     if pd.DataFrame(body[:, :last]).duplicated().any():  # it is needed to tell the places apart
@@ -196,53 +301,39 @@ def _is_a_channel(named: list[str], body: np.ndarray) -> bool:
 
 def _scans(export: Export) -> list[str]:
     """The names of the scans, if the columns come in pairs of an axis and its values."""
-    columns = export.values.shape[1]
+    values, columns = export.values, export.values.shape[1]
     if columns < 4 or columns % 2:
         return []
-    lengths = np.isfinite(export.values).sum(axis=0)
+    lengths = np.isfinite(values).sum(axis=0)
     ragged = np.ptp(lengths) > 0 and (lengths[::2] == lengths[1::2]).all()
     labels = export.labels[-1] if export.labels else [""] * columns
-    if not (ragged or (labels[0] == labels[2] != labels[1])):
+    if not (ragged or labels[0] == labels[2] != labels[1] or (values[:, 0] == values[:, 2]).all()):
         return []
-    titles = export.labels[0][::2] if len(export.labels) > 1 else labels[1::2]
+    titles = export.labels[-2][::2] if len(export.labels) > 1 else labels[1::2]
     return [title or str(number) for number, title in enumerate(titles, start=1)]
 
 
-def _index(choice: str, names: list[str]) -> int:
-    """Where `choice` is among the names: by name, with or without units, or counted from 1."""
-    for index, name in enumerate(names):
-        if choice.lower() in (name.lower(), name_and_units(name)[0].lower()):
-            return index
-    if choice.isdecimal() and 1 <= int(choice) <= len(names):
-        return int(choice) - 1
-    listed = ", ".join(filter(None, names[:30]))
-    raise ValueError(f"it has no column {choice!r}; give 1 to {len(names)}, or a name: {listed}")
-
-
-def _single(export: Export, axis: np.ndarray, values: np.ndarray, label: str) -> SpectralMap:
-    return _map(export, np.zeros((1, 1)), ["x"], values[None], axis, label)
-
-
 def _map(
-    export: Export,
-    positions: np.ndarray,
-    labels: list[str],
-    spectra: np.ndarray,
-    axis: np.ndarray,
-    axis_label: str,
+    export: Export, spectra: np.ndarray, axis: np.ndarray, label: str, source: str
 ) -> SpectralMap:
-    if not np.isfinite(axis).all():
-        raise ValueError(
-            f"channel {np.isfinite(axis).argmin() + 1} has no value on the spectral axis"
-        )
+    """The spectra, numbered from 0 for want of positions."""
+    if not np.isfinite(spectra).any():
+        raise ValueError(f"the intensities ({source}) are empty; export it again, with them")
+    check_axis(axis)
+    name, units = name_and_units(label)
+    units = units or export.setting(r"AxisUnit\[1\]|XUNITS")
+    return numbered(spectra, axis, name, units, source)
+
+
+def _placed(
+    export: Export, found: SpectralMap, positions: np.ndarray, labels: list[str]
+) -> SpectralMap:
     names, units = zip(*map(name_and_units, labels), strict=True)
-    axis_name, axis_units = name_and_units(axis_label)
-    return SpectralMap(
+    letters = [_POSITION.fullmatch(name) or re.fullmatch("(.)", name) for name in names]
+    units = (unit or export.setting(r"AxisUnit\[2\]") for unit in units)
+    return replace(
+        found,
         positions=positions,
-        position_names=tuple(name.lower() if len(name) == 1 else name for name in names),
-        position_units=tuple(unit or export.setting(r"AxisUnit\[2\]") for unit in units),
-        spectra=spectra,
-        axis=axis,
-        axis_name=axis_name or "axis",
-        axis_units=axis_units or export.setting(r"AxisUnit\[1\]|XUNITS"),
+        position_names=tuple(m[1].lower() if m else n for m, n in zip(letters, names, strict=True)),
+        position_units=tuple(unit.replace("µ", "u") for unit in units),
     )

@@ -6,7 +6,14 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a"}
+ERRORS = {
+    *("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"),
+    *("#NV", "#WERT!", "#ZAHL!", "#BEZUG!", "#VALEUR!", "#NOMBRE!", "#¡DIV/0!", "#¡VALOR!"),
+}
+"""A spreadsheet's error values, which are missing in any column."""
+
+MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "nan", "null", "none"}
+MISSING |= {error.lower() for error in ERRORS}
 """What stands for no value among numbers, in any letter case. Among text these are text."""
 
 _GROUPING = {".": ",", ",": "."}

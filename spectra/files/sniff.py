@@ -36,7 +36,11 @@ def find_start(rows: list[list[str]]) -> int:
     numbers = Counter()
     for shape in shapes:
         numbers[shape] += len(shape[1])
-    typical = numbers.most_common(1)[0][0]
+    # Three like lines that start with a number are data, even if a longer section follows.
+    runs = (a for a, b, c in zip(shapes, shapes[1:], shapes[2:], strict=False) if a == b == c)
+    first = next((shape for shape in runs if len(shape[1]) > 1 and shape[1][0] == 0), None)
+    commonest = numbers.most_common(1)[0][0]
+    typical = first if first and shapes.index(first) < shapes.index(commonest) else commonest
     numeric = set(typical[1])
     if not numeric:  # a table of text alone starts under the first of its fullest rows
         return filled.index(max(filled)) + 1

@@ -6,19 +6,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from .sheet import Sheet, read_sheet
+from .sheet import Sheet, naming, read_sheet
+from .text import read_text
 
-_FORMULA = r"'*\s*[=+\-@]|'*[\t\r]"
-"""How a cell starts that a spreadsheet would run, or that looks as if it had been escaped."""
+_QUANTITY = (
+    r"[-+]?\d[\d.,]*(?![a-z]$) ?([nµμumk]?(M|mol|L|l|g|m|s|V|A|W|Pa|bar|Hz)(/[a-zA-Z]+)?"
+    r"|h|hrs?|min|days?|° ?[CF]?|℃|K|rpm|ppm|eq\.?|equiv\.?|(mol|wt|vol) ?%)"
+)
+_FORMULA = rf"'*\s*[=+\-@]|'*[\t\r]|'*{_QUANTITY}$"
+"""Text that needs an apostrophe: what a spreadsheet would run, and what reads as a quantity."""
+_NOTES = re.compile(r"(note|comment|remark|observation)s?", re.IGNORECASE)
+_SUMMARY = r"(?i)(grand )?(total|sum|mean|average|avg)s?:?"
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
     """The table in a CSV, TSV, gzip or Excel file. Columns hold floats or text; gaps are NaN."""
-    sheet = read_sheet(Path(path))
-    try:
-        return _named(sheet)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+    path = Path(path)
+    with naming(path):
+        return _named(read_sheet(path, read_text(path)))
 
 
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
@@ -63,23 +68,26 @@ def _sequence_length(cells: pd.Series) -> int:
 
 def _named(sheet: Sheet) -> pd.DataFrame:
     line, header = _header(sheet)
+    if header.get(0) == "Unnamed: 0":  # pandas' name for its own row labels, once read again
+        del header[0]
     data = sheet.data.reindex(columns=sorted({*sheet.data.columns, *header}))
     for column in [column for column in data if column not in header]:
-        if column != 0 or not _counts_rows(data[0].tolist()):
+        if column != 0 or not _labels_rows(data.loc[:, 0]):
             raise ValueError(
                 f"column {column + 1} has a value on line {data[column].first_valid_index()} but "
                 f"no name on line {line}; name it, or look for a stray delimiter"
             )
-        data = data.drop(columns=0)  # row numbers, as pandas and R write them
+        data = data.drop(columns=0)  # row labels, as pandas and R write them
     names = [_unescaped(name) for name in header.values()]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"line {line} names two columns {repeated[0]!r}; rename one")
-    _check_text(pd.Series(names, index=[line] * len(names)))
     for column in data.select_dtypes(exclude="number"):
+        if not _NOTES.fullmatch(header[column]):
+            _check_categories(header[column], data.loc[:, column].dropna())
         data[column] = data[column].map(_unescaped, na_action="ignore")
-        _check_text(data.loc[:, column].dropna())
-    if re.fullmatch(r"(total|sum|mean|average)s?:?", str(data.iloc[-1, 0]), re.IGNORECASE):
-        raise ValueError(f"line {data.index[-1]} is a summary ({data.iloc[-1, 0]}); delete it")
+    labels = data.iloc[:, 0].astype(str).drop_duplicates(keep=False).loc[data.index[-5:][0] :]
+    for line, label in labels.loc[labels.str.fullmatch(_SUMMARY)].items():
+        raise ValueError(f"line {line} is a summary ({label}); delete it")
     return data.set_axis(names, axis=1).reset_index(drop=True)
 
 
@@ -101,17 +109,25 @@ def _header(sheet: Sheet) -> tuple[int, dict[int, str]]:
     return line, {column: " ".join(name.split()) for column, name in enumerate(row) if name}
 
 
-def _counts_rows(cells: list) -> bool:
-    return any(cells == list(range(first, first + len(cells))) for first in (0, 1))
+def _labels_rows(cells: pd.Series) -> bool:
+    return cells.dtype.kind == "f" and bool(((cells >= 0) & (cells % 1 == 0)).all())
 
 
-def _check_text(cells: pd.Series) -> None:
-    for line, cell in cells.loc[cells.str.contains("\ufffd")].head(1).items():
-        raise ValueError(f"line {line} is not UTF-8 ({cell!r}); save the file as CSV UTF-8")
-    # Short words and formulas are left alone: Co is not CO.
-    words = cells.loc[cells.str.fullmatch(r"[^\W\d]{4,}( \w+)*")].drop_duplicates()
-    for line, word in words.loc[words.str.lower().duplicated()].head(1).items():
-        raise ValueError(f"line {line} has {word!r}, elsewhere in another case; spell it one way")
+def _check_categories(name: str, cells: pd.Series) -> None:
+    words = cells.drop_duplicates().str.normalize("NFC").drop_duplicates()
+    if len(words) > 1 and words.str.fullmatch(_QUANTITY).all():
+        raise ValueError(
+            f"line {words.index[0]} has {words.iloc[0]!r} under {name}; put the unit in the "
+            "column's name and bare numbers below it, or an apostrophe in front for categories"
+        )
+    plain = words.str.normalize("NFKC").str.replace(r"(?<=\w\w)\.$", "", regex=True)
+    # The case of short words and formulas matters: Co is not CO.
+    plain = plain.mask(plain.str.fullmatch(r"[^\W\d]{4,}( \w+)*"), plain.str.lower())
+    for line, word in words.loc[plain.duplicated()].items():
+        other = words.loc[plain == plain[line]].iloc[0]
+        raise ValueError(
+            f"line {line} has {word!r}, and elsewhere it is {other!r}; spell it one way"
+        )
 
 
 def _escaped(cell: object) -> object:

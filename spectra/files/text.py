@@ -1,32 +1,40 @@
 """A table file as text, whatever it was saved as, within the limits on size."""
 
 import gzip
-import io
+import re
 import zipfile
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from charset_normalizer import from_bytes
 
 from .limits import MAX_BYTES, check_size
 from .workbook import workbook_as_csv
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
-def open_text(path: Path) -> io.TextIOWrapper:
-    """The file's lines. A workbook or an array comes as CSV."""
+
+def read_text(path: Path) -> str:
+    """The file's text, with plain line ends. A workbook or an array comes as CSV."""
     check_size(path, path.stat().st_size)
     readers = {".gz": _unzipped, ".xlsx": workbook_as_csv, ".xlsm": workbook_as_csv, ".npy": _array}
     try:
         data = readers.get(path.suffix.lower(), Path.read_bytes)(path)
     except (EOFError, KeyError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is damaged, or is not a {path.suffix} file: {error}") from error
-    if b"\0" in data[:4096]:
+    # Tables are not prose, so only the encodings' order counts, and not how the text looks.
+    match = from_bytes(
+        data, 1, 1, threshold=np.inf, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
+    text = str(match)
+    if re.search(r"[\x01-\x08\x0e-\x19]|(\w\0){4}", text[:4096]):
         raise ValueError(
-            f"{path} is binary or UTF-16, not UTF-8 text; save it as CSV UTF-8 or as .xlsx"
+            f"{path} is binary, or UTF-16 with no byte-order mark; export it as text, CSV or .xlsx"
         )
-    # Instruments write stray Latin-1 bytes in headers that are otherwise of no use to us.
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace")
+    # Instruments pad their fields with NUL, and old ones end a file with Ctrl-Z.
+    return re.sub("[\0\x1a]+", " ", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _unzipped(path: Path) -> bytes:

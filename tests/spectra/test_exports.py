@@ -127,7 +127,7 @@ def test_one_spectrum_by_channel_or_from_an_array(tmp_path):
         "Bias (V)\tCurrent (A)\tZ (m)\n0\t1\t7\n1\t2\t8\n2\tnan\t9\n"
     )
     np.testing.assert_array_equal(
-        read_spectrum(tmp_path / "sweep.dat"), [[0, 1, 2], [1, 2, np.nan]]
+        read_spectrum(tmp_path / "sweep.dat", column="1"), [[0, 1, 2], [1, 2, np.nan]]
     )
     assert read_spectrum(tmp_path / "sweep.dat", column="z")[1].tolist() == [7, 8, 9]
     with pytest.raises(ValueError, match=r"no column 'Y'.*Current"):

@@ -39,6 +39,10 @@ AS_SAVED = {
     "footer": CLEAN + "\nExported by LabBook 7\n",
     "typography": CLEAN.replace("-40,", "−40,N/A"),
     "row numbers": RIGHT.to_csv(),
+    "row labels": RIGHT.set_axis([812, 77, 77]).to_csv(),
+    "row labels, saved twice": "Unnamed: 0" + RIGHT.set_axis([5, 3, 9]).to_csv(),
+    "error value": CLEAN.replace("-40,", "-40,#DIV/0!"),
+    "padded with NUL": CLEAN.replace("water", "water\0\0\0") + "\x1a",
 }
 
 
@@ -55,6 +59,23 @@ def assert_same(table, right):
 @pytest.mark.parametrize("text", AS_SAVED.values(), ids=AS_SAVED)
 def test_tables_read_alike_however_they_were_saved(tmp_path, text):
     assert_same(read(tmp_path, text), RIGHT)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["T (°C)", "µL", "Öl", "é", "€", "±", "½", "Å", "a–b", "“a”"])
+@pytest.mark.parametrize("rows", [1, 40])
+def test_text_survives_every_likely_encoding(tmp_path, encoding, word, rows):
+    text = f"{word};n\r\n" + f"{word};25,5\r\n" * rows
+    table = read(tmp_path, text.encode(encoding))
+    assert_same(table, pd.DataFrame({word: [word] * rows, "n": 25.5}))
+
+
+def test_notes_and_labels_are_left_as_typed(tmp_path):
+    frame = pd.DataFrame(
+        {"dose": ["10 mM", "1 M"], "ligand": ["1g", "2g"], "notes": ["Cloudy", "cloudy."], "y": 1.0}
+    )
+    write_csv(frame, tmp_path / "out.csv")
+    assert_same(read_table(tmp_path / "out.csv"), frame)
 
 
 def test_workbooks_and_zipped_tables(tmp_path):
@@ -103,9 +124,16 @@ def test_small_and_sparse_tables(tmp_path, text, columns):
         ("x,y\n1,2\n3,4,5\n6,7\n", "column 3 has a value on line 3 but no name"),
         ("x\ty\n1,234\t2\n", "decimals or thousands"),
         (CLEAN + "Total,65.5,1200.125\n", "line 5 is a summary"),
-        (CLEAN + "Water,1,2\n", "line 5 has 'Water', elsewhere in another case"),
-        (CLEAN.replace("water", "Öl").encode("latin-1"), "line 2 is not UTF-8"),
-        (CLEAN.encode("utf-16"), "UTF-16"),
+        (CLEAN + "Water,1,2\n", "line 5 has 'Water', and elsewhere it is 'water'"),
+        (CLEAN + "water.,1,2\n", "line 5 has 'water.', and elsewhere"),
+        (CLEAN + "ｗａｔｅｒ,1,2\n", "line 5 has 'ｗａｔｅｒ', and elsewhere"),
+        (CLEAN + "Mean,1,2\nSD,3,4\n", "line 5 is a summary"),
+        (CLEAN + "\nPlate 2\n" + CLEAN, "several sections: lines 2 to .*from line 8"),
+        ("c,y\n10 mM,1\n1 M,2\n", "line 2 has '10 mM' under c; put the unit"),
+        (",x\n0.5,1\n1.5,2\n", "column 1 has a value on line 2 but no name"),
+        ('x,y\n1,2\n3,"4\n5,6\n', "never closed"),
+        (CLEAN.encode("utf-16-le"), "UTF-16 with no byte-order mark"),
+        (bytes(range(256)), "binary"),
     ],
 )
 def test_doubtful_tables_get_a_message(tmp_path, text, message):
