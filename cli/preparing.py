@@ -80,7 +80,8 @@ def _spectra_read(settings: "CampaignSettings") -> list[str]:
     named = ((role, getattr(one, role, None)) for one in owners for role in ("dark", "reference"))
     return [
         f"{role}: {spectra.describe_spectrum(path)}"
-        for role, path in dict.fromkeys(pair for pair in named if isinstance(pair[1], Path))
+        for role, path in dict.fromkeys(named)
+        if isinstance(path, Path)
     ]
 
 

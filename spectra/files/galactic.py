@@ -1,6 +1,7 @@
 """Galactic (GRAMS) SPC spectra, through the spc-io library."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def read_galactic(path: Path, choice: str | None) -> SpectralMap:
 
     try:
         with path.open("rb") as file:
-            raw = SpcRaw.from_bytes_io(file)
+            raw: Any = SpcRaw.from_bytes_io(file)
         header = raw.main_header
         spectra = [(sub.xarray, np.array(sub.yarray, dtype=float)) for sub in raw.subs]
     except Exception as error:

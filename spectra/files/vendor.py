@@ -98,14 +98,14 @@ def _spectral_dimension(signal: Signal) -> int | None:
 def _renishaw_coordinates(path: Path, count: int) -> tuple[dict[str, np.ndarray], str]:
     """Where each spectrum was taken or, if the stage stood still, when; and the units."""
     try:
-        from wdf import Wdf
+        from wdf.wdf import Wdf
     except ImportError as error:
         raise ValueError(
             "reading .wdf files needs renishaw-wdf: pip install '.[vendor]'"
         ) from error
     with Wdf(str(path)) as file:
-        if count == 1 < file.hdr.ncollected:
-            raise ValueError(f"its {file.hdr.ncollected} spectra form no map; export them as text")
+        if count == 1 < len(file):
+            raise ValueError(f"its {len(file)} spectra form no map; export them as text")
         origins = {kind.name: origin for kind, origin in file.origins.items()}
         stage = {
             n: np.array(origins[f"Spatial_{n}"][:count]) for n in "XYZ" if f"Spatial_{n}" in origins
