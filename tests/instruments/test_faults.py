@@ -123,6 +123,7 @@ def brief_outage(sim, how, instrument):
 
     def begin():
         client.timeout = 1
+        client.peek(["SIM:m1.VAL"], patience)  # Answered after any request made with patience.
         leave()
 
     def end():
