@@ -61,6 +61,8 @@ class Untried(BaseModel):
     predicted: dict[str, Prediction]
     suggestion: int | None
     """Its id, if it has been suggested and awaits its result."""
+    remarks: dict[str, str]
+    """Its cells in the table's columns that are not inputs, such as a name."""
 
 
 class Effect(BaseModel):
@@ -181,6 +183,7 @@ class Forecast:
                 inputs=written(self._inputs, point),
                 predicted={name: self._prediction(name, row) for name in self._signs},
                 suggestion=next(there, None),
+                remarks=self._follower.plan.remarks_on(search.space.index(point)),
             )
 
         return [describe(row) for row in self._choose(self._allowed(), tried)]

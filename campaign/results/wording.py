@@ -101,10 +101,13 @@ def untried(findings: Findings, inputs: list[Axis]) -> Listing:
             *(cell for predicted in one.predicted.values() for cell in prediction(predicted)),
             *one.inputs.values(),
             f"id {one.suggestion}" if one.suggestion else "",
+            *one.remarks.values(),
         ]
         for one in findings.untried
     ]
-    return _listing("Best untried candidates", [*heads, *_heads(inputs), "suggested"], rows)
+    remarks = next((list(one.remarks) for one in findings.untried), [])
+    heads += [*_heads(inputs), "suggested", *remarks]
+    return _listing("Best untried candidates", heads, rows)
 
 
 def effects(findings: Findings, inputs: list[Axis]) -> Listing:

@@ -64,6 +64,7 @@ async function drawFrames() {
   const found = await page.loadFrames(step).catch(() => null); // the banner reports outages
   if (!found) drawn.delete("frames");
   if (step !== shownStep()) return;
+  say("frames-title", found?.[step] && `Frame${names.length > 1 ? "s" : ""} of step ${step}`);
   for (let i = holder.children.length; i < names.length; i++)
     holder.append(el("div", { id: `frame-${i}`, className: "plot" }));
   names.forEach((name, i) => {

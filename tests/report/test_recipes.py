@@ -147,3 +147,38 @@ def test_a_likely_range_is_as_wide_as_replicates_differ_and_keeps_their_sign(tmp
         [one["predicted"]["gain"]["interval"] for one in status(store)["untried"]]
     ).T
     assert (low >= 0).all() and (high - low > 15).all()
+
+
+def test_sequences_are_whole_and_an_untried_candidate_has_its_remarks(tmp_path):
+    variants = pd.DataFrame({"variant": map("".join, itertools.product("ACDE", repeat=3))})
+    results = variants[::3].assign(gain=lambda r: 1 + r.variant.str.count("D"))
+    store = told(
+        tmp_path, results, variants.assign(notes=lambda r: "tube " + r.variant.str.lower())
+    )
+    said = status(store)
+    assert said["ranked"][0]["inputs"] == {"variant": "DDD"}
+    best = said["untried"][0]["inputs"]["variant"]
+    assert re.search(f"{best} +tube {best.lower()}", labscout("status", store))
+    labscout("export", store, "--csv", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv").variant.tolist() == results.variant.tolist()
+
+
+def test_a_log_input_is_drawn_and_clicked_on_its_scale_even_with_a_zero(tmp_path, visit):
+    doses = [0, 0.001, 0.01, 0.1, 1, 10]
+    table = pd.DataFrame(itertools.product(doses, [20, 40, 60]), columns=["dose", "heat"])
+    store = told(tmp_path, table[::2].assign(gain=lambda r: r.dose.map(doses.index)), table)
+    with LivePage(store) as live:
+        page = visit(live.url)
+        labels = [f"{dose:g}" for dose in doses]
+        expect(page.locator("#effect-0 g.xtick")).to_have_text(labels)
+        expect(page.locator("#map .hm")).to_have_count(1)
+        page.click("#request-tool")
+        page.wait_for_function("byId('map').layout.dragmode === false")
+        area = page.locator("#map .nsewdrag")
+        area.scroll_into_view_if_needed()
+        box, tick = area.bounding_box(), page.locator("#map g.xtick").nth(3).bounding_box()
+        assert 0.3 < (tick["x"] - box["x"]) / box["width"] < 0.7
+        page.mouse.click(tick["x"] + tick["width"] / 2, box["y"] + box["height"] / 2)
+        clicked = page.locator("#confirm-fields input").first
+        expect(clicked).to_be_visible()
+        assert float(clicked.input_value()) == pytest.approx(0.1, rel=0.1)
