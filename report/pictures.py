@@ -36,7 +36,7 @@ def pack_survey(plan: "Plan") -> dict[str, Any] | None:
     image = image if list(plan.survey_extent) == names else image.swapaxes(0, 1)
     image = image[:: 1 if top > bottom else -1, :: 1 if left < right else -1]
     colours = image[..., :3] if image.shape[2] > 2 else image.mean(axis=2, keepdims=True)
-    known = np.isfinite(colours).all(axis=2, keepdims=True)
+    known = np.asarray(np.isfinite(colours).all(axis=2, keepdims=True))
     low, high = np.quantile(colours[known[..., 0]], [0.001, 0.999]) if known.any() else (0, 1)
     levels = np.where(known, np.clip((colours - low) / (high - low or 1), 0, 1), 0)
     picture = Image.fromarray(np.rint(255 * np.dstack([levels, known])).astype(np.uint8))

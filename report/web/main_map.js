@@ -188,15 +188,12 @@ function ring(map) {
     ["white", 5],
     [INK, 2],
   ].map(([color, width]) => ({
-    type: "circle",
+    type: "path", // Plotly would squash a "circle" on a log axis
+    path: "M9,0C9,5 5,9 0,9C-5,9 -9,5 -9,0C-9,-5 -5,-9 0,-9C5,-9 9,-5 9,0Z",
     xsizemode: "pixel",
     ysizemode: "pixel",
     xanchor,
     yanchor,
-    x0: -9,
-    x1: 9,
-    y0: -9,
-    y1: 9,
     line: { color, width },
     visible: !!row,
   }));

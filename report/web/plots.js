@@ -83,7 +83,9 @@ const inRange = (input, place) => (input?.scale === "log" ? Math.log10(place) : 
 function logAxis(input) {
   if (input.scale !== "log") return {};
   const { low, high, offset } = input;
-  if (!offset) return { type: "log", dtick: high / low > 300 ? null : "D2", minorloglabels: "complete" };
+  const decades = Math.log10(high / low);
+  if (!offset)
+    return { type: "log", tickformat: "~g", dtick: decades > 2 ? Math.ceil(decades / 6) : "D2" };
   const values = [low];
   for (let power = Math.ceil(Math.log10(offset)); 10 ** power <= high; power++)
     values.push(10 ** power);

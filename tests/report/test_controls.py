@@ -91,7 +91,7 @@ def test_only_the_chosen_step_has_a_ring_in_a_report_too(measure, visit, pixel, 
                 expect(page.locator("#map .hoverlayer")).to_contain_text(f"step {step}:")
                 page.mouse.click(*pixel(page, *targets[step]))
                 expect(page.locator("#step-title")).to_have_text(f"Step {step}")
-            rings = page.evaluate(SHAPES, "circle")
+            rings = page.evaluate(SHAPES, "path")
             assert [[ring["xanchor"], ring["yanchor"]] for ring in rings] == [targets[6]] * 2
             assert not page.evaluate(SHAPES, "rect")
             expect(page.locator("#said tbody tr")).to_have_count(3)

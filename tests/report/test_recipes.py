@@ -9,9 +9,12 @@ import pytest
 from playwright.sync_api import expect
 
 from labscout.campaign.events import Exclude, Strike, post
+from labscout.campaign.follow import Follower
 from labscout.campaign.results.findings import read_findings
 from labscout.campaign.store.reader import StoreReader
 from labscout.flows.monitoring.cards import findings_text
+from labscout.report.beliefs import read_beliefs
+from labscout.report.figures import map_png
 from labscout.report.live import LivePage
 from rig import labscout, status, write_campaign
 
@@ -167,6 +170,8 @@ def test_a_log_input_is_drawn_and_clicked_on_its_scale_even_with_a_zero(tmp_path
     doses = [0, 0.001, 0.01, 0.1, 1, 10]
     table = pd.DataFrame(itertools.product(doses, [20, 40, 60]), columns=["dose", "heat"])
     store = told(tmp_path, table[::2].assign(gain=lambda r: r.dose.map(doses.index)), table)
+    follower = Follower(store)
+    assert map_png(follower.reader, read_beliefs(follower)).startswith(b"\x89PNG")
     with LivePage(store) as live:
         page = visit(live.url)
         labels = [f"{dose:g}" for dose in doses]
