@@ -176,6 +176,10 @@ class Campaign:
         """Store the step as failed, with its reason."""
         self.finish_step(point, Extracted({}, problems={"measurement": why}))
 
+    def replace_note(self, step: int, note: str) -> None:
+        """Store other words with a finished step."""
+        self._store.write(step, {NOTE: note})
+
     def stored(self) -> StoreReader:
         """The store, once every write has reached it."""
         self._store.catch_up()

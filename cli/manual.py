@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .terminal import CampaignFile, New, console, print_status, print_table
+from .terminal import SHOWN, CampaignFile, New, console, print_status, print_table
 
 if TYPE_CHECKING:
     from ..campaign.campaign import Campaign
@@ -61,6 +61,15 @@ def suggest(
             console.print(f"Then: labscout tell {file} --id {next(iter(made))} VALUE")
 
 
+def _print_told(told: list[tuple[int | None, int]]) -> None:
+    """Say which step each id became, since the status and the report go by steps."""
+    console.print(f"Stored {len(told)} new result{'s' * (len(told) != 1)}.")
+    names = [f"{f'id {label}' if label else 'your own point'} is step {n}" for label, n in told]
+    if names:
+        rest = "; `labscout export` lists the rest" * (len(names) > SHOWN)
+        console.print(f"In the status and the report, {', '.join(names[:SHOWN])}{rest}.")
+
+
 def tell(
     file: CampaignFile,
     values: Annotated[
@@ -92,12 +101,13 @@ def tell(
         raise ValueError(f"There is no option {unknown[0]}; see `labscout tell --help`.")
     with _opened(file) as campaign:
         from ..campaign.manual import exchange as manual
-        from ..campaign.manual.worksheet import tabled_results
+        from ..campaign.manual.worksheet import read_worksheet
         from ..campaign.store.reader import StoreReader
         from ..spectra import read_spectrum
 
+        later_notes = {}
         if table:
-            results = tabled_results(campaign, table, correct=correct)
+            results, later_notes = read_worksheet(campaign, table, correct=correct)
         else:
             result = manual.typed_result(campaign, values or [], label, at or [], correct=correct)
             results = [
@@ -105,7 +115,9 @@ def tell(
             ]
         said = (note,) if note else ()
         told = manual.tell(campaign, [replace(one, notes=one.notes + said) for one in results])
-        rows = ", ".join(f"{f'id {i}' if i else 'your own point'} is step {n}" for i, n in told)
-        stored = f"Stored {len(told)} new result{'s' * (len(told) != 1)}."
-        console.print(f"{stored} In the status and the report, {rows}." if told else stored)
+        _print_told(told)
+        if gained := manual.add_notes(campaign, later_notes):
+            console.print(f"Added notes to {gained} told before.")
+        if table and (waiting := manual.pending(campaign)):
+            console.print(f"Still pending: {', '.join(map(str, waiting))}")
         print_status(StoreReader(campaign.path))

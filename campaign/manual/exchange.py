@@ -213,6 +213,16 @@ def _note(campaign: Campaign, place: np.ndarray, notes: tuple[str, ...]) -> str:
     return "; ".join(filter(None, [*lacking, *notes]))
 
 
+def add_notes(campaign: Campaign, notes: Mapping[int, tuple[str, ...]]) -> int:
+    """Add to these steps' notes what they do not say yet, and count the steps that gain."""
+    stored, gained = campaign.stored().column(NOTE).tolist(), 0
+    for step, parts in notes.items():
+        if new := [part for part in parts if not _quotes(stored[step], part)]:
+            campaign.replace_note(step, "; ".join(filter(None, [stored[step], *new])))
+            gained += 1
+    return gained
+
+
 def _quotes(note: str, part: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", note))
 

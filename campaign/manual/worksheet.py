@@ -40,8 +40,10 @@ def worksheet(campaign: Campaign) -> pd.DataFrame:
     return rows.assign(**dict.fromkeys(campaign.settings.outcomes, np.nan))
 
 
-def tabled_results(campaign: Campaign, path: Path, *, correct: bool = False) -> list[Result]:
-    """The filled-in rows of a table such as `suggest --csv` writes, less those told before.
+def read_worksheet(
+    campaign: Campaign, path: Path, *, correct: bool = False
+) -> tuple[list[Result], dict[int, tuple[str, ...]]]:
+    """A filled-in table's new results and, by step, the notes on its rows that were told before.
 
     With `correct`, a row that has changed since it was told replaces what was told.
     """
@@ -56,9 +58,10 @@ def tabled_results(campaign: Campaign, path: Path, *, correct: bool = False) -> 
     used = ["id", *names, *written_columns(inputs), *(axis.name for axis in inputs)]
     used += [_heading(name) for name in campaign.plan.remarks if same_name(name, "id")]
     extra = [str(n) for n in table.written if not any(same_name(str(n), one) for one in used)]
-    results, seen = [], set()
+    results, later_notes, seen = [], {}, set()
     for number in np.flatnonzero(~np.isnan(values).all(axis=1)).tolist():
         point, row, label, step = points[number], values[number], labels[number], None
+        notes = as_note({name: text(table.written[name].iloc[number]) for name in extra})
         if label is not None:
             if label in seen or label not in suggested:
                 raise ValueError(
@@ -70,6 +73,7 @@ def tabled_results(campaign: Campaign, path: Path, *, correct: bool = False) -> 
             suggestion, step = suggested[label]
             point = np.where(np.isclose(point, suggestion.point, 1e-9, 0), suggestion.point, point)
             if step is not None and np.allclose([*point, *row], stored[step], 1e-9, 0, True):
+                later_notes[step] = notes
                 continue
             _refuse_astray(campaign, path, label, point, [one for one, _ in suggested.values()])
             if step is not None and not correct:
@@ -78,9 +82,8 @@ def tabled_results(campaign: Campaign, path: Path, *, correct: bool = False) -> 
                     "add --correct. For a replicate, clear the row's id."
                 )
         told = dict(zip(names, row.tolist(), strict=True))
-        notes = as_note({name: text(table.written[name].iloc[number]) for name in extra})
         results.append(Result(point, told, suggestion=label, notes=notes, replaces=step))
-    return results
+    return results, later_notes
 
 
 def _labels(campaign: Campaign, table: Table, points: np.ndarray) -> list[float | None]:

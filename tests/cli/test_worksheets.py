@@ -153,6 +153,8 @@ def test_names_and_notes_stay_with_their_rows(tmp_path):
     tell(file, rows)
     starts = [f"id: {label}; {note}" for label, note in own.notes.items()]
     assert list(stored(file).note) == [starts[0], f"{starts[1]}; cloudy", f"{starts[2]}; by: robot"]
+    assert "notes to 1 told" in tell(file, rows.assign(notes=["", "cloudy", "turned blue"]))
+    assert stored(file).note[2] == f"{starts[2]}; by: robot; turned blue"
     assert "6 new results" in tell(file, table.assign(**{"yield": 2}))
 
 
