@@ -16,10 +16,12 @@ from .protocols import Detector, DetectorDriver, DetectorState, Guard
 from .reading import Reading
 from .settings import InstrumentSettings
 from .standins.synthetic import synthetic_sample
+from .station.options import STATION_SIGNALS
 from .writes import Write, Writes
 
 __all__ = [
     "DETECTORS",
+    "STATION_SIGNALS",
     "Axis",
     "AxisSettings",
     "Calibration",

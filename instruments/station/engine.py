@@ -32,7 +32,7 @@ BEAT = 0.2
 
 
 def serve(channel: Channel, module: ModuleType, setup: Message) -> None:
-    """Answer requests until labscout hangs up."""
+    """Answer requests until labscout ends them."""
     engine = getattr(module, setup["name"])
     if not isinstance(engine, RunEngine):
         raise Refusal(f"{setup['name']} is not a RunEngine")
@@ -54,7 +54,7 @@ class Server:
         self._own_exposures = [(timer, devices.value_of(timer)) for timer in devices.timers]
 
     def run(self) -> None:
-        """Run the plan until labscout hangs up, or has it aborted."""
+        """Run the plan until labscout stops or aborts it."""
         own_hook = self._engine.msg_hook
 
         def hook(message: Msg) -> None:
@@ -66,8 +66,11 @@ class Server:
         signal.signal(signal.SIGTERM, lambda *_: self._end(self._engine.abort))
         threading.Thread(target=self._listen, daemon=True).start()
         self._channel.send({})
-        with suppress(RunEngineInterrupted):
+        try:
             self._engine(wrappers.finalize_wrapper(self._plan(), self._restore), self._note)
+        except RunEngineInterrupted:
+            if not self._ending.is_set():
+                raise Fault("the RunEngine was paused or aborted by its own code") from None
 
     def _end(self, how: Callable[[], object]) -> None:
         def end() -> None:
@@ -92,6 +95,9 @@ class Server:
             self._is_busy = True
             self._requests.put(request)
             self._arrived.set()
+            return
+        if request["do"] == "end":
+            self._end(self._engine.stop)
             return
         try:
             reply = self._devices.where() if request["do"] == "where" else self._suspension()

@@ -14,7 +14,7 @@ from .values import as_signal
 
 
 def serve(channel: Channel, module: ModuleType, setup: Message) -> None:
-    """Answer requests until labscout hangs up."""
+    """Answer requests until labscout ends them."""
     name = setup["name"]
     function = getattr(module, name)
     try:
@@ -24,8 +24,7 @@ def serve(channel: Channel, module: ModuleType, setup: Message) -> None:
     if inspect.iscoroutinefunction(function):
         raise Refusal(f"{name} must be a plain function: call `asyncio.run` inside one")
     channel.send({})
-    while True:
-        request = channel.receive()
+    while (request := channel.receive())["do"] != "end":
         try:
             returned = function(request["point"], request["exposure"])
             reply = {"signals": _signals(name, returned, setup["signals"])}

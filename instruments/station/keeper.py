@@ -1,7 +1,7 @@
 """Run a station's process, and end it when labscout closes our input or dies.
 
 This is a script, apart from both, so that it acts even if labscout is killed while the station's
-code is stuck in a library. It inherits the station's lock, which is thus held until the end.
+code is stuck in a library. Both inherit the station's lock, which is held until both have gone.
 """
 
 import os
@@ -15,11 +15,11 @@ GRACE = 3
 """Seconds that interrupted code has for its `finally` blocks, before it is killed."""
 
 
-def keep(channel: int, command: list[str]) -> int:
+def keep(channel: int, lock: int, command: list[str]) -> int:
     """Run `command` until it ends or must be ended. Gives its exit status, as a shell would."""
     signal.signal(signal.SIGTERM, lambda *_: None)  # A service manager signals every process.
     worker = subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, pass_fds=[channel], process_group=0
+        command, stdin=subprocess.DEVNULL, pass_fds=[channel, lock], process_group=0
     )
     os.close(channel)
     while worker.poll() is None and not select.select([sys.stdin], [], [], 0.05)[0]:
@@ -34,4 +34,4 @@ def keep(channel: int, command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(int(sys.argv[1]), sys.argv[2:]))
+    sys.exit(keep(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]))

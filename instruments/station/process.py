@@ -84,8 +84,8 @@ class StationProcess:
         finally:
             if self._is_busy:
                 self.interrupt()
-        if "ended" in reply:
-            self.close()
+        if "ended" in reply and self._keeper:
+            self._wait_for_exit(self._keeper)
         if "refusal" in reply:
             raise Refusal(reply["refusal"])
         if problem := reply.get("fault") or reply.get("ended"):
@@ -96,29 +96,37 @@ class StationProcess:
         """Have the code interrupted, and killed if it does not end. Does not wait."""
         if self._keeper and self._keeper.stdin:
             self._keeper.stdin.close()
-        self._hang_up()
-
-    def close(self) -> None:
-        """Let the code end as a script does, and wait until it has gone."""
-        if keeper := self._keeper:
-            try:
-                if self._channel and not self._is_busy:
-                    self._hang_up()
-                    wait_until(lambda: keeper.poll() is not None, self._timeout)
-            finally:
-                self.interrupt()
-            if wait_until(lambda: keeper.poll() is not None, ENDING):
-                self._keeper = None
-
-    def prove_ended(self) -> None:
-        """End it. Raises Fault if the code still runs, for this run or for one that was killed."""
-        self.close()
-        os.close(self._take_lock())
-
-    def _hang_up(self) -> None:
         channel, self._channel, self._is_busy = self._channel, None, False
         if channel:
             channel.close()
+
+    def close(self) -> None:
+        """Let the code end as a script does, and wait until it has gone."""
+        with suppress(Fault):
+            self._end()
+
+    def prove_ended(self) -> None:
+        """End it. Raises Fault if that fails, or if the code still runs for a killed run."""
+        self._end()
+        os.close(self._take_lock())
+
+    def _end(self) -> None:
+        if not (keeper := self._keeper):
+            return
+        try:
+            if self.is_running and not self._is_busy:
+                self.ask({"do": "end"}, self._timeout, starts=False)
+        finally:
+            self._wait_for_exit(keeper)
+
+    def _wait_for_exit(self, keeper: "subprocess.Popen[bytes]") -> None:
+        try:
+            if self._channel and not self._is_busy:
+                wait_until(lambda: keeper.poll() is not None, self._timeout)
+        finally:
+            self.interrupt()
+        if wait_until(lambda: keeper.poll() is not None, ENDING):
+            self._keeper = None
 
     def _is_free(self) -> bool:
         if (lock := LockFiles([]).try_process_lock(self.code.module)) is not None:
@@ -135,11 +143,11 @@ class StationProcess:
 
     def _start(self) -> None:
         lock, (ours, theirs) = self._take_lock(), socket.socketpair()
-        number = str(theirs.fileno())
-        keeper = [sys.executable, "-I", str(Path(__file__).with_name("keeper.py")), number]
+        shared = [str(theirs.fileno()), str(lock)]
+        keeper = [sys.executable, "-I", str(Path(__file__).with_name("keeper.py")), *shared]
         try:
             self._keeper = subprocess.Popen(
-                [*keeper, sys.executable, "-uPm", f"{__package__}.worker", number],
+                [*keeper, sys.executable, "-uPm", f"{__package__}.worker", *shared],
                 stdin=subprocess.PIPE,
                 pass_fds=[lock, theirs.fileno()],
                 env={**os.environ, **self._environment},

@@ -13,15 +13,17 @@ from . import function
 from .messages import Channel, Message, in_words
 
 
-def main(descriptor: int) -> None:
-    """Load the station that labscout names, and serve it until labscout hangs up or interrupts."""
+def main(link: int, lock: int) -> None:
+    """Load the station that labscout names, and serve it until labscout ends or interrupts it."""
     signal.signal(signal.SIGTERM, _interrupt)
-    os.set_inheritable(descriptor, False)
-    channel = Channel(descriptor)
+    for descriptor in (link, lock):
+        os.set_inheritable(descriptor, False)
+    channel = Channel(link)
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         setup = channel.receive()
         try:
             _serve(channel, setup)
+            channel.send({})
         except (Exception, SystemExit) as error:
             if not isinstance(error, EOFError) or not channel.poll():
                 channel.send({"ended": in_words(error, setup["folder"])})
@@ -57,4 +59,4 @@ def _serve(channel: Channel, setup: Message) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*map(int, sys.argv[1:]))

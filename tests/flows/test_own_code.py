@@ -115,7 +115,7 @@ def test_a_tiled_catalog_gets_the_run(bluesky_example, tmp_path):
         with (tmp_path / "bluesky_station.py").open("a") as module:
             module.write(
                 "from bluesky_tiled_plugins import TiledWriter\n"
-                f"RE.subscribe(TiledWriter.from_uri({server.uri!r}))\n"
+                f"RE.subscribe(TiledWriter.from_uri({server.uri!r}, batch_size=1))\n"
             )
         labscout("check", file)
         run(file)

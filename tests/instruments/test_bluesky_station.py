@@ -95,6 +95,14 @@ def test_a_suspender_makes_the_campaign_wait_and_repeats_what_it_cut_short(
 
 
 @pytest.mark.slow
+def test_a_subscriber_that_fails_to_close_the_run_is_reported(station, take, measure):
+    it = take(station("RE.subscribe(lambda *_: open('no/catalog'), 'stop')"))
+    measure(it, [2, 2])
+    with pytest.raises(Fault, match="no/catalog"):
+        it.finish()
+
+
+@pytest.mark.slow
 def test_a_persons_stop_holds(station, sim, pv, take, once):
     it = take(station())
     slow_move(sim, it)

@@ -17,6 +17,7 @@ from labscout.instruments import (
     current_hold,
 )
 from labscout.instruments.station.values import as_signal
+from labscout.instruments.waiting import wait_until
 
 AXES = {"x": {"range": [0, 9], "step": 1}}
 MOODY = """
@@ -94,6 +95,24 @@ def test_a_hang_times_out_and_has_gone_before_the_next_call(station, take, measu
         measure(it, [2])
     assert measure(it, [0]).spectrum[0] == 1
     assert not any(map(is_alive, Path("stuck").read_text().split()))
+
+
+def test_no_call_starts_beside_one_that_has_outlived_its_keeper(
+    station, take, measure, once, monkeypatch
+):
+    it = take(station())
+    worker = psutil.Process(int(measure(it, [0]).spectrum[1]))
+    monkeypatch.setattr("labscout.instruments.station.process.ENDING", 0.2)
+    once(Path("exposing").exists, worker.parent().kill)
+    try:
+        with pytest.raises(Fault, match="died"):
+            measure(it, [4])
+        with pytest.raises(Fault, match="has not ended"):
+            measure(it, [0])
+    finally:
+        worker.kill()
+        assert wait_until(lambda: not is_alive(worker.pid), 30)
+    assert measure(it, [0]).spectrum[0] == 1
 
 
 def test_a_cancel_interrupts_the_call_and_lets_it_clean_up(station, take, measure, once):
