@@ -12,17 +12,18 @@ from .found import check_axis, numbered, pick
 from .limits import MAX_CELLS
 
 _DATA = re.compile(r"(?im)^##(XY ?DATA|XY ?POINTS|PEAK ?TABLE|DATA ?TABLE) *=.*\n([^#]*)")
+_INDENT = re.compile(r"(?m)^[ \t]+")
 _MIXED = re.compile(r"[%J-Rj-r]\d*[S-Zs]? *[-+@A-Ia-i]|[@A-Ia-i]\d*[S-Zs]|[%J-Rj-r]\d* +\S")
 """Compression that the library decodes wrongly: a value after a difference, or a repeated one."""
 
 
 def is_jcamp(text: str) -> bool:
-    return bool(_DATA.search(text[:1_000_000]))
+    return bool(_DATA.search(_INDENT.sub("", text[:1_000_000])))
 
 
 def read_jcamp(text: str, choice: str | None) -> SpectralMap:
     """The spectrum in the file's one block, or in the chosen one."""
-    text = re.sub(r"\$\$.*", "", text)
+    text = re.sub(r"\$\$.*", "", _INDENT.sub("", text))
     parts = re.split(r"(?im)^(?=##TITLE *=)|^##END *=.*", text)
     blocks = [part for part in parts if _DATA.search(part)]
     titles = [(re.findall(r"(?i)##TITLE *=(.*)", block) or [""])[0].strip() for block in blocks]

@@ -20,6 +20,7 @@ _UNITS = re.compile(r"(.*?)\s*[(\[（]([^()\[\]]*)[)\]）]")
 _AXIS = re.compile(
     r"(?i)wave|(raman.?)?shift|energy|x-axis|2.?theta|freq|bias|lambda|λ|(nm|ev|cm-1|1/cm|wl)$"
 )
+_UNIT = re.compile(r"[(\[]|(nm|[µu]m|eV|cm-1|1/cm)$")
 _POSITION = re.compile(r"(?i)(?:(?:map|pos|position|stage|sample)[ _.]?)?([xyz])(?:[ _.]?pos\w*)?")
 _SERIES = re.compile(r"(?i)(t|time|temperature|distance|depth|position|index|frame|sample|id)$")
 _ASIDE = re.compile(r"(?i)(pixel|index|error|err|sigma|e?sd|std|uncertainty|note|comment|remark)s?")
@@ -46,30 +47,34 @@ class Export:
                     "where positions or spectra should be; correct it, or delete the column"
                 )
         rows: list[dict[int, str]] = []
+        row: list[str] = []
         for row in list(sheet.above.values())[-3:]:
+            if len(row) > sheet.width:  # spaces may have parted a name from its units
+                row = re.sub(r"\n(?=[(\[])", " ", "\n".join(row)).split("\n")
             filled = {column: cell for column, cell in enumerate(row) if cell.strip("#")}
             if len(filled) == sheet.data.shape[1]:  # some headers are padded out of line
                 rows.append(dict(zip(sheet.data.columns, filled.values(), strict=True)))
             elif len(row) == sheet.width and filled.keys() > {*sheet.data.columns}:
                 rows.append(filled)  # a column with a name is kept, even if it is empty
                 data = data.reindex(columns=sorted({*data} | (filled.keys() - {*sheet.data})))
-            elif 2 * len(filled) >= data.shape[1] > 2:
+            elif 2 * len(filled) >= data.shape[1] > 2 and max(filled) <= sheet.width:
                 rows.append(filled)
             elif len(row) != sheet.width or sheet.width < 5:
                 rows = []
-        if data.shape[1] == 1 < sheet.width and _is_ordered(data.to_numpy()[:, 0]):
+        first = data.to_numpy()[:, 0]
+        if data.shape[1] == 1 and (sheet.width > 1 or len(row) == 2) and _is_ordered(first):
             data = data.reindex(columns=[data.columns[0], data.columns[0] + 1])
+        elif rows and 0 not in rows[-1] and rows[-1].get(1, "")[:1].isalpha() and _counts(first):
+            data = data.drop(columns=0, errors="ignore")  # pandas' row labels
         labels = [[row.get(column, "").lstrip("# ") for column in data] for row in rows]
         preamble = "\n".join(" ".join(row) for row in sheet.above.values())
         return cls(data.to_numpy(dtype=float), data.index.to_numpy(), labels, preamble)
 
     @cached_property
     def names(self) -> list[str]:
-        """Each column's label. A last row that repeats itself or has brackets holds units."""
+        """Each column's label. A last row that repeats itself or starts with a unit holds units."""
         rows = self.labels or [[""] * self.values.shape[1]]
-        return max(
-            reversed(rows), key=lambda row: (len(set(row)), not row[0].startswith(("[", "(")))
-        )
+        return max(reversed(rows), key=lambda row: (len(set(row)), not _UNIT.match(row[0])))
 
     @cached_property
     def named_axes(self) -> list[int]:
@@ -133,10 +138,10 @@ def find_layout(export: Export) -> Layout:
     if len(channels) < 3 or not len(body):
         return "columns"
     if len(channels) == columns:  # bare numbers, whose first line may be the axis
-        if columns > 5 and _is_even(top) and not _is_ordered(export.values[:, 0]):
+        if columns > 5 and _is_even(top if columns < 8 else top[2:]):
             raise ValueError(
-                f"line {export.lines[0]} looks like a spectral axis, but the spectra below it have "
-                "no positions; add a column x, or give --layout columns"
+                f"line {export.lines[0]} looks like a spectral axis, but no column is marked as a "
+                "position; write x or y above those, or give --layout columns"
             )
         return "columns"
     if export.named_axes[:1] == [0]:
@@ -146,11 +151,11 @@ def find_layout(export: Export) -> Layout:
     side = body[:, 0]
     if not _is_ordered(channels):
         return "columns"
-    counted = len(side) < len(channels) and side[0] in (0, 1) and (np.diff(side) == 1).all()
+    counted = len(side) < len(channels) and _counts(side)
     named = _SERIES.match(name_and_units(export.names[0])[0]) or export.setting(r"AxisType\[1\]")
     if named or counted or not _is_ordered(side):
         return "wide"
-    if len(channels) < len(side) and channels[0] in (0, 1) and (np.diff(channels) == 1).all():
+    if len(channels) < len(side) and _counts(channels):
         return "columns"
     raise ValueError(
         f"the spectral axis could run along the top ({channels[0]:g} to {channels[-1]:g}; give "
@@ -168,7 +173,8 @@ def read_long(export: Export, column: str | None = None) -> SpectralMap:
         raise ValueError("it has positions, but no spectral axis and no intensities")
     axis = (export.named_axes or others[-2:])[0]
     before = [c for c in others if c < axis and not _ASIDE.fullmatch(export.names[c])]
-    places = export.named_places or before
+    places = sorted(export.named_places + before) if axis < others[-1] else export.named_places
+    places = places or before
     if not 1 <= len(places) <= 4:
         raise ValueError("the long layout needs 1 to 4 position columns; name them x, y and z")
     value = export.choose([c for c in others if c != axis and c not in places], column)
@@ -282,6 +288,10 @@ def _is_ordered(values: np.ndarray, least: int = 2) -> bool:
 def _is_even(values: np.ndarray) -> bool:
     steps = np.abs(np.diff(values))
     return _is_ordered(values) and bool(steps.max() < 2 * steps.min())
+
+
+def _counts(values: np.ndarray) -> bool:
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 def _repeats(values: np.ndarray) -> bool:

@@ -19,8 +19,8 @@ MISSING |= {error.lower() for error in ERRORS}
 _GROUPING = {".": ",", ",": "."}
 _SPELLING = {
     mark: re.compile(
-        rf"[-+−]?(?:(?:[1-9]\d{{0,2}}(?:[{group}'’\s]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:[eE][-+−]?\d+)?\s?%?|[-+]?[iI]nf"
+        rf"[-+−]?(?:(?:[1-9]\d{{0,2}}(?:[{group}'’ \xa0\u2009\u202f]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:[eE][-+−]?\d+)?[ \xa0\u202f]?%?|[-+]?[iI]nf"
     )
     for mark, group in _GROUPING.items()
 }

@@ -111,8 +111,9 @@ def _typed(cells: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     for line in misfits.index[keep & misfits.any(axis=1)][:1]:
         counts = data.loc[keep].select_dtypes("number").count(axis=1)
         later = counts.loc[line:].loc[lambda count: count > 0]
-        if not counts[line] and counts.loc[:line].max() > 1 and len(later):
-            if later.max() == 1 and len(later) > 2:  # a bare list, such as a calibration's
+        if not counts[line] and counts.max() > 1 and len(later):
+            bare = data.loc[later.index].count(axis=1).max() == 1
+            if bare and len(later) > 2:  # a list of numbers, such as a calibration's
                 keep.loc[line:] = False
                 break
             raise ValueError(

@@ -52,6 +52,9 @@ CALIBRATED = lines("{w}\t7") + "end of spectrum\ncalibration\n" + "0.25\n" * 40 
         (CALIBRATED, None),
         ("Serial: A1\0\0\0\0\0\0\r\nWave;Sample\r\n" + lines("{w};7"), None),
         ("Pixel,Wavelength,Counts,Error\n" + lines("{i},{w},7,0.5"), None),
+        (",Wavelength,Counts\n" + lines("{i},{w},7"), None),
+        ("Wavelength (nm) Dark Sample\n" + lines("{w} 3 7"), "sample"),
+        (block("indented", "14").replace("##XY", " ##YFACTOR= 0.5\n ##XY"), None),
         ("Counts,Wavelength\n" + lines("7,{w}"), None),
         (("λ (nm)\tI\n" + lines("{w}\t7")).encode("utf-16"), None),
     ],
@@ -82,6 +85,8 @@ def test_a_read_says_what_it_took(tmp_path):
         ("##TITLE= t\n##PEAK TABLE= (XY..XY)\n1,2\n3,4\n##END=", "PEAK TABLE is not one spectrum"),
         ("Wavelength,Counts\n" + lines("{w},"), "'Counts'.* are empty"),
         ("Wavelength,Counts\n" + lines("{w},n/a"), "'Counts'.* are empty"),
+        ("W,P\n" + lines("{w}"), "are empty"),
+        ("0,1,2,3,4,5,6,7\n" + lines("{w},9,7,8,9,7,8,1"), "line 1 looks like a spectral axis"),
         (lines("{w},"), "column 2.* are empty"),
         ("Wavelength\n" + lines("{w}"), "no column of intensities"),
         (long_map("x,y,wave,counts", "X,Y,{w},"), "'counts'.* are empty"),
@@ -105,6 +110,19 @@ def test_packed_jcamp_rows_are_one_scaled_spectrum(tmp_path, rows):
     found = read_map(saved(tmp_path, packed(rows), "film.jdx"))
     assert found.spectra.tolist() == [[1, 2, 3, 4, 5, 6]]
     assert (found.axis.tolist(), found.axis_units) == (list(range(610, 616)), "1/CM")
+
+
+def test_check_says_what_it_takes_from_a_dark(tmp_path, capsys):
+    from labscout.cli.preparing import check
+
+    dark = saved(tmp_path, "Wave,Dark\n" + lines("{w},3"))
+    read_map(saved(tmp_path, long_map("x,y,wave,I", "X,Y,{w},7"), "m.txt")).save(tmp_path / "m.npz")
+    campaign = (
+        "{name: c, store: c.zarr, features: {f: band}, maximize: f, budget: 3,\n"
+        " instrument: {replay: m.npz, detector: {dark: export.txt}}}"
+    )
+    check(saved(tmp_path, campaign, "c.yaml"))
+    assert f"dark: {describe_spectrum(dark)}" in capsys.readouterr().out
 
 
 def galactic(version=b"K"):
