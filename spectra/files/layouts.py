@@ -64,7 +64,7 @@ class Export:
         first = data.to_numpy()[:, 0]
         if data.shape[1] == 1 and (sheet.width > 1 or len(row) == 2) and _is_ordered(first):
             data = data.reindex(columns=[data.columns[0], data.columns[0] + 1])
-        elif rows and 0 not in rows[-1] and rows[-1].get(1, "")[:1].isalpha() and _counts(first):
+        elif rows and 0 not in rows[-1] and _counts(first) and _are_names(rows[-1]):
             data = data.drop(columns=0, errors="ignore")  # pandas' row labels
         labels = [[row.get(column, "").lstrip("# ") for column in data] for row in rows]
         preamble = "\n".join(" ".join(row) for row in sheet.above.values())
@@ -292,6 +292,12 @@ def _is_even(values: np.ndarray) -> bool:
 
 def _counts(values: np.ndarray) -> bool:
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _are_names(labels: dict[int, str]) -> bool:
+    """Whether the labels name columns, and are not just the axis line of a wide table."""
+    placed = _POSITION.fullmatch(name_and_units(labels.get(1, ""))[0])
+    return bool(placed) or not any(map(is_number, labels.values()))
 
 
 def _repeats(values: np.ndarray) -> bool:

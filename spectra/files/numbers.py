@@ -17,9 +17,10 @@ MISSING |= {error.lower() for error in ERRORS}
 """What stands for no value among numbers, in any letter case. Among text these are text."""
 
 _GROUPING = {".": ",", ",": "."}
+_GAPS = "'’ \xa0\u2009\u202f"
 _SPELLING = {
     mark: re.compile(
-        rf"[-+−]?(?:(?:[1-9]\d{{0,2}}(?:[{group}'’ \xa0\u2009\u202f]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        rf"[-+−]?(?:(?:[1-9]\d{{0,2}}(?:[{group}{_GAPS}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:[eE][-+−]?\d+)?[ \xa0\u202f]?%?|[-+]?[iI]nf"
     )
     for mark, group in _GROUPING.items()
@@ -58,7 +59,7 @@ def to_numbers(cells: pd.Series, usual_mark: str | None) -> pd.Series:
     decimal = decimal or "."
     spelling = _SPELLING[decimal]
     plain = str.maketrans(
-        {decimal: ".", "−": "-"} | dict.fromkeys(f"{_GROUPING[decimal]}'’% \xa0\u2009\u202f", "")
+        {decimal: ".", "−": "-"} | dict.fromkeys(f"{_GROUPING[decimal]}{_GAPS}%", "")
     )
     numbers = [float(c.translate(plain)) if spelling.fullmatch(c) else None for c in cells]
     return pd.Series(numbers, index=cells.index, dtype=float)
