@@ -103,7 +103,7 @@ def tell(
         from ..campaign.manual import exchange as manual
         from ..campaign.manual.worksheet import read_worksheet
         from ..campaign.store.reader import StoreReader
-        from ..spectra import read_spectrum
+        from ..spectra import describe_spectrum, read_spectrum
 
         later_notes = {}
         if table:
@@ -113,6 +113,8 @@ def tell(
             results = [
                 replace(result, spectrum=spectrum and read_spectrum(spectrum, column=column))
             ]
+        if spectrum:
+            console.print(describe_spectrum(spectrum, column=column))
         said = (note,) if note else ()
         told = manual.tell(campaign, [replace(one, notes=one.notes + said) for one in results])
         _print_told(told)
