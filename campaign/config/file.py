@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 
 from ...common.spelling import nearest
-from ...instruments import DETECTORS
+from ...instruments import DETECTORS, STATION_SIGNALS
 from .document import read_document
 from .schema import CampaignSettings
 
@@ -45,10 +45,11 @@ def json_schema() -> Schema:
     """The campaign file's JSON Schema, for editors."""
     schema = CampaignSettings.model_json_schema()
     definitions = schema["$defs"]
-    for model in DETECTORS.values():
+    models = [*DETECTORS.values(), *STATION_SIGNALS.values()]
+    for model in models:
         own = model.model_json_schema()
         definitions |= own.pop("$defs", {}) | {model.__name__: own}
-    kinds = [{"$ref": f"#/$defs/{model.__name__}"} for model in DETECTORS.values()]
+    kinds = [{"$ref": f"#/$defs/{model.__name__}"} for model in models]
     definitions["InstrumentSettings"]["properties"]["detector"]["anyOf"] = kinds
     definitions["InstrumentSettings"]["properties"]["detectors"]["additionalProperties"] = {
         "anyOf": kinds
