@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ...common.axis import Axis, written
 from ..store.columns import NOTE, bound_column
 from ..store.reader import MEASURED, StoreReader
-from ..suggestions import answers
+from ..suggestions import answers, suggestion_ids
 from .front import unbeaten
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ SPREAD = 4096
 APART = 0.05
 """Of those, two that differ by less than this share of every range are one recipe."""
 AT_ONCE = 8192
+SIMILAR = 5
 LEVELS = 12
 """An input with more values than this is cut into as many groups of equal size."""
 
@@ -33,6 +34,8 @@ class Result(BaseModel):
     rank: int | None
     """From 1, by the first objective. None if it does not count."""
     step: int
+    suggestion: int | None = None
+    """The id of the suggestion that it answers."""
     inputs: dict[str, str]
     """The recipe as a person would write it."""
     values: dict[str, float | None]
@@ -97,6 +100,7 @@ def rank_results(
     values = {one: reader.column(one) for one in names}
     bounds = {one: reader.column(bound_column(one)) for one in names}
     notes = reader.column(NOTE).tolist() if NOTE in reader.arrays else [""] * reader.count
+    ids = suggestion_ids(reader, 0, reader.count)
     problems, inputs = reader.column("problem").tolist(), reader.inputs
     recipes = [
         written(inputs, point) if np.isfinite(point).all() else {} for point in reader.points()
@@ -118,6 +122,7 @@ def rank_results(
         return Result(
             rank=ranks.get(step),
             step=step,
+            suggestion=None if np.isnan(ids[step]) else int(ids[step]),
             inputs=recipes[step],
             values={one: value if np.isfinite(value) else None for one, value in row.items()},
             lower_bounds=[one for one in names if bounds[one][step]],
@@ -152,7 +157,8 @@ class Forecast:
     ) -> np.ndarray:
         """Where a measurement may fall, (candidates, 2), given how far results lie from the model.
 
-        It does not cross zero unless a result or the prediction does.
+        It takes in the results of the most similar recipes, since the highest predictions tend to
+        be too high. It does not cross zero unless a result or the prediction does.
         """
         search = self._follower.search
         evidence, signs = search.evidence(), search.problem.outcomes
@@ -163,7 +169,14 @@ class Forecast:
         half = 1.96 * np.hypot(sd, scatter)
         floor = np.where((mean < 0) | (values < 0).any(), -np.inf, 0)
         ceiling = np.where((mean >= 0) | (values > 0).any(), np.inf, 0)
-        return np.column_stack([np.maximum(mean - half, floor), np.minimum(mean + half, ceiling)])
+        ends = np.column_stack([np.maximum(mean - half, floor), np.minimum(mean + half, ceiling)])
+        if len(rows):
+            from ...search.spaces import Candidates
+
+            results = Candidates(search.space, evidence.points[rows])
+            similar = values[results.closest(search.space.scale(self._points), SIMILAR)]
+            ends = np.column_stack([ends, similar])
+        return np.column_stack([np.fmin.reduce(ends, axis=1), np.fmax.reduce(ends, axis=1)])
 
     def untried(self) -> list[Untried]:
         """The best predicted; of several objectives, spread along their predicted front."""
@@ -172,7 +185,8 @@ class Forecast:
         search = self._follower.search
         suggested = answers(self._follower.reader, self._follower.events)
         answered = [one.point for one, step in suggested.values() if step is not None]
-        tried = np.vstack([search.evidence().points, *answered])
+        evidence = search.evidence()
+        tried = np.vstack([evidence.points, evidence.planned, *answered])
         pending = {label: one.point for label, (one, step) in suggested.items() if step is None}
 
         def describe(row: int) -> Untried:

@@ -79,9 +79,11 @@ def ranked(findings: Findings, inputs: list[Axis]) -> Listing:
         twins = "" if one.mean is None else f"{number(one.mean, 4)} of {len(one.replicates)}"
         recipe = [one.inputs.get(name, "?") for name in columns]
         rank = str(one.rank or "-")
-        return [rank, first, *others, *recipe, twins, str(one.step), one.not_counted, one.note]
+        numbers = [str(one.suggestion or ""), str(one.step)]
+        return [rank, first, *others, *recipe, twins, *numbers, one.not_counted, one.note]
 
-    heads = ["rank", *names, *_heads(inputs), "replicates' mean", "step", "not counted", "note"]
+    heads = ["rank", *names, *_heads(inputs), "replicates' mean", "id", "step"]
+    heads += ["not counted", "note"]
     return _listing("Results, best first", heads, [cells(one) for one in findings.ranked])
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import psutil
 import pytest
-from own_code import copied, edit, needs
 
 from labscout.campaign import load
 from labscout.instruments.simulator import Simulator
+from own_code import copied, edit, needs
 from rig import Spawned, assert_true_to, labscout, run, steps, two_bands, until, write_campaign
 
 STATION = """

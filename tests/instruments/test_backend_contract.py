@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+
 from own_code import CONTRACT, needs, ophyd_block
 
 it = CONTRACT["it"]

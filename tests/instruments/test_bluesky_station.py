@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from own_code import CONTRACT, ophyd_block
 
 from labscout.instruments import Fault, Held, InstrumentSettings, check, connect
 from labscout.instruments.waiting import pause, wait_until
+from own_code import CONTRACT, ophyd_block
 
 cancelled = CONTRACT["cancelled"]
 DOCUMENTS = """

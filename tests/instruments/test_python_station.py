@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from own_code import CONTRACT
 
 from labscout.instruments import (
     Fault,
@@ -18,6 +17,7 @@ from labscout.instruments import (
 )
 from labscout.instruments.station.values import as_signal
 from labscout.instruments.waiting import wait_until
+from own_code import CONTRACT
 
 AXES = {"x": {"range": [0, 9], "step": 1}}
 MOODY = """
