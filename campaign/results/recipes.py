@@ -171,12 +171,20 @@ class Forecast:
         ceiling = np.where((mean >= 0) | (values > 0).any(), np.inf, 0)
         ends = np.column_stack([np.maximum(mean - half, floor), np.minimum(mean + half, ceiling)])
         if len(rows):
-            from ...search.spaces import Candidates
-
-            results = Candidates(search.space, evidence.points[rows])
-            similar = values[results.closest(search.space.scale(self._points), SIMILAR)]
-            ends = np.column_stack([ends, similar])
+            ends = np.column_stack([ends, self._similar(evidence.points[rows], values)])
         return np.column_stack([np.fmin.reduce(ends, axis=1), np.fmax.reduce(ends, axis=1)])
+
+    def _similar(self, points: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """For each candidate, the nearest results; if it has an untried category, the extremes."""
+        from ...search.spaces import Candidates
+
+        space = self._follower.search.space
+        similar = values[Candidates(space, points).closest(space.scale(self._points), SIMILAR)]
+        new = np.zeros(len(similar), dtype=bool)
+        for column in (n for n, axis in enumerate(self._inputs) if axis.categories):
+            new |= ~np.isin(self._points[:, column], points[:, column])
+        extremes = [np.fmin.reduce(values), np.fmax.reduce(values)]
+        return np.column_stack([similar, np.where(new[:, None], extremes, np.nan)])
 
     def untried(self) -> list[Untried]:
         """The best predicted; of several objectives, spread along their predicted front."""

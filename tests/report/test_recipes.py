@@ -187,3 +187,17 @@ def test_a_log_input_is_drawn_and_clicked_on_its_scale_even_with_a_zero(tmp_path
         clicked = page.locator("#confirm-fields input").first
         expect(clicked).to_be_visible()
         assert float(clicked.input_value()) == pytest.approx(0.1, rel=0.1)
+
+
+def test_the_range_of_a_recipe_with_an_untried_category_spans_every_result(tmp_path):
+    rows = [f"{solvent},{t}" for solvent in ("water", "ethanol", "new") for t in range(20, 90, 10)]
+    (tmp_path / "r.csv").write_text("\n".join(["solvent,t", *rows]))
+    told = [f"{row},{row.partition(',')[2]}" for row in rows[:14]]
+    (tmp_path / "told.csv").write_text("\n".join(["solvent,t,gain", *told]))
+    file = tmp_path / "c.yaml"
+    file.write_text("{name: c, store: c.zarr, candidates: r.csv, maximize: gain, budget: 21}")
+    labscout("tell", file, "--table", tmp_path / "told.csv")
+    untried = status(file)["untried"]
+    assert len(untried) == 7
+    for low, high in (one["predicted"]["gain"]["interval"] for one in untried):
+        assert low <= 20 and high >= 80
