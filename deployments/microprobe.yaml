@@ -20,15 +20,14 @@ instrument:
       scaler: "BL3:scaler1"
       channel: 2
       others: {behind: 3}
+  monitor: i0
   guards:
     - {pv: "BL3:beam", above: 50, settle: 30}
   at_start: {"BL3:shutter": Open}
   at_end: {"BL3:shutter": Closed}
 features:
-  zinc_counts: {kind: band, of: xrf, range: [8.45, 8.85]}
-  iron_counts: {kind: band, of: xrf, range: [6.2, 6.6]}
-  zinc: {kind: ratio, numerator: zinc_counts, denominator: i0}
-  iron: {kind: ratio, numerator: iron_counts, denominator: i0}
+  zinc: {kind: band, of: xrf, range: [8.45, 8.85]}
+  iron: {kind: band, of: xrf, range: [6.2, 6.6]}
 maximize: zinc
 constraints:
   - {feature: iron, below: 0.02}

@@ -49,7 +49,7 @@ class AxisSettings(Options):
     readback: PV | None = None
     """The PV that says where a `setpoint` axis really is."""
     tolerance: PositiveFloat | None = None
-    """How far the read-back may be from the target. A motor's default is its own deadband."""
+    """How far the read-back may stray. A motor's default is its deadband and three counts."""
     range: Interval | None = None
     """The lowest and highest position to measure at."""
     step: PositiveFloat | None = None
@@ -66,7 +66,7 @@ class AxisSettings(Options):
     dwell: NonNegativeFloat = 0.2
     """Seconds for which a `readback` must stay within tolerance to have arrived."""
     timeout: PositiveFloat = 60
-    """Seconds that a `readback` may take to arrive. A motor's come from its speed."""
+    """Seconds that a move may take. A motor is given longer if its speed calls for it."""
     speed: PositiveFloat | None = None
     """Units per second of a `setpoint` axis, to weigh the cost of travel."""
 

@@ -147,7 +147,7 @@ class CheckedDetector:
         gaps = gaps_of(rows)
         spectrum = sum_rows(rows, gaps)
         if not np.isfinite(spectrum).any():
-            raise Fault(f"{name} is an empty spectrum: no channel holds a number")
+            raise Fault(f"the detector gave an empty spectrum: no channel of {name} is a number")
         own, channels = self._sample_axis or signal.axis or SpectralAxis(None), len(spectrum)
         if own.values is not None and len(own.values) != channels:
             raise Fault(f"{name} has {channels} channels, but its axis has {len(own.values)}")

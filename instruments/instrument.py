@@ -172,6 +172,8 @@ class Instrument:
                 signals = self.detectors.measure(exposure, verify)
                 ended = time.time()
             monitor, logged = self.beamline.read()
+            if name := self.settings.monitor_signal:
+                monitor = self.detectors.monitor(name, signals)
         except Fault as fault:  # A lost beam or a changed setting may be what failed the detector.
             self.lock_files.refuse_if_held()
             answers = not isinstance(fault, Unreachable)

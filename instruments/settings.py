@@ -73,7 +73,7 @@ class InstrumentSettings(Options):
     settle: NonNegativeFloat = 0
     """Seconds to wait between a move and the exposure."""
     monitor: PV | None = None
-    """A PV of beam intensity, read after each exposure. Features divide the spectrum by it."""
+    """Beam intensity, which features divide by: a scalar detector, or a PV read after exposing."""
     log: dict[str, PV] = Field(default_factory=dict)
     """Numeric PVs to store with each point, by name. One that cannot be read is stored as NaN."""
     at_start: Writes = Field(default_factory=dict)
@@ -110,6 +110,11 @@ class InstrumentSettings(Options):
         """Each signal's name, with the options that apply to it."""
         named = self.named_detectors.items()
         return {signal: options for name, options in named for signal in options.signal_names(name)}
+
+    @property
+    def monitor_signal(self) -> str | None:
+        """The signal that is the monitor, if `monitor` names one and not a PV."""
+        return self.monitor if self.monitor in self.signals else None
 
     @property
     def detector_locks(self) -> list[str]:
@@ -229,6 +234,8 @@ class InstrumentSettings(Options):
         for name in self.detectors:
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
                 raise ValueError(f"name the detector {name!r} with letters, digits and _ only")
+        if self.monitor_signal and self.signals[self.monitor_signal].dimensions:
+            raise ValueError(f"the monitor must be one number, and {self.monitor} is not")
         if self.simulate and self.replay:
             raise ValueError("give `simulate` or `replay`, not both")
         if (self.python or self.bluesky) and self.named_detectors:

@@ -57,7 +57,12 @@ def test_the_generated_pages_are_current():
 
 @pytest.mark.parametrize(
     "file",
-    ["deployments/nightly.yaml", "deployments/weekend-queue.yaml", "campaign/config/demo.yaml"],
+    [
+        "deployments/nightly.yaml",
+        "deployments/weekend-queue.yaml",
+        "deployments/microprobe.yaml",
+        "campaign/config/demo.yaml",
+    ],
 )
 def test_example_campaigns_satisfy_labscout_and_the_json_schema(file):
     schema = json.loads((ROOT / "docs" / "campaign.schema.json").read_text())

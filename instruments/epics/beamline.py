@@ -22,7 +22,9 @@ class EpicsBeamline:
 
     def __init__(self, settings: InstrumentSettings, connections: Connections) -> None:
         self._connections, self._log = connections, settings.log
-        self._monitor = [settings.monitor] if settings.monitor else []
+        self._monitor = (
+            [settings.monitor] if settings.monitor and not settings.monitor_signal else []
+        )
         self._lease = Lease(settings.lock, self._client) if settings.lock else None
         writes = [*settings.at_start.items(), *settings.at_end.items()]
         if writes or self._monitor or self._log or settings.lock:

@@ -51,7 +51,7 @@ def test_it_runs(station, section, campaign, tmp_path):
     truth = section.spectra[distances.argmin(axis=1)]
     assert data.xrf.values == pytest.approx(0.5 * truth)
     assert data.xrf_8.values == pytest.approx(0.5 * truth * 0.6 / 8)
-    assert set(data.i0.values) == {12_500}
+    assert set(data.i0.values) == set(data.monitor.values) == {12_500}
     assert set(data.i0_behind.values) == {5000}
     band = truth[:, (ENERGY >= 8.45) & (ENERGY <= 8.85)].mean(axis=1)
     assert data.zinc.values == pytest.approx(band / 25_000, rel=0.03)
