@@ -13,6 +13,9 @@ from .view import View
 GATED, SOUND, ALLOWED = 0.9, 0.5, 0.05
 """Candidates are passed over if they have less than these shares of the best chance on offer: of a
 sound result (once the gate rejects some; while some only fail), and of meeting the constraints."""
+KEPT = 0.25
+"""`GATED` spares this share of the candidates. Each sound result raises the best chance on offer
+beside itself, so without it the search would close in on one spot."""
 
 
 class Exhausted(Exception):
@@ -36,9 +39,12 @@ def narrowed(view: View, among: np.ndarray, points: np.ndarray | None = None) ->
     side = view.side(points)
     if side is not None and view.problem.gate.hard and (among & (side > 0)).any():
         among = among & (side > 0)
+    sound = view.sound(points)
+    if sound is not None and view.rejected.any() and among.any():
+        bar = min(GATED * sound[among].max(), np.quantile(sound[among], 1 - KEPT))
+        among = among & (sound >= bar)
     allowed = view.allowed(points) if view.problem.constraints else None
-    strict = GATED if view.rejected.any() else SOUND
-    for chance, share in ((view.sound(points), strict), (allowed, ALLOWED)):
+    for chance, share in ((sound, SOUND), (allowed, ALLOWED)):
         if chance is not None:
             among = among & (chance >= share * chance.max(where=among, initial=0))
     return among
@@ -65,6 +71,11 @@ class Choice:
     def shortlist(self) -> np.ndarray:
         """Positions of the candidates in the region of interest that may be picked."""
         return np.flatnonzero(self.interest & self._pickable)
+
+    @cached_property
+    def in_force(self) -> np.ndarray:
+        """The region of interest to draw: the shortlist, and the sound results in the region."""
+        return self.interest & (self._pickable | self.view.confirmed)
 
     @property
     def shortlisted(self) -> bool:

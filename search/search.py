@@ -230,7 +230,7 @@ class Search(History):
         layers = {"mean": mean, "sd": sd, "interest": np.ones(len(table), dtype=bool)}
         with self._settled() as choice:
             if (view := choice.view).ready:
-                layers["interest"] = choice.interest[view.candidates.nearest(table)]
+                layers["interest"] = choice.in_force[view.candidates.nearest(table)]
             if (side := view.side(table)) is not None:
                 layers["gate"] = (side > 0).astype(float)
             elif (sound := view.sound(table)) is not None:

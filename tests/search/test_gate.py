@@ -138,3 +138,18 @@ def test_the_gate_by_position_drops_a_region_that_is_voted_bad(penalty):
     np.testing.assert_allclose([one.peak for one in search.regions()], centres, atol=0.05)
     search.vote(int(values.argmax()), good=False)
     np.testing.assert_allclose([one.peak for one in search.regions()], centres[1:], atol=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scattered_faults_do_not_confine_the_search_and_the_drawn_region_is_in_force(seed):
+    search, rng = Search(GRID, "sane", seed, 70), np.random.default_rng(seed)
+    broken = rng.random(len(GRID)) < 0.1 + 0.4 * (np.sin(12 * GRID.points).prod(axis=1) > 0)
+    unmeasured = np.ones(len(GRID), dtype=bool)
+    for step in range(70):
+        pick, curve = search.ask(), spectrum(rng)
+        curve = FAULTS["spike"](curve, rng) if broken[pick.index] else curve
+        search.tell(pick, curve.max(), curve)
+        search.vote(step, not broken[pick.index])
+        unmeasured[pick.index] = False
+        assert search.filter() >= 0.2 * unmeasured.sum()
+    assert search.view(GRID.points)["interest"][unmeasured].sum() == search.filter()
