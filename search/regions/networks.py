@@ -183,7 +183,7 @@ def _results(terrain: Terrain, where: np.ndarray) -> Columns:
 
 def _edges(terrain: Terrain, where: np.ndarray) -> Columns:
     space, (length, pixel) = terrain.candidates.space, terrain.scales
-    unit = ((terrain.candidates.points[where] - space.low) / space.span)[:, terrain.axes]
+    unit = space.unit(terrain.candidates.points[where])[:, terrain.axes]
     inside = np.hstack([np.minimum(unit, 1 - unit), np.full((len(where), 2), 0.5)])
     inside = np.sort(inside, axis=1)[:, :2].T
     lengths, pixels = np.minimum(2 * inside / length, 4), np.minimum(2 * inside / pixel, 4)
