@@ -60,6 +60,7 @@ def run_and_finish(
     """
     before = {one: signal.getsignal(one) for one in INTERRUPTIONS}
     received: list[int] = []
+    interruptions: list[BaseException] = []
     working, error = True, None
 
     def interrupt(number: int, frame: FrameType | None) -> None:
@@ -70,7 +71,11 @@ def run_and_finish(
     def receive(number: int, frame: FrameType | None) -> None:
         received.append(number)
         if working and len(received) == 1:
-            interrupt(number, frame)
+            try:
+                interrupt(number, frame)
+            except BaseException as interruption:
+                interruptions.append(interruption)
+                raise
 
     with _handled(INTERRUPTIONS, receive):
         try:
@@ -80,6 +85,7 @@ def run_and_finish(
                 working = False
         except BaseException as raised:
             error = raised
+        error = next(iter(interruptions), error)  # A library that it hit may raise its own error.
         result = finish(error)
     if error and not isinstance(error, Exception):
         raise error

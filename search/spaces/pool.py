@@ -12,13 +12,11 @@ from numpy.typing import ArrayLike
 from ...common.scales import Scale, series_scale
 from ..constraints import Sums
 from ..limits import check_size
-from .space import ACHIEVED, SAME, Candidates, Space, named, sobol
+from .space import ACHIEVED, ARITHMETIC, Candidates, Space, named, sobol
 
 if TYPE_CHECKING:
     import pandas as pd
 
-ARITHMETIC = 1e-12
-"""Values that differ by less than this share of themselves differ only by rounding."""
 PLAINLY = 4
 """Achieved settings may stand for a candidate if the next is this many times as far from it."""
 
@@ -86,11 +84,6 @@ class Pool(Space):
     @cached_property
     def _finest(self) -> np.ndarray:
         return np.array([np.diff(levels).min(initial=np.inf) for levels in self._levels])
-
-    def _rounding(self, placed: np.ndarray) -> np.ndarray:
-        """Never so far that two of the table's values become one."""
-        apart = np.maximum(self._finest / 3, ARITHMETIC * np.abs(placed))
-        return np.minimum(SAME * self._width, apart)
 
     def intended(self, point: np.ndarray) -> np.ndarray:
         candidates = self.candidates

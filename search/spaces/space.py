@@ -16,6 +16,8 @@ from ...common.scales import Scale, decades
 from ..constraints import Sums
 from ..limits import check_size
 
+ARITHMETIC = 1e-12
+"""Values that differ by less than this share of themselves differ only by rounding."""
 SAME = 1e-7
 """Points closer than this share of every axis are the same point, unless a pool lists both."""
 TWINS = 0.01
@@ -138,9 +140,15 @@ class Space(ABC):
         placed = self.on_scale(point)
         return np.all(np.abs(self.on_scale(points) - placed) <= self._rounding(placed), axis=-1)
 
+    @cached_property
+    def _finest(self) -> np.ndarray:
+        """The least gap between two of each input's listed values, on its scale."""
+        return np.full(len(self.names), np.inf)
+
     def _rounding(self, placed: np.ndarray) -> np.ndarray:
-        """How far from these places on the scales a point is still the same."""
-        return SAME * self._width
+        """How far apart two values may be and count as one. No two listed values ever do."""
+        apart = np.maximum(self._finest / 3, ARITHMETIC * np.abs(placed))
+        return np.minimum(SAME * self._width, apart)
 
     def slack(self, point: np.ndarray) -> np.ndarray:
         """How far each value of a point may be off by rounding, in the user's units."""

@@ -9,6 +9,7 @@ import pytest
 from labscout.campaign import load
 from labscout.campaign.store.log import log_file
 from labscout.campaign.store.state import read_state
+from labscout.flows.signals import exiting_cleanly, run_and_finish
 from labscout.instruments.simulator import STICKY
 from rig import block_of, labscout, phase, run, status, steps, until, write_campaign
 
@@ -84,6 +85,7 @@ def test_the_shutter_is_closed_after_every_kind_of_ending(tmp_path, store, simul
     end(lambda *_: None, "complete", "budget", budget=steps(store) + 8)
 
 
+@pytest.mark.slow
 def test_a_deployed_run_is_shut_while_paused_and_its_cards_follow_a_later_strike_out(
     tmp_path, store, simulator, spawn, api
 ):
@@ -218,3 +220,17 @@ def test_a_campaign_whose_every_measurement_failed_is_not_complete(tmp_path, sto
     for _ in range(2):
         assert "every measurement failed" in run(file, expect=1)
         assert status(store)["state"] == "failed"
+
+
+def test_an_interruption_stays_one_though_a_library_replaces_it():
+    told = []
+
+    def work():
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        finally:
+            raise ValueError("the library's own complaint")
+
+    with pytest.raises(SystemExit), exiting_cleanly():
+        run_and_finish(work, told.append)
+    assert isinstance(told[0], SystemExit)

@@ -278,7 +278,8 @@ def test_a_configured_server_that_goes_for_good(tmp_path, store, simulator, spaw
     assert (load(store).status == "ok").sum() == 100
 
 
-@pytest.mark.parametrize("killed", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("killed", [False, True])
 def test_the_example_deployments_run_on_a_real_worker(tmp_path, spawn, api, killed):
     """Set LABSCOUT_TEST_DATABASE to a database's URL to run this on Postgres."""
     folder = Path(shutil.copytree(Path(__file__).parents[2] / "deployments", tmp_path / "d"))

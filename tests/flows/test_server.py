@@ -155,9 +155,8 @@ def test_a_server_that_is_down_at_the_start_is_done_without(tmp_path, spawn):
     assert "going on without it" in command.output
 
 
-@pytest.mark.parametrize(
-    "fate", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
 def test_the_experiment_and_its_notices_outlive_the_monitoring(tmp_path, spawn, api, hook, fate):
     keeper = spawn("serve")
     until(lambda: "Prefect UI" in keeper.output)

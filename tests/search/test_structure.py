@@ -32,7 +32,7 @@ def test_a_default_ask_enters_at_most_13_modules_refit_included():
         search.tell(pick, np.sin(7 * pick.point).prod())
     ours = {name for name in entered if name.startswith("labscout.")}
     assert refits and "labscout.search.model.posterior" in ours
-    assert len(ours) <= 13, sorted(ours)
+    assert len(ours) <= 13, " ".join(sorted(ours))
 
 
 def test_a_dropped_search_frees_its_models_at_once():
