@@ -23,6 +23,7 @@ _AXIS = re.compile(
 _UNIT = re.compile(r"[(\[]|(nm|[µu]m|eV|cm-1|1/cm)$")
 _POSITION = re.compile(r"(?i)(?:(?:map|pos|position|stage|sample)[ _.]?)?([xyz])(?:[ _.]?pos\w*)?")
 _SERIES = re.compile(r"(?i)(t|time|temperature|distance|depth|position|index|frame|sample|id)$")
+_CORRECTION = re.compile(r"(dark|ref(erence)?|background|blank)\b", re.IGNORECASE)
 _ASIDE = re.compile(r"(?i)(pixel|index|error|err|sigma|e?sd|std|uncertainty|note|comment|remark)s?")
 """The names of columns that stand beside a spectrum and never hold one."""
 
@@ -67,6 +68,12 @@ class Export:
         elif rows and 0 not in rows[-1] and _counts(first) and _are_names(rows[-1]):
             data = data.drop(columns=0, errors="ignore")  # pandas' row labels
         labels = [[row.get(column, "").lstrip("# ") for column in data] for row in rows]
+        worded = sheet.data.columns.difference(sheet.data.select_dtypes("number").columns)
+        if len(worded) and any(_CORRECTION.match(row[-1]) for row in labels):
+            raise ValueError(
+                f"column {worded[0] + 1} holds text, where the spectrum should follow a dark or "
+                "reference; export it again, or delete the column"
+            )
         preamble = "\n".join(" ".join(row) for row in sheet.above.values())
         return cls(data.to_numpy(dtype=float), data.index.to_numpy(), labels, preamble)
 

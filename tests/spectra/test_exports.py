@@ -240,3 +240,12 @@ def test_line_scans_and_heights_are_still_positions(tmp_path, heads, positions):
     found = read_map(wide_map(tmp_path, heads, positions))
     assert found.positions.tolist() == positions
     assert found.axis.tolist() == list(range(400, 420))
+
+
+def test_a_dark_is_not_taken_for_a_sample_column_that_holds_only_text(tmp_path):
+    rows = "".join(f"{500 + n},{n},OVER\n" for n in range(5))
+    (tmp_path / "over.csv").write_text(f"Wavelength,Dark,Sample\n{rows}")
+    with pytest.raises(ValueError, match="column 3 holds text"):
+        read_spectrum(tmp_path / "over.csv")
+    (tmp_path / "flagged.csv").write_text(f"Wavelength,Counts,Flag\n{rows}")
+    assert read_spectrum(tmp_path / "flagged.csv")[1].tolist() == [0, 1, 2, 3, 4]
