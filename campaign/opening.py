@@ -109,7 +109,6 @@ def _declare_columns(store: StoreWriter, settings: CampaignSettings, plan: Plan)
 
 def _attributes(campaign: Campaign, reader: StoreReader) -> dict[str, Any]:
     settings = campaign.settings
-    shown = settings.features_of(settings.main_signal)
     history = reader.attrs.get("campaign_file_history", [])
     if not history or history[-1]["text"] != settings.text:
         history.append({"from_step": reader.count, "text": settings.text})
@@ -125,7 +124,7 @@ def _attributes(campaign: Campaign, reader: StoreReader) -> dict[str, Any]:
         "inputs": [asdict(axis) for axis in campaign.plan.inputs],
         "features": settings.results,
         "feature_settings": settings.feature_definitions,
-        "spans": {name: one.span for name, one in shown.items() if one.span},
+        "spans": settings.spans,
         "signals": list(settings.signals),
         "main_signal": settings.main_signal,
         "logged": settings.logged,

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from .config.schema import CampaignSettings
-from .events import read_log
+from .identity import is_begun
 from .store import durable
 from .store.paths import dated, report_path
 from .store.reader import StoreReader, read_attributes
@@ -65,10 +65,7 @@ def _failed(store: Path) -> bool:
 
 def _is_empty(store: Path) -> bool:
     """Whether it holds no measurement, no suggestion and nothing needed to make things safe."""
-    suggested = any(event.kind == "suggestion" for _, event in read_log(store))
-    return store.exists() and not (
-        StoreReader(store).count or suggested or read_state(store).left_open
-    )
+    return store.exists() and not (is_begun(StoreReader(store)) or read_state(store).left_open)
 
 
 def _remove_if_empty(stores: list[Path]) -> None:

@@ -64,11 +64,9 @@ def check(
             bound = " or more: the detector saturated" if name in found.lower_bounds else ""
             console.print(f"  {name}: {found.problems.get(name, f'{value:.6g}{bound}')}")
         if spectrum and (axis := spectrum.axis) and axis.values is not None:
-            shown = settings.features_of(settings.main_signal)
-            spans = {name: one.span for name, one in shown.items() if one.span}
             label = f"{axis.name} ({axis.units})" if axis.units else axis.name
             out = file.with_suffix(".spectrum.png")
-            spectrum_figure(axis.values, spectrum.values, label, spans, found.values, out)
+            spectrum_figure(axis.values, spectrum.values, label, settings.spans, found.values, out)
             console.print(f"Plot: {out}")
 
 

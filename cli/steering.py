@@ -83,13 +83,13 @@ def pause(store: Store) -> None:
 def resume(store: Store) -> None:
     """Go on after a pause or a wait for votes, and lift the hold that an operator's STOP left."""
     from ..campaign.config.document import find_store
-    from ..campaign.events import Command, Logged, is_paused, post, read_all
+    from ..campaign.events import Command, is_paused, post, read_said
     from ..campaign.store.reader import read_attributes
     from ..campaign.store.state import ACTIVE, read_state
     from ..instruments.locks import LockFiles
 
     store = find_store(store)
-    state, paused = read_state(store), is_paused([Logged(0, event) for event in read_all(store)])
+    state, paused = read_state(store), is_paused(read_said(store, 0))
     post(store, Command(kind="resume"))
     if hold := LockFiles(read_attributes(store).get("identity", {}).get("motors", [])).lift_hold():
         console.print(f"Lifted the hold: {hold}")

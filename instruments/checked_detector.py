@@ -143,7 +143,7 @@ class CheckedDetector:
             if not np.isfinite(values):
                 raise Fault(f"{name} reads {values}, which is not a number")
             return replace(signal, saturated=self.options.saturated(values))
-        rows = self.driver.rows_of(values) if values.ndim == 2 else values[None].astype(float)
+        rows = self.options.rows_of(values) if values.ndim == 2 else values[None].astype(float)
         gaps = gaps_of(rows)
         spectrum = sum_rows(rows, gaps)
         if not np.isfinite(spectrum).any():

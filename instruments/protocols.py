@@ -197,10 +197,6 @@ class DetectorDriver(ABC):
         """End the exposure early, if the device can, without waiting."""
         return
 
-    def rows_of(self, frame: np.ndarray) -> np.ndarray:
-        """The rows of a frame that make up its spectrum."""
-        return frame
-
     def answers(self) -> bool:
         """Whether it is connected at this moment."""
         return True

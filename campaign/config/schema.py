@@ -241,6 +241,12 @@ class CampaignSettings(Options):
         return next(filter(None, chain(read, simplest)), None)
 
     @property
+    def spans(self) -> dict[str, tuple[float, float]]:
+        """The ranges of the main signal's features, to shade on its spectra."""
+        shown = self.features_of(self.main_signal)
+        return {name: one.span for name, one in shown.items() if one.span}
+
+    @property
     def used_spectra(self) -> list[str]:
         """The signals that a feature reads or the search is told."""
         used = {self.main_signal, *map(self.signal_of, self.features)}

@@ -5,7 +5,7 @@ lock moves it into the event log, under the step from which it applies. The move
 so no kill can lose an event or apply it twice.
 """
 
-from .inbox import deliver, newly_excluded, read_all, read_inbox, read_log, take_inbox
+from .inbox import deliver, newly_excluded, read_inbox, read_log, read_said, take_inbox
 from .kinds import (
     EVENT,
     AnyEvent,
@@ -41,9 +41,9 @@ __all__ = [
     "is_paused",
     "newly_excluded",
     "post",
-    "read_all",
     "read_inbox",
     "read_log",
+    "read_said",
     "struck",
     "take_inbox",
     "votes",

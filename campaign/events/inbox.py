@@ -53,11 +53,17 @@ def read_inbox(store: Path) -> list[AnyEvent]:
     return waiting
 
 
+def read_said(store: Path, step: int) -> list[Logged]:
+    """The log, then the inbox as if taken at `step`. An event that moves meanwhile comes once."""
+    waiting = read_inbox(store)  # Read after the log, it could miss an event that moves.
+    log = read_log(store)
+    logged = [event for _, event in log]
+    return log + [Logged(step, event) for event in waiting if event not in logged]
+
+
 def read_all(store: Path) -> list[AnyEvent]:
-    """The events of the log, then those of the inbox. One that moves meanwhile is there once."""
-    waiting = read_inbox(store)
-    logged = [event for _, event in read_log(store)]
-    return logged + [event for event in waiting if event not in logged]
+    """The events of `read_said`, without their steps."""
+    return [event for _, event in read_said(store, 0)]
 
 
 def newly_excluded(store: Path, place: dict[str, float]) -> bool:

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ...common.axis import Axis, written_columns
-from ..events import struck, votes
+from ..events import read_said, struck, votes
 from ..store.columns import COLUMNS, LIVE_SHARE, SUGGESTION, Key, Own, bound_column
 from ..store.reader import StoreReader
-from .findings import Findings, read_said
+from .findings import Findings
 
 
 def point_columns(inputs: list[Axis], points: np.ndarray) -> dict[str, object]:
@@ -27,7 +27,7 @@ def point_columns(inputs: list[Axis], points: np.ndarray) -> dict[str, object]:
 
 def as_table(reader: StoreReader, findings: Findings) -> pd.DataFrame:
     """A row per measurement: `step`, each axis, each feature, `status`, `rejected`, the details."""
-    steps, said = np.arange(reader.count), read_said(reader)
+    steps, said = np.arange(reader.count), read_said(reader.path, reader.count)
     if "target" not in reader.arrays:
         return pd.DataFrame({"step": steps, "status": [], "rejected": []})
     columns: dict[str, object] = {"step": steps}

@@ -116,7 +116,7 @@ def read_findings(reader: StoreReader) -> Findings:
     try:
         findings = build_findings(including_inbox(Follower(reader.path)))
     except Exception as error:
-        findings = _from_rows(reader, read_said(reader), gated=[])
+        findings = _from_rows(reader, events.read_said(reader.path, reader.count), gated=[])
         findings.caveats.append(
             f"The model could not be rebuilt, so nothing is predicted and the gate rejects "
             f"nothing: {str(error) or repr(error)}"
@@ -141,7 +141,7 @@ def fingerprint(reader: StoreReader) -> str:
     """Changes whenever the findings may: with the rows, the events, the plan or the release."""
     said = [
         (step, event.model_dump_json())
-        for step, event in read_said(reader)
+        for step, event in events.read_said(reader.path, reader.count)
         if not isinstance(event, events.Command)
     ]
     settings = [reader.attrs.get(name) for name in ("objectives", "limits", "inputs")]
@@ -172,14 +172,6 @@ def _save(store: Path, fingerprint: str, findings: Findings) -> None:
         durable.write_bytes(_file(store), saved.model_dump_json().encode())
 
 
-def read_said(reader: StoreReader) -> list[events.Logged]:
-    """The log, then the inbox. Read in the other order, an event that moves could be missed."""
-    waiting = events.read_inbox(reader.path)
-    log = events.read_log(reader.path)
-    logged = [event for _, event in log]
-    return log + [events.Logged(reader.count, event) for event in waiting if event not in logged]
-
-
 def including_inbox(follower: "Follower") -> "Follower":
     """A follower whose search also knows the events that the campaign has yet to take.
 
@@ -188,7 +180,7 @@ def including_inbox(follower: "Follower") -> "Follower":
     from ..follow import Follower, apply
 
     def untold(one: Follower) -> list[events.Logged]:
-        return read_said(one.reader)[len(one.events) :]
+        return events.read_said(one.reader.path, one.reader.count)[len(one.events) :]
 
     if all(isinstance(event, events.Command) for _, event in untold(follower)):
         return follower

@@ -107,6 +107,3 @@ class AreaDetector(Camera[AreaDetectorSettings]):
         frame = true_pixels(self._data, data, types[self._type].text, room).reshape(rows, columns)
         signal = Signal(frame, self._array.axis(values) or PIXELS)
         return {OWN: signal}, DetectorState(self.seconds(self.timing(values)))
-
-    def rows_of(self, frame: np.ndarray) -> np.ndarray:
-        return self.settings.rows_of(frame)
