@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ...common.signals import Description, Signal, SpectralAxis
-from ..errors import Refusal
 from ..protocols import OWN, AxisDriver, AxisState, Detail, DetectorDriver, DetectorState
+from .exposures import ExposureModel
 
 if TYPE_CHECKING:
     from ...spectra import SpectralMap
@@ -17,22 +17,30 @@ if TYPE_CHECKING:
 class RecordedSample:
     """A recorded map as a sample: any position gives the spectrum recorded nearest to it."""
 
-    def __init__(self, positions: np.ndarray, spectra: np.ndarray, axis: SpectralAxis) -> None:
-        self.axis, self._spectra = axis, spectra
+    def __init__(
+        self, positions: np.ndarray, spectra: np.ndarray, axis: SpectralAxis, seed: int = 0
+    ) -> None:
+        self.axis, self._spectra, self._seed = axis, spectra, seed
+        self._exposures = ExposureModel(spectra)
         self._positions = np.asarray(positions, dtype=float)
         spans = np.ptp(self._positions, axis=0)
         self._spans = np.where(spans > 0, spans, 1)
 
     @classmethod
-    def of(cls, recorded: "SpectralMap") -> Self:
+    def of(cls, recorded: "SpectralMap", seed: int = 0) -> Self:
         """The sample that a map shows."""
         axis = SpectralAxis(np.asarray(recorded.axis), recorded.axis_name, recorded.axis_units)
-        return cls(recorded.positions, recorded.spectra, axis)
+        return cls(recorded.positions, recorded.spectra, axis, seed)
 
-    def spectrum(self, position: np.ndarray) -> np.ndarray:
-        """The recorded spectrum, exactly."""
+    def spectrum(self, position: np.ndarray, share: float = 1) -> np.ndarray:
+        """The recorded spectrum, exactly, or what a share of its exposure would have given.
+
+        The added noise depends on the seed, the place and the share alone, so a resume is exact.
+        """
         offsets = (self._positions - position) / self._spans
-        return self._spectra[np.einsum("ij,ij->i", offsets, offsets).argmin()].astype(float)
+        row = int(np.einsum("ij,ij->i", offsets, offsets).argmin())
+        rng = np.random.default_rng([self._seed, row, round(share * 1e9)])
+        return self._exposures.expose(self._spectra[row], share, rng)
 
 
 class ReplayAxis(AxisDriver):
@@ -59,18 +67,19 @@ class ReplayDetector(DetectorDriver):
     def __init__(
         self, sample: RecordedSample, axes: Sequence[ReplayAxis], exposure: float | None
     ) -> None:
-        self._sample, self._axes, self._exposure = sample, axes, exposure
+        self._sample, self._axes = sample, axes
+        self._full = self._exposure = exposure
 
     def describe(self) -> dict[str, Description]:
-        return {OWN: Description(1, axis=self._sample.axis, exposure=self._exposure)}
+        return {OWN: Description(1, axis=self._sample.axis, exposure=self._full)}
 
     def prepare(self, exposure: float | None) -> DetectorState:
-        if exposure is not None:
-            raise Refusal("a replay has only the exposure with which its map was recorded")
+        self._exposure = exposure or self._full
         return DetectorState(self._exposure)
 
     def read(self) -> tuple[dict[str, Signal], DetectorState]:
-        spectrum = self._sample.spectrum(np.array([axis.position for axis in self._axes]))
+        share = self._exposure / self._full if self._exposure and self._full else 1
+        spectrum = self._sample.spectrum(np.array([axis.position for axis in self._axes]), share)
         return {OWN: Signal(spectrum, self._sample.axis)}, DetectorState(self._exposure)
 
 

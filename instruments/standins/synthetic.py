@@ -44,10 +44,11 @@ class SyntheticSample:
         glow = 1 + 0.4 * np.sin(3 * x + 1) * np.cos(2 * y)
         return calcite * CALCITE + (1 - 0.7 * calcite) * POLYMER + glow * FLUORESCENCE
 
-    def spectrum(self, position: np.ndarray) -> np.ndarray:
-        """One exposure, with shot noise and now and then a cosmic ray."""
-        counts = self.noise.poisson(self.expected(position)).astype(float)
-        for channel in self.noise.integers(len(counts), size=self.noise.poisson(COSMIC_RAYS)):
+    def spectrum(self, position: np.ndarray, share: float = 1) -> np.ndarray:
+        """An exposure, or a share of one, with shot noise and now and then a cosmic ray."""
+        counts = self.noise.poisson(share * self.expected(position)).astype(float)
+        rays = self.noise.poisson(share * COSMIC_RAYS)
+        for channel in self.noise.integers(len(counts), size=rays):
             counts[channel] += self.noise.integers(2_000, 20_000)
         return counts
 
