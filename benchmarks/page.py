@@ -21,6 +21,7 @@ from labscout.campaign.follow import Follower
 from labscout.campaign.opening import open_campaign
 from labscout.campaign.store.columns import CORRECTED
 from labscout.campaign.store.reader import OK
+from labscout.campaign.store.state import set_state
 from labscout.campaign.store.writer import StoreWriter
 from labscout.common.signals import SPECTRUM, Signal
 from labscout.instruments import Reading
@@ -140,7 +141,7 @@ def main() -> None:
                 with open_campaign(read_settings(file)) as campaign:
                     campaign.search.refit()
                     campaign.save_checkpoint()
-                    campaign.set_state("running")
+                    set_state(campaign.path, "running")
                     columns.append(time_report(campaign.path, page) | time_live(campaign, page))
     print("| measurements |", " | ".join(map(str, SIZES)), "|\n|---|" + "---|" * len(SIZES))
     for name in columns[0]:

@@ -38,9 +38,8 @@ def _scalars(reader: StoreReader) -> list[str]:
 
 def read_facts(reader: StoreReader) -> dict[str, Any]:
     """What the campaign is, where it stands, and what people have told it."""
-    # Read in this order, an event that is taken meanwhile is late at worst, and never seen twice.
-    logged, waiting = events.read_log(reader.path), events.read_inbox(reader.path)
-    said = logged + [events.Logged(reader.count, event) for event in waiting]
+    said = events.read_said(reader.path, reader.count)
+    waiting = events.read_inbox(reader.path)
     return {
         **read_progress(reader).model_dump(exclude={"store", "problems"}),
         "storeName": reader.path.resolve().name,
@@ -62,8 +61,8 @@ def read_facts(reader: StoreReader) -> dict[str, Any]:
         "votes": events.votes(said),
         "paused": events.is_paused(said),
         "events": [
-            {"from": step, "waiting": number >= len(logged), **event.model_dump()}
-            for number, (step, event) in enumerate(said)
+            {"from": step, "waiting": event in waiting, **event.model_dump()}
+            for step, event in said
         ],
     }
 
