@@ -4,6 +4,7 @@ A refit takes effect at a fixed step, and reads the history as it was at a fixed
 So it gives the same result whether it is computed ahead of time, on time or on resuming.
 """
 
+import copy
 import dataclasses
 import hashlib
 from bisect import bisect_right
@@ -71,6 +72,14 @@ class Cache:
             self._choice = None  # Frees the old posteriors before the new are made.
             self._choice = moment, Choice(self._strategy, self._view(self._current, pending))
         return self._choice[1]
+
+    def tiled(self) -> "Cache":
+        """A cache with the same fit and candidates, whose posteriors are `Tiled`."""
+        self._fit(self._current)
+        other = copy.copy(self)
+        other._problem = dataclasses.replace(self._problem, tiled=True)
+        other._models, other._choice = {}, None
+        return other
 
     @property
     def fitted(self) -> bool:

@@ -1,11 +1,12 @@
 """The search: ask for a point, tell it the result, and read what it has found."""
 
+import copy
 import functools
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ from .limits import check_measurements
 from .model.fitter import Arrays
 from .model.settings import ModelSettings
 from .model.survey import Survey
+from .model.tiled import MANY
 from .problem import Problem, Value
 from .regions.peaks import Region, find_regions
 from .spaces import Space
@@ -100,6 +102,7 @@ class Search(History):
         super().__init__(problem)
         self._cache = Cache(weakref.proxy(self), self.strategy)  # No cycle keeps its memory held.
         self._lock = threading.RLock()
+        self._original: Search | None = None
 
     @contextmanager
     def _working(self) -> Iterator[Cache]:
@@ -196,6 +199,18 @@ class Search(History):
         """Adopt a checkpoint, once `step` results were told. One that does not fit is ignored."""
         with self._lock:
             self._cache.restore(step, arrays)
+
+    def for_results(self) -> Self:
+        """This search, or for a map of thousands of results a copy that reads them far sooner.
+
+        The copy has `Tiled` posteriors. Only read it, and only until this one is told more.
+        """
+        if self.steps <= MANY or len(self.space.names) > 2 or self.space.categories:
+            return self
+        with self._working() as cache:
+            other = copy.copy(self)
+            other._cache, other._original = cache.tiled(), self  # The cache holds it weakly.
+        return other
 
     def _regions(self) -> tuple[list[Region], float]:
         with self._settled() as choice:

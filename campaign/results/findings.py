@@ -4,6 +4,7 @@ Building it replays the store, which needs torch. A copy is therefore kept in th
 fingerprint of all that it was built from, and reading that copy needs no model.
 """
 
+import copy
 import hashlib
 import json
 import zipfile
@@ -173,21 +174,22 @@ def _save(store: Path, fingerprint: str, findings: Findings) -> None:
 
 
 def including_inbox(follower: "Follower") -> "Follower":
-    """A follower whose search also knows the events that the campaign has yet to take.
+    """A follower to read results from, which also knows the events that are yet to be taken.
 
-    It is a new one if there are any, since the campaign may log them under a later step.
+    It is replayed anew if there are any, since the campaign may log them under a later step.
     """
     from ..follow import Follower, apply
 
     def untold(one: Follower) -> list[events.Logged]:
         return events.read_said(one.reader.path, one.reader.count)[len(one.events) :]
 
-    if all(isinstance(event, events.Command) for _, event in untold(follower)):
-        return follower
-    follower = Follower(follower.reader.path)
-    rest = untold(follower)
-    apply(follower.search, rest)
-    follower.events += rest
+    if not all(isinstance(event, events.Command) for _, event in untold(follower)):
+        follower = Follower(follower.reader.path)
+        rest = untold(follower)
+        apply(follower.search, rest)
+        follower.events += rest
+    follower = copy.copy(follower)
+    follower.search = follower.search.for_results()
     return follower
 
 

@@ -14,6 +14,7 @@ import zarr
 
 from ...common.axis import Axis
 from ...common.signals import SPECTRUM, Description, SpectralAxis
+from .chunks import read_plain_rows
 from .columns import COLUMNS, CORRECTED, REDUCED, Key, Own, axis_key
 
 FORMAT = 2
@@ -215,6 +216,9 @@ class StoreReader:
 
     def _read(self, name: Key, start: int, stop: int) -> np.ndarray:
         array = self.arrays[name]
+        rows = read_plain_rows(self.path, array, range(array.shape[0])[start:stop])
+        if rows is not None:
+            return rows
         try:
             return np.asarray(array[start:stop])
         except ValueError:

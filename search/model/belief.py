@@ -10,6 +10,7 @@ from torch import Tensor
 from ..spaces import Candidates
 from .fitter import Arrays, FitProblem, Fitter, ModelOptions, Warp
 from .posterior import Data, Posterior, mix
+from .tiled import Tiled
 
 ENORMOUS = 1000.0
 
@@ -138,7 +139,9 @@ class Tracker:
         settled = max(1, int(np.searchsorted(rows, self._basis)))
         data, warp = series.warped(problem, problem.inputs(series.points), settled)
         known = len(self._rows)
-        if (
+        if problem.tiled:
+            self._posterior = Tiled(self._prior, data, self._inputs)
+        elif (
             self._posterior is None
             or known < settled
             or not np.array_equal(rows[:known], self._rows)

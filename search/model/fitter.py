@@ -3,7 +3,7 @@
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Literal
 
@@ -98,6 +98,8 @@ class FitProblem:
     model: ModelOptions
     survey: Survey | None
     seed: int
+    tiled: bool = field(default=False, kw_only=True)
+    """Whether posteriors are `Tiled`: near enough for results, but never used for a pick."""
 
     @cached_property
     def layers(self) -> Layers:
