@@ -82,8 +82,18 @@ class Choice:
         """Whether the shortlist has been worked out."""
         return "shortlist" in vars(self)
 
-    def best(self) -> tuple[np.ndarray, str]:
-        """The best point of the shortlist, and the reason for it."""
+    @property
+    def here(self) -> np.ndarray | None:
+        """Where the stage will be before the next move, if that is known."""
+        evidence = self.view.evidence
+        visited = np.vstack([evidence.points[evidence.warm :][-1:], self.view.pending])
+        return visited[-1] if len(visited) else None
+
+    def best(self, stay: float | None = None) -> tuple[np.ndarray, str]:
+        """The best point of the shortlist, and the reason for it.
+
+        `stay` is the seconds spent at the point, if not those of the travel's settings.
+        """
         strategy, view, where = self.strategy, self.view, self.shortlist
         if not len(where):
             return self._replicate()
@@ -91,9 +101,8 @@ class Choice:
         gain = np.nan_to_num(strategy.score(view, where)) if view.ready else np.zeros(len(where))
         informed = gain.any() or (view.ready and len(where) == 1)
         gain = (gain if informed else view.gaps(where)) * np.maximum(view.chance[where], 1e-100)
-        visited = np.vstack([view.evidence.points[view.evidence.warm :][-1:], view.pending])
-        if problem.travel and len(visited):
-            gain = problem.travel.rate(gain, visited[-1], points[where])
+        if problem.travel and (here := self.here) is not None:
+            gain = problem.travel.rate(gain, here, points[where], stay)
         if (side := view.side()) is not None:
             gain = problem.gate.penalised(gain, side[where])
         position = int(where[gain.argmax()])

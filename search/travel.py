@@ -12,7 +12,7 @@ class Travel(Options):
     speeds: tuple[PositiveFloat, ...]
     """The speed of each axis, in its units per second."""
     exposure: NonNegativeFloat
-    """Seconds spent at each point."""
+    """Seconds spent at each point. A search that scouts counts its own instead."""
     together: bool = True
     """Whether the axes move at once, or one after the other."""
 
@@ -21,9 +21,12 @@ class Travel(Options):
         times = [np.abs(end[..., i] - start[..., i]) / v for i, v in enumerate(self.speeds)]
         return np.max(times, axis=0) if self.together else np.sum(times, axis=0)
 
-    def rate(self, gain: np.ndarray, start: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """The gain per second of measuring each of `points` next."""
-        return gain / np.maximum(self.exposure + self.moving(start, points), 1e-9)
+    def rate(
+        self, gain: np.ndarray, start: np.ndarray, points: np.ndarray, stay: float | None = None
+    ) -> np.ndarray:
+        """The gain per second of measuring each of `points` next, for `stay` or `exposure`."""
+        stay = self.exposure if stay is None else stay
+        return gain / np.maximum(stay + self.moving(start, points), 1e-9)
 
     def tour(self, points: np.ndarray) -> np.ndarray:
         """The points along a short path: nearest first, then with crossings undone."""

@@ -30,17 +30,21 @@ class Data:
     x: Tensor
     y: Tensor
     noise: Tensor
+    extra: Tensor | None = None
+    """Variances (n,) on top of that noise, which short exposures add."""
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Any) -> "Data":
-        return Data(self.x[rows], self.y[rows], self.noise[rows])
+        extra = None if self.extra is None else self.extra[rows]
+        return Data(self.x[rows], self.y[rows], self.noise[rows], extra)
 
 
 def noise_of(prior: Prior, data: Data) -> Tensor:
     """Each measurement's noise variance, (S, n)."""
-    return torch.where(data.noise.isnan(), prior.noise(data.x), data.noise) + NOISE_FLOOR
+    noise = torch.where(data.noise.isnan(), prior.noise(data.x), data.noise) + NOISE_FLOOR
+    return noise if data.extra is None else noise + data.extra
 
 
 def _residuals_of(prior: Prior, data: Data) -> Tensor:
@@ -190,7 +194,20 @@ class Posterior:
         """The posterior once inputs `x` have been measured and gave just what was expected."""
         y, data = mix(*self.moments(x))[0], self.data
         noise = torch.cat([data.noise, data.noise.nanmedian().expand(len(x))])
-        return self.given(Data(torch.cat([data.x, x]), torch.cat([data.y, y]), noise))
+        if (extra := data.extra) is not None:
+            extra = torch.cat([extra, extra.median().expand(len(x))])
+        return self.given(Data(torch.cat([data.x, x]), torch.cat([data.y, y]), noise, extra))
+
+    def without_extra(self) -> Tensor:
+        """What each value is expected to have been without its `extra` noise."""
+        if self.data.extra is None:
+            return self.data.y
+        white, n = self._residuals().mT, self._factor.shape[1]
+        rest = torch.linalg.solve_triangular(self._tail[:, :, n:].mT, white[:, n:], upper=True)
+        top = white[:, :n] - self._tail[:, :, :n].mT @ rest
+        top = torch.linalg.solve_triangular(self._factor.mT, top, upper=True)
+        noise = self.data.extra[:, None] * torch.cat([top, rest], dim=1).mean(0)
+        return self.data.y - noise.view_as(self.data.y)
 
     def tracked_moments(self) -> tuple[Tensor, Tensor]:
         """Each sample's mean and variance at the tracked inputs, (S, m) each."""

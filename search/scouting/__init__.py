@@ -1,0 +1,1 @@
+"""Scouting: short exposures to find the regions, and full ones to measure them."""
