@@ -10,6 +10,7 @@ from .model.fitters import FITTERS
 from .model.settings import ModelSettings
 from .model.survey import Survey
 from .regions.peaks import Region
+from .scouting.settings import Scout
 from .search import Search
 from .spaces import Box, Grid, Pool, Space
 from .strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
@@ -31,6 +32,7 @@ __all__ = [
     "Pick",
     "Pool",
     "Region",
+    "Scout",
     "Search",
     "Space",
     "Strategy",

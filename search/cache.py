@@ -18,6 +18,7 @@ from .history import Evidence, History
 from .limits import MAX_MEASUREMENTS
 from .model.belief import Models, Series
 from .model.fitter import Arrays
+from .scouting.noise import Noise
 from .spaces import Candidates
 from .strategies import Strategy
 from .view import View
@@ -46,6 +47,7 @@ class Cache:
         self._saved: tuple[int, Arrays] | None = None
         self._models: dict[tuple[int, int], Models] = {}
         """By the step of their refit, and the number of changes to the excluded areas."""
+        self._noises: dict[int, Noise] = {}
         self._classifiers: dict[bytes, Classifier] = {}
         self._choice: tuple[tuple[int, tuple[int, int], bytes], Choice] | None = None
 
@@ -144,7 +146,15 @@ class Cache:
         if (refit, areas) not in self._models:
             self._models[refit, areas] = self._new_models(refit, evidence)
         models, doubt = self._models[refit, areas], self.doubt(evidence)
-        return View(self._problem, models, evidence, doubt, pending, self.initial)
+        noise = self._noise(refit)
+        return View(self._problem, models, evidence, doubt, pending, self.initial, noise)
+
+    def _noise(self, refit: int) -> Noise | None:
+        """The noise at each exposure, as learned at a refit; None unless the search scouts."""
+        if self._problem.scout and refit not in self._noises:
+            evidence = self._history.evidence(self._basis(refit))
+            self._noises[refit] = Noise.learned(evidence, self.doubt(evidence) > REJECTED)
+        return self._noises.get(refit)
 
     def _new_models(self, refit: int, now: Evidence) -> Models:
         """A refit's models, on every candidate if their cross-covariances are affordable."""
@@ -182,7 +192,8 @@ class Cache:
         """The values of each outcome that a refit reads."""
         evidence = self._history.evidence(self._basis(refit))
         rejected = self.doubt(evidence) > REJECTED
-        return [evidence.usable(i, rejected) for i in range(len(self._problem.outcomes))]
+        usable = noise.usable if (noise := self._noise(refit)) else Evidence.usable
+        return [usable(evidence, i, rejected) for i in range(len(self._problem.outcomes))]
 
     def _digest(self, refit: int) -> np.ndarray:
         """A fingerprint of the settings and data behind a refit."""
@@ -195,4 +206,6 @@ class Cache:
             inputs = problem.model.fit.inputs(problem, series.points)
             for array in (inputs, series.values, np.nan_to_num(series.noise, nan=-1)):
                 digest.update(array.tobytes())
+            if series.extra is not None:
+                digest.update(series.extra.tobytes())
         return np.frombuffer(digest.digest(), dtype=np.uint8).copy()

@@ -1,6 +1,7 @@
 """Everything a search was told, checked and kept in order. Its other state derives from this."""
 
 import operator
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,11 @@ from numpy.typing import ArrayLike
 from .limits import MAX_MEASUREMENTS, check_measurements
 from .model.belief import Series
 from .problem import Problem, Value
+from .scouting.settings import FULL
 from .spaces import Candidates
+
+RECENT = 31
+"""The overhead is the median of this many measurements' own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +26,8 @@ class Pick:
     point: np.ndarray
     index: int | None
     reason: str
+    exposure: float | None = None
+    """In seconds; None unless the search scouts."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +50,16 @@ class Evidence:
     warm: int
     planned: np.ndarray
     """(n, inputs): the points that were to be measured, where `points` were achieved."""
+    shares: np.ndarray
+    """Each exposure as a share of the full one; all 1 unless the search scouts."""
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def full(self) -> np.ndarray:
+        """Which rows had a full exposure."""
+        return self.shares >= FULL
 
     def usable(self, outcome: int, rejected: np.ndarray) -> Series:
         """An outcome's values, without those that failed, were struck out or were rejected."""
@@ -91,7 +105,9 @@ class History:
         self._points, self._planned = np.empty((2, MAX_MEASUREMENTS, inputs))
         self._values, self._noise = np.empty((2, MAX_MEASUREMENTS, outcomes))
         self._lower_bound = np.zeros(MAX_MEASUREMENTS, dtype=bool)
+        self._shares = np.ones(MAX_MEASUREMENTS)
         self._spectra: list[np.ndarray | None] = []
+        self._spent, self._overheads = 0.0, deque[float](maxlen=RECENT)
         # Each act starts with the number of tells before it.
         self._votes: list[tuple[int, int, int]] = []
         self._strikes: list[tuple[int, int, int]] = []
@@ -103,6 +119,17 @@ class History:
     def steps(self) -> int:
         """The number of tells so far."""
         return len(self._spectra) - self._warm
+
+    @property
+    def spent(self) -> float:
+        """The seconds of exposure, overhead and travel so far; 0 unless the search scouts."""
+        return self._spent
+
+    @property
+    def overhead(self) -> float:
+        """The seconds that recent measurements cost besides exposure and travel, if scouting."""
+        scout = self.problem.scout
+        return float(np.median(self._overheads or [scout.overhead if scout else 0]))
 
     @property
     def acts(self) -> tuple[int, int]:
@@ -131,11 +158,15 @@ class History:
         noise: Value = None,
         lower_bound: bool = False,
         planned: Pick | ArrayLike | None = None,
+        exposure: float | None = None,
+        seconds: float | None = None,
     ) -> None:
         """Record a result at any point. A value of None or NaN means the measurement failed.
 
         `noise` is the value's standard deviation, if known; `lower_bound` says it saturated.
         `planned` is the pick that this settles, if the settings achieved were not quite its own.
+        If the search scouts, `exposure` is the seconds it had, if not the pick's (for a point: the
+        full one), and `seconds` all that it cost, if not that plus the overhead and the travel.
         """
         point, values = self._point(pick), self.problem.signed(value)
         if isinstance(noise, Mapping):
@@ -145,7 +176,10 @@ class History:
             raise ValueError("`noise` is a standard deviation, and cannot be negative.")
         curve = None if spectrum is None else np.array(spectrum, dtype=np.float32).ravel()
         aim = self.space.intended(point) if planned is None else self._point(planned)
-        self._add(point, aim, values, sd, curve, lower_bound)
+        share, cost, overhead = self._timed(aim, exposure, seconds, [pick, planned])
+        self._add(point, aim, values, sd, curve, lower_bound, share)
+        self._spent += cost
+        self._overheads.append(overhead)
         self.withdraw(aim)
         self._requests = self._requests[~self.space.same(self._requests, aim)]
 
@@ -229,7 +263,26 @@ class History:
             next((areas for when, areas in reversed(self._exclusions) if when < until), []),
             self._warm,
             self._planned[:rows],
+            self._shares[:rows],
         )
+
+    def _timed(
+        self, aim: np.ndarray, exposure: float | None, seconds: float | None, picks: list[object]
+    ) -> tuple[float, float, float]:
+        """A measurement's share of the full exposure, all that it cost, and its overhead."""
+        scout, travel = self.problem.scout, self.problem.travel
+        if scout is None:
+            return 1.0, 0.0, 0.0
+        if exposure is None:
+            asked = (p.exposure for p in picks if isinstance(p, Pick) and p.exposure)
+            exposure = next(asked, scout.full)
+        if not 0 < exposure < np.inf or not 0 <= (seconds or 0) < np.inf:
+            raise ValueError("`exposure` must be a time above 0, and `seconds` at least 0.")
+        last = self._planned[len(self._spectra) - 1] if self.steps else aim
+        busy = exposure + (float(travel.moving(last, aim)) if travel else 0)
+        if seconds is None:
+            return exposure / scout.full, busy + scout.overhead, scout.overhead
+        return exposure / scout.full, seconds, max(seconds - busy, 0)
 
     def _add(
         self,
@@ -239,11 +292,12 @@ class History:
         noise: np.ndarray | float = np.nan,
         spectrum: np.ndarray | None = None,
         lower_bound: bool = False,
+        share: float = 1.0,
     ) -> None:
         row = len(self._spectra)
         check_measurements(row + 1)
         self._points[row], self._values[row], self._noise[row] = point, values, noise
-        self._planned[row], self._lower_bound[row] = planned, lower_bound
+        self._planned[row], self._lower_bound[row], self._shares[row] = planned, lower_bound, share
         self._spectra.append(spectrum)
 
     def _corners(self, area: Mapping[str, Sequence[float]]) -> np.ndarray:

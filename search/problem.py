@@ -10,6 +10,7 @@ import torch
 from .constraints import Constraint
 from .gate.settings import GateSettings
 from .model.fitter import FitProblem
+from .scouting.settings import Scout
 from .travel import Travel
 
 Value = float | Mapping[str, float | None] | None
@@ -26,8 +27,12 @@ class Problem(FitProblem):
     gate: GateSettings
     travel: Travel | None
     budget: int
+    """The number of (full) measurements planned."""
     initial: int
     """The size of the initial design, before earlier results shorten it."""
+    scout: Scout | None = None
+    seconds: float = np.inf
+    """The budget in time, if the search scouts."""
 
     def __post_init__(self) -> None:
         names, device = self.space.names, torch.device(self.model.device)

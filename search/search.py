@@ -26,6 +26,8 @@ from .model.survey import Survey
 from .model.tiled import MANY
 from .problem import Problem, Value
 from .regions.peaks import Region, find_regions
+from .scouting.choice import Scouting, first_exposure
+from .scouting.settings import Scout
 from .spaces import Space
 from .strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
 from .travel import Travel
@@ -65,7 +67,7 @@ class Search(History):
         space: Space,
         strategy: str | Block | Strategy = DEFAULT_STRATEGY,
         seed: int = 0,
-        budget: int = 200,
+        budget: float = 200,
         initial: int | None = None,
         *,
         maximize: Names = None,
@@ -75,9 +77,12 @@ class Search(History):
         gate: GateSettings | Block | None = None,
         travel: Travel | Block | None = None,
         survey: Survey | None = None,
+        scout: Scout | Block | None = None,
     ) -> None:
         if not isinstance(space, Space):
             raise ValueError("A search needs a Grid, Box or Pool. For a table, use Pool(points).")
+        scout = None if scout is None else Scout.model_validate(scout)
+        seconds, budget = (budget, scout.measurements(budget)) if scout else (np.inf, int(budget))
         if seed < 0 or budget < 1 or (initial or 0) < 0:
             raise ValueError("`budget` must be at least 1, and `seed` and `initial` at least 0.")
         check_measurements(budget)
@@ -97,6 +102,8 @@ class Search(History):
             seed=seed,
             budget=budget,
             initial=self.strategy.initial(space, budget) if initial is None else initial,
+            scout=scout,
+            seconds=seconds,
         )
         check_measurements(problem.initial)
         super().__init__(problem)
@@ -146,23 +153,28 @@ class Search(History):
         """The next point to measure. It is pending until told, so asking again gives another."""
         with self._working():
             wanted = [p for p in self._requests if not self.space.same(self._pending, p).any()]
-            point, reason = (wanted[0], "requested") if wanted else self._pick()
+            full = self.problem.scout and self.problem.scout.full
+            point, reason, exposure = (wanted[0], "requested", full) if wanted else self._pick(full)
             self.expect(point)
-            return Pick(point.copy(), self.space.index(point), reason)
+            return Pick(point.copy(), self.space.index(point), reason, exposure)
 
-    def _pick(self) -> tuple[np.ndarray, str]:
+    def _pick(self, full: float | None) -> tuple[np.ndarray, str, float | None]:
         cache, pending = self._cache, self._pending
+        scout = None if self.strategy.planned else self.problem.scout
         if not self._modelling:
             step, evidence = self.steps + len(pending), self.evidence()
             left = np.flatnonzero(evidence.open(cache.design, pending))[:LOOKAHEAD]
             if len(planned := cache.design.points[left]):
                 if step < cache.initial:
-                    return planned[0], f"initial design, {step + 1} of {cache.initial}"
+                    exposure = first_exposure(scout) if scout else full
+                    return planned[0], f"initial design, {step + 1} of {cache.initial}", exposure
                 wanted, failed = np.ones(len(planned), dtype=bool), np.isnan(evidence.values)
                 if self.problem.constraints or evidence.votes.any() or failed.any():
                     wanted = narrowed(cache.choice(pending).view, wanted, planned)
-                return planned[wanted.argmax()], "next in the planned scan"
-        return cache.choice(pending).best()
+                return planned[wanted.argmax()], "next in the planned scan", full
+        if scout:
+            return Scouting(scout, cache.choice(pending), self.spent, self.overhead).best()
+        return *cache.choice(pending).best(), full
 
     @property
     def refit_due(self) -> bool:
@@ -259,12 +271,13 @@ class Search(History):
             return np.flatnonzero(cache.doubt(evidence) > REJECTED) - evidence.warm
 
     def best_value(self) -> float:
-        """The first objective's best result that counts and meets the constraints; else NaN."""
+        """The first objective's best full exposure that counts and is feasible; else NaN."""
         with self._working() as cache:
             evidence, problem = self.evidence(), self.problem
             counts = ~((cache.doubt(evidence) > REJECTED) | evidence.struck | (evidence.votes < 0))
             values = evidence.values[evidence.warm :, 0]
-            values = values[(counts & problem.feasible(evidence.values))[evidence.warm :]]
+            counts &= evidence.full & problem.feasible(evidence.values)
+            values = values[counts[evidence.warm :]]
             return next(iter(problem.objectives.values())) * np.fmax.reduce(values, initial=np.nan)
 
     def marks(self) -> dict[str, np.ndarray]:

@@ -15,6 +15,7 @@ from .model.fitters import Map
 from .model.fitters.labels import Labels
 from .model.terrain import CAP, Hills, Terrain
 from .problem import Problem
+from .scouting.noise import Noise
 from .spaces import Candidates
 
 Result = TypeVar("Result")
@@ -31,9 +32,12 @@ class View:
         doubt: np.ndarray,
         pending: np.ndarray,
         initial: int,
+        noise: Noise | None = None,
     ) -> None:
         self.problem, self._models, self.candidates = problem, models, models.candidates
         self.evidence, self.pending, self.initial = evidence, pending, initial
+        self.noise = noise
+        """The noise at each exposure, as learned at the last refit; None unless scouting."""
         self.step = len(evidence) - evidence.warm + len(pending)
         """The number of the pick being made, from 0."""
         self.rejected, self._trusted = doubt > REJECTED, doubt < TRUSTED
@@ -66,8 +70,9 @@ class View:
     @cached_property
     def outcomes(self) -> dict[str, Belief]:
         """The belief about each outcome that has enough values."""
+        usable = self.noise.usable if self.noise else Evidence.usable
         beliefs = {
-            name: self._models.outcome(i, self.evidence.usable(i, self.rejected), self.pending)
+            name: self._models.outcome(i, usable(self.evidence, i, self.rejected), self.pending)
             for i, name in enumerate(self.problem.outcomes)
         }
         return {name: belief for name, belief in beliefs.items() if belief is not None}
@@ -131,6 +136,26 @@ class View:
         """The candidates at, or nearest to, a sound result that met the constraints."""
         rows = self.feasible & ~self.spoiled & ~self.evidence.struck & self._trusted
         nearest = self.candidates.nearest(self.evidence.points[rows])
+        return np.bincount(nearest, minlength=len(self.candidates)) > 0
+
+    @cached_property
+    def _full_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of this search's sound full exposures, and the candidate nearest to each."""
+        rows = np.flatnonzero(self.evidence.full & ~self.spoiled & ~self.evidence.struck)
+        rows = rows[rows >= self.evidence.warm]
+        return rows, self.candidates.nearest(self.evidence.points[rows])
+
+    def full_step(self, where: np.ndarray) -> int | None:
+        """The step of the best sound full exposure at the candidates `where`, if there is one."""
+        rows, places = self._full_rows
+        if not len(rows := rows[np.isin(places, where)]):
+            return None
+        return int(rows[self.evidence.values[rows, 0].argmax()]) - self.evidence.warm
+
+    @cached_property
+    def in_full(self) -> np.ndarray:
+        """The candidates at, or nearest to, a sound full exposure or a pending point."""
+        nearest = np.append(self._full_rows[1], self.candidates.nearest(self.pending))
         return np.bincount(nearest, minlength=len(self.candidates)) > 0
 
     def sound(self, points: np.ndarray | None = None) -> np.ndarray | None:

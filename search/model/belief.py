@@ -34,20 +34,39 @@ class Series:
     points: np.ndarray
     values: np.ndarray
     noise: np.ndarray
+    extra: np.ndarray | None = None
+    """The further noise (sd) of short exposures; None unless the search scouts."""
 
     def first(self, count: int) -> "Series":
         """The earliest `count` values."""
-        return Series(*(a[:count] for a in (self.rows, self.points, self.values, self.noise)))
+        columns = (a[:count] for a in (self.rows, self.points, self.values, self.noise))
+        return Series(*columns, extra=None if self.extra is None else self.extra[:count])
+
+    def _warp(self, problem: FitProblem) -> Warp:
+        """The warp of the values, with the spread that short exposures add taken out of them."""
+        values = clip_wild(self.values)
+        if self.extra is not None and self.extra.any() and (size := np.ptp(values)):
+            extra = np.square(self.extra / size)
+            weights = 1 / (extra + np.var(values / size) / 2)
+            centre = np.average(values, weights=weights)
+            spread = np.average(np.square((values - centre) / size), weights=weights)
+            signal = max(spread - np.average(extra, weights=weights), spread / 4)
+            values = centre + (values - centre) * np.sqrt(signal / (signal + extra))
+        return problem.model.fit.warp(values)
 
     def warped(self, problem: FitProblem, x: Tensor, settled: int) -> tuple[Data, Warp]:
         """Training data. Given noise is scaled by the first `settled` values, so it stays put."""
-        values, variance = clip_wild(self.values), self.noise
-        warp = problem.model.fit.warp(values)
-        if np.isfinite(self.noise).any():
-            forward = problem.model.fit.warp(clip_wild(self.values[:settled])).forward
-            sd = (forward(self.values + self.noise) - forward(self.values - self.noise)) / 2
-            variance = np.minimum(sd, 1e3) ** 2
-        return Data(x, problem.tensor(warp.forward(values)), problem.tensor(variance)), warp
+
+        def variance(noise: np.ndarray) -> Tensor:
+            if np.isfinite(noise).any():
+                forward = self.first(settled)._warp(problem).forward
+                sd = (forward(self.values + noise) - forward(self.values - noise)) / 2
+                noise = np.minimum(sd, 1e3) ** 2
+            return problem.tensor(noise)
+
+        warp, extra = self._warp(problem), None if self.extra is None else variance(self.extra)
+        y = problem.tensor(warp.forward(clip_wild(self.values)))
+        return Data(x, y, variance(self.noise), extra), warp
 
     def fit(
         self, problem: FitProblem, previous: Arrays | None, rng: np.random.Generator
@@ -89,8 +108,11 @@ class Belief:
 
     @cached_property
     def values(self) -> np.ndarray:
-        """The measured values of `rows`, then those expected of the pending points."""
-        return self.posterior.data.y.cpu().numpy()
+        """The measured values of `rows`, then those expected of the pending points.
+
+        For a short exposure it is the value that a full one is expected to have given.
+        """
+        return self.posterior.without_extra().cpu().numpy()
 
     @cached_property
     def noise(self) -> float:

@@ -65,7 +65,9 @@ class Bounds:
     def _local(self) -> tuple[Posterior, Warp]:
         problem, data, state = self.view.problem, self.inside, self.view.belief.state
         warp = Warp(data.y.numpy(force=True))
-        data = Data(data.x, (data.y - warp.centre) / warp.spread, data.noise / warp.spread**2)
+        y = (data.y - warp.centre) / warp.spread
+        extra = None if data.extra is None else data.extra / warp.spread**2
+        data = Data(data.x, y, data.noise / warp.spread**2, extra)
         if len(data) > 1:
             state = problem.model.fit.fit(problem, data, state, self.view.rng("local"))
         return Posterior(problem.model.fit.prior(problem, state), data), warp

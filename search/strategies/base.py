@@ -9,6 +9,7 @@ from ...common.options import Options
 from ..model.settings import ModelSettings
 from ..model.survey import Survey
 from ..problem import Problem
+from ..scouting.objectives import noisiness, unconfirmed
 from ..spaces import Space
 from ..view import View
 
@@ -58,6 +59,14 @@ class Strategy(Options):
     @abstractmethod
     def reason(self, view: View, position: int) -> str:
         """Why the candidate at this position was picked, in words."""
+
+    def noisiness(self, view: View, point: np.ndarray) -> float:
+        """When scouting: a full exposure's noise variance, over that of what is unknown there."""
+        return noisiness(view, point)
+
+    def unconfirmed(self, view: View) -> np.ndarray:
+        """When scouting: the findings, (k, inputs), that lack a full exposure, best first."""
+        return unconfirmed(view)
 
     def marks(self, view: View) -> dict[str, np.ndarray]:
         """Named sets of points, (k, inputs), for the report to draw."""
