@@ -2,7 +2,7 @@
 
 from bluesky import RunEngine
 from bluesky.suspenders import SuspendFloor
-from ophyd import Component, Device, EpicsMotor, EpicsSignal, EpicsSignalRO, Signal
+from ophyd import Component, Device, EpicsMotor, EpicsSignal, EpicsSignalRO
 from ophyd.status import SubscriptionStatus
 
 
@@ -23,16 +23,8 @@ class Spectrometer(Device):
         return status
 
 
-class Motor(EpicsMotor):
-    """A motor record without the three fields that the simulator lacks."""
-
-    direction_of_travel = Component(Signal, kind="omitted")
-    home_forward = Component(Signal, kind="omitted")
-    home_reverse = Component(Signal, kind="omitted")
-
-
-x = Motor("SIM:m1", name="x")
-y = Motor("SIM:m2", name="y")
+x = EpicsMotor("SIM:m1", name="x")
+y = EpicsMotor("SIM:m2", name="y")
 raman = Spectrometer("SIM:spec:", name="raman")
 i0 = EpicsSignalRO("SIM:I0", name="i0")
 

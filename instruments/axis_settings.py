@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -69,6 +70,16 @@ class AxisSettings(Options):
     """Seconds that a move may take. A motor is given longer if its speed calls for it."""
     speed: PositiveFloat | None = None
     """Units per second of a `setpoint` axis, to weigh the cost of travel."""
+    plane: Annotated[list[dict[str, float]], Field(min_length=2, max_length=1000)] | None = None
+    """Makes it follow the other axes, as focus does, on the plane that best fits these points:
+    three or more such as `{x: 0, y: 0, z: 1.5}`. It is then not searched, and keeps to `range`."""
+    height_map: Path | None = None
+    """In place of `plane`, a CSV or Excel table of such points, which are joined by facets."""
+
+    @property
+    def follows(self) -> bool:
+        """Whether the other axes settle its position, so that it is no input of the search."""
+        return bool(self.plane or self.height_map)
 
     @property
     def pv(self) -> str | None:
@@ -102,6 +113,13 @@ class AxisSettings(Options):
             raise ValueError(f"`motor` names a record: write {self.motor.partition('.')[0]}")
         if self.values and (self.range or self.step or self.pv):
             raise ValueError("`values` are set by hand: give no `range`, `step` or PV with them")
+        if self.plane and self.height_map:
+            raise ValueError("give `plane` or `height_map`, not both")
+        if self.follows and (self.step or self.scale or not self.range):
+            raise ValueError(
+                "an axis that follows the others needs the `range` in which it is safe, "
+                "and has no `step` or `scale`"
+            )
         plain = (self.setpoint, self.readback)
         if any(plain) and not (all(plain) and self.tolerance):
             raise ValueError("an axis of plain PVs needs `setpoint`, `readback` and `tolerance`")

@@ -45,10 +45,11 @@ class Stage:
                 axis.notes.close()
 
     def speeds(self) -> tuple[float, ...] | None:
-        """Each axis's speed in its units per second, if all are known."""
+        """The speed of each axis that follows no other, in units per second, if all are known."""
         read_axes(self.axes.values())
-        speeds = tuple(axis.state.speed for axis in self.axes.values() if axis.state.speed)
-        return speeds if len(speeds) == len(self.axes) else None
+        leading = [axis for axis in self.axes.values() if not axis.settings.follows]
+        speeds = tuple(axis.state.speed for axis in leading if axis.state.speed)
+        return speeds if len(speeds) == len(leading) else None
 
     def position(self) -> dict[str, float]:
         """A fresh read-back of every axis."""

@@ -36,7 +36,8 @@ def build_carriages(setup: dict[str, Any]) -> list[Carriage]:
     ]
     for carriage in carriages:
         if setup["boot"] == "new":
-            carriage.state[TRUE] = carriage.axis.low + 0.4871 * carriage.span
+            share = 0.5 if carriage is carriages[-1] else 0.4871  # It starts in focus.
+            carriage.state[TRUE] = carriage.axis.low + share * carriage.span
             carriage.home()
         if setup["boot"] == "forgetful":
             carriage.state[ZERO], carriage.state[OFFSET] = carriage.state[TRUE], 0
@@ -46,9 +47,10 @@ def build_carriages(setup: dict[str, Any]) -> list[Carriage]:
 async def serve(setup: dict[str, Any], sample: Sample) -> None:
     """Run the IOC, and print a line once it answers."""
     world = World(setup["prefix"], sample, build_carriages(setup), setup["journal"])
-    for number, carriage in enumerate(world.carriages, 1):
+    for number, carriage in enumerate(world.carriages[:-1], 1):
         await MotorRecord(world, f"m{number}", carriage).boot()
         PlainAxis(world, f"p{number}", carriage)
+    await MotorRecord(world, "focus", world.carriages[-1]).boot()
     for detector in (Spectrometer, McaRecord, Camera, Dxp):
         detector(world, setup["exposure"])
     await Xspress3(world, setup["exposure"]).boot()

@@ -23,6 +23,7 @@ class MotorRecord(Record):
             world.database,
             f"{world.prefix}{name}.",
             **dict.fromkeys(("MOVN", "LVIO", "MISS", "HLS", "LLS", "DISP", "RTRY", "RRBV"), 0),
+            TDIR=0,
             **dict.fromkeys(("BDST", "BACC", "DLY", "SPDB", "OFF", "HLM", "LLM"), 0.0),
             RBV=here,
             DMOV=1,
@@ -48,6 +49,8 @@ class MotorRecord(Record):
         self.database[f"{world.prefix}{name}"] = self.add("VAL", here, self._demanded)
         self.add("STOP", 0, self._stop)
         self.add("SPMG", ("Stop", "Pause", "Move", "Go"), self._switched)
+        for way in ("HOMF", "HOMR"):
+            self.add(way, 0, self._home)
         self.add("DISA", 0)
         self.add("SDIS", f"{world.prefix}{name}_able.VAL NPP NMS")
         self._able = Record(world.database, f"{world.prefix}{name}_able.", VAL=0)
@@ -111,6 +114,14 @@ class MotorRecord(Record):
         await self._rested.wait()
         return None
 
+    async def _home(self, pressed: int) -> None:
+        """Travel to the home switch, at the sample's low end, which makes the reading true."""
+        if pressed:
+            self._carriage.home()
+            await self.set(VAL=self._carriage.axis.low)
+            await self._demanded(self["VAL"])
+            await self.set(HOMF=0, HOMR=0)
+
     def _set_off(self) -> None:
         self._brake()
         self._waiting = False
@@ -128,6 +139,7 @@ class MotorRecord(Record):
         if abs(target - start) >= self._resolution:
             await self.set(LVIO=0)
         await self.set(DMOV=0, MOVN=1, MSTA=MOVING, HLS=0, LLS=0, MISS=0)
+        await self.set(TDIR=int(target > start))
         await asyncio.sleep(self["ACCL"])
         if mishap == "soft_motor":
             await carriage.glide(target, abs(target - start) / SOFT_MOVE)

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ...common.axis import Axis
 from ..layout import recorded_layout
 from ..options import DetectorSettings
 from ..settings import InstrumentSettings
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 CROSSING = 0.25
 """Seconds in which a motor crosses the sample, unless given a speed."""
+FOCUS = Axis("focus", -20.0, 20.0, units="um")
 
 DETECTOR_PVS = {
     "waveform": {
@@ -77,8 +79,8 @@ class Simulator:
         self._map = _packed(recorded) if recorded else b""
         self._setup = {
             "prefix": prefix,
-            "axes": [asdict(axis) for axis in self.axes],
-            "speeds": speeds.astype(float).tolist(),
+            "axes": [asdict(axis) for axis in (*self.axes, FOCUS)],
+            "speeds": [*speeds.astype(float).tolist(), (FOCUS.high - FOCUS.low) / CROSSING],
             "exposure": exposure,
             "journal": journal and str(Path(journal).resolve()),
             "seed": seed,
@@ -90,7 +92,7 @@ class Simulator:
         while self._any_port and not _is_free(self.port):
             self.port = _random_port()
         self._state = tempfile.TemporaryFile()
-        self._state.truncate(24 * len(self.axes))
+        self._state.truncate(24 * len(self._setup["axes"]))
         self._boot("new")
         return self
 
@@ -141,7 +143,8 @@ class Simulator:
             block["detectors"] = {name: block.pop("detector")}
         for axis in block["axes"].values():  # The layout bounds the moves, even of a single row.
             axis["range"] = [axis["range"][0], axis["range"][1] + 1]
-        return InstrumentSettings(**block, order=settings.order, settle=settings.settle, timeout=20)
+        order = tuple(n for n in settings.order if n in settings.inputs or n not in settings.axes)
+        return InstrumentSettings(**block, order=order, settle=settings.settle, timeout=20)
 
     def fault(self, name: str, times: int = 1) -> None:
         """Have one of `FAULTS` strike so many times: 0 to switch it off, or `STICKY`."""

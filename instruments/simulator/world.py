@@ -17,6 +17,8 @@ from .records import UNPOSTED, Field, Record, Switches
 TICK = 0.02
 TRUE, ZERO, OFFSET = range(3)
 ENOUGH_BEAM = 50.0
+DEPTH_OF_FOCUS = 1.0
+"""How far from focus the signal has halved."""
 
 
 class Sample(Protocol):
@@ -93,6 +95,7 @@ class World:
     def __init__(
         self, prefix: str, sample: Sample, carriages: list[Carriage], journal_path: str | None
     ) -> None:
+        """`carriages` are those of the sample's axes, and then that of the focus."""
         self.prefix, self.sample, self.carriages = prefix, sample, carriages
         self.database: dict[str, Field] = {}
         self._journal_path = journal_path
@@ -105,14 +108,23 @@ class World:
         self.hutch.add("home", 0, self._home)
         self.hutch.add("grating", 0, self._turn_grating)
         self.hutch.add("flap", 0.0, self._start_flapping)
+        self.hutch.add("tilt1", 0.0)
+        self.hutch.add("tilt2", 0.0)
         self.grating_listeners: list[Callable[[], Awaitable[None]]] = []
         self._flapping: asyncio.Task[None] | None = None
         self.lit = True
 
     @property
     def position(self) -> np.ndarray:
-        """Where the stage truly is."""
-        return np.array([carriage.state[TRUE] for carriage in self.carriages])
+        """Where the stage truly is, on the sample's axes."""
+        return np.array([carriage.state[TRUE] for carriage in self.carriages[:-1]])
+
+    @property
+    def sharpness(self) -> float:
+        """The share of the signal that is left, given how far the tilted sample is from focus."""
+        tilts = (self.hutch["tilt1"], self.hutch["tilt2"])
+        height = sum(tilt * place for tilt, place in zip(tilts, self.position, strict=False))
+        return 1 / (1 + float((self.carriages[-1].state[TRUE] - height) / DEPTH_OF_FOCUS) ** 2)
 
     @property
     def axis(self) -> np.ndarray:
@@ -143,7 +155,7 @@ class World:
         position = self.position
         lit = self.lit and self._last_dark < started
         data = self.sample.spectrum(position) * self.hutch["I0"] * (1 if lit and not cut else 0.5)
-        data = np.roll(data, -self.hutch["grating"])
+        data = np.roll(data * self.sharpness, -self.hutch["grating"])
         data = FRAME_FAULTS[fault](data) if fault in FRAME_FAULTS else data
         self.log(
             "exposure",

@@ -91,7 +91,8 @@ def station_drivers(
         stage = DeviceStage(process, connections.files, timeout)
         axes = {name: DeviceAxis(name, axis, stage) for name, axis in settings.axes.items()}
     else:  # A function moves the stage itself, so its axes only remember where it is to measure.
-        axes = {a.name: ReplayAxis(code.lock_name(a.name), a.low) for a in settings.layout().axes}
+        lows = {name: axis.as_axis(name).low for name, axis in settings.axes.items()}
+        axes = {name: ReplayAxis(code.lock_name(name), low) for name, low in lows.items()}
     shared = Measurement(process, lambda: {name: float(a.position) for name, a in axes.items()})
     detectors = {
         name: StationDetector(name, options, shared, first=name == first)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...common.area import Area
 from ...common.scales import Scale, range_scale, series_scale
 from ..constraints import Sums
 from ..limits import check_size
@@ -15,6 +16,8 @@ from .pool import Grid
 from .space import Candidates, Space, named, sobol
 
 PROJECTIONS = 200
+LEAST_FILLED = 0.01
+"""The least share of a continuous box that an area must fill, since points are drawn at random."""
 
 
 class Box(Space):
@@ -49,6 +52,8 @@ class Box(Space):
         for axis, levels in self._levels.items():
             self._continuous[axis], self._last[axis] = False, len(levels) - 1
         self._sums = Sums([], self.names)
+        self._filled = 1.0
+        """The share of the box that lies in its area."""
         self._wishes: dict[str, Scale] = dict(scale or {})
         self._choose_scales()
         if not self._continuous.any():
@@ -99,8 +104,21 @@ class Box(Space):
             raise ValueError("No point in the ranges meets the constraints on inputs.")
         return part
 
+    def within(self, area: Area) -> Space:
+        if not self._continuous.any():
+            return self._grid(self._last + 1).within(area)
+        part = copy.copy(self)
+        trial = self.spread(8192, np.random.default_rng(0))
+        part.area, part._filled = area, float(area.holds(trial, self.names).mean())
+        if part._filled < LEAST_FILLED:
+            raise ValueError(
+                f"The area fills {part._filled:.1%} of the ranges, and must fill "
+                f"{LEAST_FILLED:.0%}. Narrow the ranges around it, or give every axis a step."
+            )
+        return part
+
     def snap(self, points: np.ndarray) -> np.ndarray:
-        """The nearest points of the box, less any that cannot be brought to meet the sums."""
+        """The nearest points of the box, less any outside its area or unable to meet the sums."""
         points = self._project(points, np.ones(len(self.names)))
         counts = np.clip(np.round((points - self.low) / self._steps), 0, self._last)
         points = np.where(self._stepped, self.low + counts * self._steps, points)
@@ -109,10 +127,11 @@ class Box(Space):
             borders = (places[1:] + places[:-1]) / 2
             points[:, axis] = levels[borders.searchsorted(self.on_scale(points)[:, axis])]
         points = self._project(points, 1.0 * self._continuous)
-        return points[self._sums.hold(points)]
+        return points[self._sums.hold(points) & self.inside(points)]
 
     def spread(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        unit = sobol(count * (4 if self._sums else 1), len(self.names), rng)
+        drawn = math.ceil((1.5 * count + 16) / self._filled) if self.area else count
+        unit = sobol(drawn * (4 if self._sums else 1), len(self.names), rng)
         points = self.from_unit(unit)
         for axis, levels in self._levels.items():
             points[:, axis] = levels[(unit[:, axis] * len(levels)).astype(int)]
@@ -120,7 +139,7 @@ class Box(Space):
 
     def scan(self, count: int) -> np.ndarray:
         ranges = len(self.names) - len(self._levels)
-        each = count / math.prod(map(len, self._levels.values()))
+        each = count / self._filled / math.prod(map(len, self._levels.values()))
         side = max(2, math.ceil(each ** (1 / max(ranges, 1)) - 1e-9))
         return self._distinct(self.snap(self._grid(np.full(len(self.names), side)).points))
 

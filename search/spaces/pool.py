@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...common.area import Area
 from ...common.scales import Scale, series_scale
 from ..constraints import Sums
 from ..limits import check_size
@@ -72,7 +73,7 @@ class Pool(Space):
 
     @cached_property
     def candidates(self) -> Candidates:
-        """The distinct candidates that meet the constraints on inputs."""
+        """The distinct candidates that lie in the area and meet the constraints on inputs."""
         return Candidates(self, self.points[self._allowed], self._allowed).distinct()
 
     @cached_property
@@ -112,11 +113,19 @@ class Pool(Space):
         self._check_sums(sums)
         if not sums:
             return self
+        return self._only(sums.hold(self.points), "meets the constraints on inputs")
+
+    def within(self, area: Area) -> Self:
+        part = self._only(area.holds(self.points, self.names), "lies in the area")
+        part.area = area
+        return part
+
+    def _only(self, wanted: np.ndarray, condition: str) -> Self:
         part = copy.copy(self)
         vars(part).pop("candidates", None)
-        part._allowed = np.flatnonzero(sums.hold(self.points))
+        part._allowed = self._allowed[wanted[self._allowed]]
         if not len(part._allowed):
-            raise ValueError("No candidate meets the constraints on inputs. Check range and step.")
+            raise ValueError(f"No candidate {condition}. Check range and step.")
         return part
 
     def snap(self, points: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from ...common.area import Area
 from ...common.scales import Scale, decades
 from ..constraints import Sums
 from ..limits import check_size
@@ -48,6 +49,7 @@ class Space(ABC):
     high: np.ndarray
     categories: dict[str, tuple[str, ...]]
     scales: dict[str, Scale]
+    area: Area | None = None
 
     def _check_names(self, scale: Mapping[str, Scale], candidates: int) -> None:
         for name in self.categories.keys() - set(self.names):
@@ -179,6 +181,14 @@ class Space(ABC):
         gaps = np.abs(self.shares(np.vstack([pending, told])) - self.shares(point)).max(axis=1)
         nearest = int(gaps.argmin())
         return nearest if nearest < len(pending) and gaps[nearest] <= ACHIEVED / 2 else None
+
+    def inside(self, points: np.ndarray) -> np.ndarray:
+        """Which points lie in its area; all of them, if it has none."""
+        return self.area.holds(points, self.names) if self.area else np.ones(len(points), bool)
+
+    @abstractmethod
+    def within(self, area: Area) -> "Space":
+        """The part of this space that lies in an area."""
 
     @abstractmethod
     def restricted(self, sums: Sums) -> "Space":
