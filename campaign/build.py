@@ -29,6 +29,10 @@ def make_plan(
     """`before` are the store's inputs so far, whose categories must keep their codes."""
     inputs, candidates, remarks = _space(settings, recorded, before or [])
     arrays = {} if candidates is None else {"candidates": candidates}
+    if settings.instrument:
+        layout = settings.instrument.layout(recorded)
+        layout.check()
+        arrays |= layout.area.as_arrays() if layout.area else {}
     if settings.warm_start:
         points, values = zip(
             *(_earlier(p, settings, inputs) for p in settings.warm_start), strict=True

@@ -124,7 +124,7 @@ def acquire_in_place(settings: CampaignSettings) -> tuple[Signal | None, Extract
         settings.instrument, recorded_map(settings), holder=holder, seed=settings.seed
     ) as lab:
         try:
-            reading = lab.acquire(lab.position())
+            reading = lab.acquire(None)
         except (Fault, Refusal, Held, Interrupted) as problem:
             raise ValueError(f"No spectrum was taken: {problem}") from None
     signals = {name: describe_signal(signal) for name, signal in reading.signals.items()}

@@ -12,9 +12,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..common.area import Area, area_from
 from ..common.axis import Axis
 from ..common.scales import Scale
-from ..search import Box, Pool, Search, Survey, Travel
+from ..search import Box, Pool, Search, Space, Survey, Travel
 from .store import durable
 from .store.columns import SIDE
 
@@ -33,7 +34,7 @@ class Plan:
     survey_extent: dict[str, tuple[float, float]] | None = None
     travel: dict[str, Any] | None = None
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    """Any of `candidates`, `survey`, `earlier_points` and `earlier_values` (by outcome)."""
+    """Any of `candidates`, `survey`, `earlier_points`, `earlier_values` and the area's."""
     remarks: dict[str, list[str]] = field(default_factory=dict)
     """The candidates' columns that are not searched over, such as their names and notes."""
 
@@ -41,7 +42,15 @@ class Plan:
         """A candidate's remarks by column; blank for a point that is no candidate."""
         return {name: "" if row is None else cells[row] for name, cells in self.remarks.items()}
 
-    def space(self) -> Box | Pool:
+    @property
+    def area(self) -> Area | None:
+        """The part of the ranges that the sample fills, if not all."""
+        return area_from(self.arrays)
+
+    def space(self) -> Space:
+        return self._ranges().within(area) if (area := self.area) else self._ranges()
+
+    def _ranges(self) -> Box | Pool:
         categories = {axis.name: axis.categories for axis in self.inputs if axis.categories}
         scale: dict[str, Scale] = {axis.name: axis.scale for axis in self.inputs}
         if "candidates" in self.arrays:

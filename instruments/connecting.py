@@ -32,7 +32,7 @@ def connect(
     sample. `origin` is where the sample's zero lies on a real stage.
     """
     layout, origin = settings.layout(recorded), dict(origin or {})
-    if unknown := origin.keys() - set(layout.names):
+    if unknown := origin.keys() - {*layout.names, *settings.axes}:
         raise ValueError(f"the origin names {', '.join(unknown)}, but the axes are {layout.names}")
     settings.refuse_origin(origin)
     if not settings.named_detectors:

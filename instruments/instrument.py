@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..common.axis import describe
 from ..common.signals import Description
 from .changes import Calibration
 from .connections import Connections
@@ -152,9 +153,10 @@ class Instrument:
         """Why the guards say to wait, if they do."""
         return self._objection(time.monotonic())
 
-    def acquire(self, point: ArrayLike, exposure: float | None = None) -> Reading:
-        """Measure where the stage stands, which must be `point`. After a Fault, move again.
+    def acquire(self, point: ArrayLike | None, exposure: float | None = None) -> Reading:
+        """Measure where the stage stands, which must be `point` unless that is None.
 
+        After a Fault, move again.
         `exposure` replaces the full one for this reading. Other detectors scale theirs with it.
         """
         self.lock_files.refuse_if_held()
@@ -165,8 +167,9 @@ class Instrument:
                 raise Interrupted(reason)
 
         verify(fresh=True)
+        wanted = self.stage.position() if point is None else self._place(point)
         try:
-            with self.stage.standing_at(self._place(point)) as place:
+            with self.stage.standing_at(wanted) as place:
                 self.detectors.prove_settings()
                 started, self._settings_changed = time.time(), True
                 signals = self.detectors.measure(exposure, verify)
@@ -183,6 +186,7 @@ class Instrument:
                     self.detectors.prove_settings()
             raise
         verify(fresh=True)
+        logged |= {name: place[name] - self.origin.get(name, 0) for name in self.layout.followers}
         had = self.detectors.last_exposure
         return Reading(self._point(place), signals, had, started, ended, monitor, logged)
 
@@ -216,18 +220,24 @@ class Instrument:
                 self._send(self.settings.park)
 
     def _place(self, point: ArrayLike) -> dict[str, float]:
-        """A point in the stage's coordinates."""
+        """A point in the stage's coordinates, with the axes that follow it."""
         values, names = np.asarray(point, dtype=float), self.layout.names
         if values.shape != (len(names),):
             raise Refusal(f"a point needs one number for each of {', '.join(names)}, not {point}")
-        return {n: float(v) + self.origin.get(n, 0) for n, v in zip(names, values, strict=True)}
+        try:
+            place = dict(zip(names, values.tolist(), strict=True)) | self.layout.following(values)
+        except ValueError as problem:
+            raise Refusal(str(problem)) from None
+        return {name: value + self.origin.get(name, 0) for name, value in place.items()}
 
     def _point(self, place: Mapping[str, float]) -> np.ndarray:
         return np.array([place[name] - self.origin.get(name, 0) for name in self.layout.names])
 
     def _target(self, point: ArrayLike) -> dict[str, float]:
-        place = self._place(point)
-        for axis, value in zip(self.layout.axes, np.asarray(point, dtype=float), strict=True):
+        place, layout, point = self._place(point), self.layout, np.asarray(point, dtype=float)
+        if layout.area and not layout.area.holds(point[None], layout.names)[0]:
+            raise Refusal(f"{describe(layout.axes, point)} is outside the `area`")
+        for axis, value in zip(layout.axes, point, strict=True):
             if not within(value, axis.low, axis.high):
                 raise Refusal(
                     f"{axis.name} = {value:g} is outside its range, "

@@ -1,33 +1,111 @@
 """Where an instrument can measure, known without touching it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..common.area import Area
 from ..common.axis import Axis
 from ..common.scales import range_scale
+from .area_settings import AreaSettings
 from .axis_settings import AxisSettings
+from .surface import Plane, plane_through, read_height_map
 
 if TYPE_CHECKING:
     from ..spectra import SpectralMap
 
 ROUNDING = 0.02
 """How far, in steps, a file's rounded coordinates may lie from the grid they came from."""
+TRIED = 129
+"""How many places along each axis show whether one that follows them keeps to its range."""
+MOST_MISSED = 0.1
+"""The most by which a point may miss its `plane`, as a share of the axis's range."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The axes and, for a recorded map, its positions within range: (points, axes)."""
+    """The inputs and, for a recorded map, its positions within range: (points, axes).
+
+    Masks and height maps are read when first needed, so that an instrument shuts down without.
+    """
 
     axes: list[Axis]
     points: np.ndarray | None = None
+    shape: AreaSettings | None = None
+    followers: Mapping[str, AxisSettings] = field(default_factory=dict)
+    """The axes whose positions the inputs settle."""
 
     @property
     def names(self) -> list[str]:
         """The axes' names, in the order of a point's coordinates."""
         return [axis.name for axis in self.axes]
+
+    @cached_property
+    def area(self) -> Area | None:
+        """The part of the ranges that the sample fills, if not all."""
+        if self.shape and self.shape.circle:
+            units = [a.units for a in self.axes if a.name in self.shape.names and a.units]
+            if len(units) == 2 and not same_units(*units):
+                raise ValueError(f"a circle needs axes in one unit, not {' and '.join(units)}")
+        return self.shape.load() if self.shape else None
+
+    def following(self, point: np.ndarray) -> dict[str, float]:
+        """Where each follower belongs at a point. Raises ValueError if it may not go there."""
+        return {name: float(self._heights(name, point[None])[0]) for name in self.followers}
+
+    def check(self) -> None:
+        """Raise ValueError unless every follower can follow all over the area."""
+        area = self.area
+        for name, surface in self._surfaces.items():
+            used = {*surface.names, *(area.names if area else ())}
+            count = TRIED if len(used) < 3 else 2 + int(TRIED ** (2 / len(used)))
+            ticks = [np.linspace(a.low, a.high, count if a.name in used else 1) for a in self.axes]
+            points = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, len(ticks))
+            self._heights(name, points[area.holds(points, self.names)] if area else points)
+
+    def _heights(self, name: str, points: np.ndarray) -> np.ndarray:
+        surface, axis = self._surfaces[name], self.followers[name].as_axis(name)
+        places = points[:, [self.names.index(one) for one in surface.names]]
+        heights = surface.at(places)
+        if within(heights, axis.low, axis.high).all():
+            return heights
+        worst = np.abs(heights - (axis.low + axis.high) / 2).argmax()  # NaN counts as largest.
+        where = ", ".join(f"{n} = {v:g}" for n, v in zip(surface.names, places[worst], strict=True))
+        if np.isnan(heights[worst]):
+            raise ValueError(
+                f"the height map of {name} does not reach {where}: add heights there, or narrow "
+                "the ranges or the `area`"
+            )
+        raise ValueError(
+            f"at {where}, {name} would follow to {heights[worst]:g}, outside its range of "
+            f"{axis.low:g} to {axis.high:g}: check its points, or widen the range if that is safe"
+        )
+
+    @cached_property
+    def _surfaces(self) -> dict[str, Plane]:
+        surfaces = {}
+        for name, settings in self.followers.items():
+            try:
+                surfaces[name] = self._surface(name, settings)
+            except ValueError as problem:
+                raise ValueError(f"axis {name}: {problem}") from None
+        return surfaces
+
+    def _surface(self, name: str, settings: AxisSettings) -> Plane:
+        if settings.height_map:
+            return read_height_map(settings.height_map, name, self.names)
+        plane, axis = plane_through(settings.plane or [], name), settings.as_axis(name)
+        if unknown := [one for one in plane.names if one not in self.names]:
+            raise ValueError(f"it can follow {', '.join(self.names)}, but not {unknown[0]}")
+        if (miss := np.abs(plane.misses).max()) > MOST_MISSED * (axis.high - axis.low):
+            raise ValueError(
+                f"its points miss their best plane by up to {miss:.3g}: look for a typing "
+                "mistake, or give them as a `height_map` if the sample is not flat"
+            )
+        return plane
 
 
 def within(values: np.ndarray | float, low: float, high: float) -> np.ndarray:

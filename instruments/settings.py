@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -19,6 +20,7 @@ from pydantic import (
 
 from ..common.options import Options
 from ..common.signals import SPECTRUM
+from .area_settings import AreaSettings
 from .axis_settings import AxisSettings
 from .kinds import DETECTORS
 from .layout import Layout, narrowed, recorded_layout, within
@@ -62,6 +64,8 @@ class InstrumentSettings(Options):
     """A RunEngine, as `module:name`. Axes and detectors are that module's devices, by name."""
     axes: dict[str, AxisSettings] = Field(default_factory=dict)
     """The inputs, by name. A stand-in supplies its own, whose ranges these can narrow."""
+    area: AreaSettings | None = None
+    """The part of two axes' ranges to measure in: a circle, a polygon or a mask image."""
     detector: SerializeAsAny[DetectorSettings] | None = None
     """The detector. A stand-in needs none of its PVs."""
     detectors: dict[str, SerializeAsAny[DetectorSettings]] = Field(default_factory=dict)
@@ -93,6 +97,16 @@ class InstrumentSettings(Options):
     def code(self) -> Code | None:
         """The station's own code, if that drives the hardware."""
         return None if self.stand_in else self.python or self.bluesky
+
+    @property
+    def inputs(self) -> dict[str, AxisSettings]:
+        """The axes that are searched over."""
+        return {name: axis for name, axis in self.axes.items() if not axis.follows}
+
+    @property
+    def followers(self) -> dict[str, AxisSettings]:
+        """The axes that follow the inputs. A stand-in has none."""
+        return {} if self.stand_in else {n: axis for n, axis in self.axes.items() if axis.follows}
 
     @property
     def named_detectors(self) -> dict[str, DetectorSettings]:
@@ -139,12 +153,13 @@ class InstrumentSettings(Options):
     def layout(self, recorded: "SpectralMap | None" = None) -> Layout:
         """Where this instrument can measure. `recorded` is the map that a stand-in names."""
         if self.simulate == "synthetic":
-            return Layout(narrowed(SYNTHETIC_AXES, self.axes))
+            return Layout(narrowed(SYNTHETIC_AXES, self.inputs), shape=self.area)
         if self.stand_in:
             if recorded is None:
                 raise ValueError(f"load {self.simulate or self.replay} and pass it as `recorded`")
-            return recorded_layout(recorded, self.axes)
-        return Layout([axis.as_axis(name) for name, axis in self.axes.items()])
+            return replace(recorded_layout(recorded, self.inputs), shape=self.area)
+        axes = [axis.as_axis(name) for name, axis in self.inputs.items()]
+        return Layout(axes, shape=self.area, followers=self.followers)
 
     def refuse_writes(self, writes: Writes) -> None:
         """Raise ValueError for a write, ahead of measuring, that moves an axis or is undone."""
@@ -242,8 +257,10 @@ class InstrumentSettings(Options):
             self._check_station()
         if self.stand_in:
             return self
-        if not self.axes:
-            raise ValueError("give `axes`, or a stand-in: `simulate` or `replay`")
+        if not self.inputs:
+            raise ValueError("give `axes` to search over, or a stand-in: `simulate` or `replay`")
+        if self.followers and not self.named_detectors:
+            raise ValueError("only an instrument with a detector can have one axis follow others")
         for name, axis in self.axes.items():
             axis.as_axis(name)
             if self.named_detectors and not axis.pv and not self.code:

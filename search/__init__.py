@@ -1,5 +1,6 @@
 """Choosing where to measure next: spaces, the posterior, the gate and strategies."""
 
+from ..common.area import Circle, Mask, Polygon
 from .choice import Exhausted
 from .constraints import Constraint
 from .gate.settings import GateSettings
@@ -23,13 +24,16 @@ __all__ = [
     "MAX_BUDGET",
     "STRATEGIES",
     "Box",
+    "Circle",
     "Constraint",
     "Exhausted",
     "Fitter",
     "GateSettings",
     "Grid",
+    "Mask",
     "ModelSettings",
     "Pick",
+    "Polygon",
     "Pool",
     "Region",
     "Scout",

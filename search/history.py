@@ -211,6 +211,7 @@ class History:
         wanted, space = self._point(point), self.space
         slack = space.slack(wanted)
         inside = ((wanted >= space.low - slack) & (wanted <= space.high + slack)).all()
+        inside &= space.inside(wanted[None])[0]
         if not inside or not len(nearest := space.snap(wanted[None])):
             raise ValueError(
                 f"The requested point {wanted.tolist()} is outside the search's space."

@@ -61,6 +61,7 @@ def test_the_generated_pages_are_current():
         "deployments/nightly.yaml",
         "deployments/weekend-queue.yaml",
         "deployments/microprobe.yaml",
+        "deployments/raman.yaml",
         "campaign/config/demo.yaml",
     ],
 )

@@ -206,8 +206,8 @@ class CampaignSettings(Options):
 
     @property
     def logged(self) -> list[str]:
-        """The names under which other PVs are stored."""
-        return list(self.instrument.log) if self.instrument else []
+        """The names under which other PVs, and axes that follow the inputs, are stored."""
+        return [*self.instrument.log, *self.instrument.followers] if self.instrument else []
 
     @property
     def signals(self) -> dict[str, DetectorSettings]:
@@ -330,13 +330,13 @@ class CampaignSettings(Options):
 
     def _check_names(self) -> None:
         """Each name must serve as a column, and as a folder on a disk that ignores letter case."""
-        axes = self.instrument.axes if self.instrument else ()
+        axes, log = (self.instrument.axes, self.instrument.log) if self.instrument else ((), ())
         signals = [name for name in self.signals if name != SPECTRUM or name in self.scalars]
         results = (name for name in self.results if name in self.features or name not in signals)
         named = [
             *((name, ("instrument", "detectors", name)) for name in signals),
             *((name, ("instrument", "axes", name)) for name in axes),
-            *((name, ("instrument", "log", name)) for name in self.logged),
+            *((name, ("instrument", "log", name)) for name in log),
             *((name, self._where_named(name)) for name in results),
         ]
         dimensions = [dimension for name in signals for dimension in signal_dimensions(name)]
