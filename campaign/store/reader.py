@@ -14,7 +14,7 @@ import zarr
 
 from ...common.axis import Axis
 from ...common.signals import SPECTRUM, Description, SpectralAxis
-from .chunks import read_plain_rows
+from .chunks import chunk_name, read_plain_rows
 from .columns import COLUMNS, CORRECTED, REDUCED, Key, Own, axis_key
 
 FORMAT = 2
@@ -232,9 +232,7 @@ class StoreReader:
             return np.full((stop - start, *array.shape[1:]), array.fill_value, array.dtype)
 
     def _chunk(self, name: Key, step: int) -> str:
-        array = self.arrays[name]
-        index = (step // array.chunks[0], *[0] * (array.ndim - 1))
-        return f"{array.path}/{array.metadata.encode_chunk_key(index)}"
+        return chunk_name(self.arrays[name], step)
 
     def _exists(self, name: Key, step: int) -> bool:
         return (self.path / self._chunk(name, step)).exists()

@@ -29,6 +29,7 @@ from zarr.errors import ZarrUserWarning
 from zarr.storage import LocalStore
 
 from . import durable
+from .chunks import OpenChunk, is_plain
 from .columns import SIDE, Key, Own, SignalColumn, array_name
 from .reader import FORMAT, ROWS_PER_CHUNK, StoreReader, columns_of, dimensions, read_attributes
 from .state import ACTIVE, read_state
@@ -114,6 +115,7 @@ class StoreWriter:
         self._needed = threading.Event()
         self._behind = ThreadPoolExecutor(1, "store")
         self._columns = ThreadPoolExecutor(8, "column")
+        self._open: dict[Key, OpenChunk] = {}
         self._group = zarr.open_group(self._files, mode="r+", use_consolidated=False)
         with _quietly():
             self.arrays = columns_of(self._group)
@@ -195,6 +197,7 @@ class StoreWriter:
         is_frame = len(dims) > 2
         packing = [BloscCodec(cname="lz4", clevel=3, shuffle="bitshuffle")] if is_frame else []
         self._has_unpublished = True
+        self._open.pop(key, None)
         self.arrays[key] = self._group.create_array(
             array_name(name),
             shape=shape,
@@ -266,20 +269,32 @@ class StoreWriter:
     def _write(self, steps: int | slice, columns: Mapping[Key, Any], status: Any) -> None:
         """Side by side, since the time goes into waiting for the disk."""
         writes = [
-            self._columns.submit(_write_column, self.arrays[key], steps, value)
+            self._columns.submit(self._write_column, key, steps, value)
             for key, value in columns.items()
         ]
         for finished in wait(writes).done:
             finished.result()
         if status is not None:
-            self.arrays["status"][steps] = status
+            self._write_column("status", steps, status)
+
+    def _write_column(self, key: Key, steps: int | slice, value: Any) -> None:
+        array = self.arrays[key]
+        if isinstance(steps, int) and is_plain(array) and not _is_blank(array, value):
+            if key not in self._open or steps not in self._open[key].steps:
+                self._open[key] = OpenChunk(self._files.root, array, steps)
+            self._open[key].write(steps, value)
+            return
+        self._open.pop(key, None)
+        if array.dtype.kind in "iu" and np.ndim(value):  # Zeros must not pass for a lost chunk.
+            array = array.with_config({"write_empty_chunks": True})
+        array[steps] = value
 
 
-def _write_column(array: zarr.Array, steps: int | slice, value: Any) -> None:
-    """Zarr leaves out a blank chunk, but a signal of zeros must not pass for one that was lost."""
-    if array.dtype.kind in "iu" and np.ndim(value):
-        array = array.with_config({"write_empty_chunks": True})
-    array[steps] = value
+def _is_blank(array: zarr.Array, value: Any) -> bool:
+    """Whether a value clears a row, for which Zarr removes a chunk that is left empty."""
+    return not np.ndim(value) and bool(
+        np.array_equal(value, array.fill_value, array.dtype.kind == "f")
+    )
 
 
 @contextmanager
