@@ -1,6 +1,6 @@
 """The experiment, in the order in which it happens.
 
-Inside a flow run each step is a Prefect task; outside one, the same steps run plainly.
+Inside a flow run the steps are Prefect tasks; outside one, the same steps run plainly.
 """
 
 from ..instruments import Fault, Held, Interrupted, Refusal
@@ -18,7 +18,6 @@ def experiment(session: Session) -> None:
             continue
         if session.refit_due:
             refit(session)
-        if session.search.filter_due:
             filter_to_region(session)
         pick = choose(session)
         if pick is None:

@@ -1,7 +1,10 @@
 """One run of one sample: all that comes before and after the experiment, however it ends."""
 
+import gc
+import sys
 import traceback
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from prefect.exceptions import Pause
@@ -84,7 +87,8 @@ def _measure(campaign: Campaign, options: RunOptions) -> tuple[Phase, str]:
         instrument = retrying(take_instrument) if options.unattended else take_instrument()
         session = Session(campaign, instrument, options)
         session.count_step(None)
-        experiment(session)
+        with _short_pauses():
+            experiment(session)
         session.write(campaign.stored)
 
     def finish(error: BaseException | None) -> tuple[Phase, str]:
@@ -99,6 +103,23 @@ def _measure(campaign: Campaign, options: RunOptions) -> tuple[Phase, str]:
         return phase, detail
 
     return run_and_finish(work, finish)
+
+
+@contextmanager
+def _short_pauses() -> Iterator[None]:
+    """Keep Python's own pauses out of the dead time.
+
+    A collection that walks all that has been imported takes 0.2 s, and by default a background
+    thread may keep the interpreter for 5 ms each time that the loop waits for the instrument.
+    """
+    interval = sys.getswitchinterval()
+    gc.freeze()
+    sys.setswitchinterval(0.0002)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+        gc.unfreeze()
 
 
 def _outcome(session: Session | None, error: BaseException | None) -> tuple[Phase, str]:

@@ -3,7 +3,7 @@
 import time
 
 from ..search import Exhausted, Pick
-from .retries import step
+from .retries import routine_step, step
 from .session import Session
 
 
@@ -16,13 +16,19 @@ def refit(session: Session) -> None:
 
 @step
 def filter_to_region(session: Session) -> None:
-    """Narrow the candidates to the strategy's region of interest."""
-    session.interest = session.search.filter()
+    """Narrow the candidates to the region of interest. Between refits, `choose` keeps it up."""
+    _filter(session)
 
 
-@step
+def _filter(session: Session) -> None:
+    if session.search.filter_due:
+        session.interest = session.search.filter()
+
+
+@routine_step
 def choose(session: Session) -> Pick | None:
     """The next point, or None when every candidate is used up."""
+    _filter(session)
     try:
         pick = session.search.ask()
     except Exhausted:

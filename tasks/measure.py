@@ -6,7 +6,7 @@ from ..campaign.events import newly_excluded
 from ..campaign.store.state import note_open
 from ..instruments import Held, Reading, Refusal, Unreachable
 from ..search import Pick
-from .retries import step
+from .retries import routine_step, step
 from .session import Session
 
 
@@ -45,7 +45,7 @@ def set_up(session: Session) -> None:
         raise Refusal(f"{fault}\n`labscout check` lists all that is wrong.") from None
 
 
-@step
+@routine_step
 def move(session: Session, pick: Pick) -> None:
     """Note the target in the store, and go there."""
     session.write(session.campaign.begin_step, pick.point, pick.reason, session.interest)

@@ -3,17 +3,19 @@
 from ..campaign.derived import problem_of
 from ..instruments import Reading
 from ..search import Pick
-from .retries import step
+from .retries import routine_step, step
 from .session import Session
 
 
-@step
 def record(session: Session, reading: Reading) -> None:
-    """Put the raw signals on disk before anything is computed from them."""
+    """Put the raw signals on disk before anything is computed from them.
+
+    It is no task, since each one adds 5 ms to the dead time, and it does its own retrying.
+    """
     session.write(session.campaign.record, reading)
 
 
-@step
+@routine_step
 def extract_features(session: Session, pick: Pick, reading: Reading) -> None:
     """Compute and store the features, and tell the search."""
     found = session.campaign.extract(reading)

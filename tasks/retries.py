@@ -46,16 +46,33 @@ def _prefect_retry_rule(_: Any, run: Any, state: Any) -> bool:
     return deserves_retry(state.data, run.run_count)
 
 
+def _label(function: Callable[..., Any]) -> str:
+    return function.__name__.replace("_", " ")
+
+
+def _attempt(
+    function: Step[Arguments, Result],
+    session: Session,
+    *args: Arguments.args,
+    **kwargs: Arguments.kwargs,
+) -> Result:
+    try:
+        return function(session, *args, **kwargs)
+    except Fault as fault:
+        session.say(f"Step {session.step}, {_label(function)}: {fault}")
+        raise
+
+
+def _without_prefect(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
+    def run(session: Session, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return retrying(lambda: _attempt(function, session, *args, **kwargs))
+
+    return run
+
+
 def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
     """Nothing is cached or persisted, whatever the user's profile says: every exposure is new."""
-    label = function.__name__.replace("_", " ")
-
-    def attempt(session: Session, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        try:
-            return function(session, *args, **kwargs)
-        except Fault as fault:
-            session.say(f"Step {session.step}, {label}: {fault}")
-            raise
+    label, plainly = _label(function), _without_prefect(function)
 
     @task(
         name=label,
@@ -69,7 +86,7 @@ def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
     @functools.wraps(function)
     def as_task(session: Session, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
         try:
-            return attempt(session, *args, **kwargs)
+            return _attempt(function, session, *args, **kwargs)
         except (SystemExit, KeyboardInterrupt, Pause) as interruption:  # It is no crash.
             session.interruption = interruption
             return Cancelled(message="The run was interrupted.")
@@ -82,6 +99,17 @@ def step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
             finally:
                 if session.interruption:
                     raise session.interruption
-        return retrying(lambda: attempt(session, *args, **kwargs))
+        return plainly(session, *args, **kwargs)
+
+    return run
+
+
+def routine_step(function: Step[Arguments, Result]) -> Step[Arguments, Result]:
+    """A step of every measurement, which is a task only in those that are shown in detail."""
+    as_step, plainly = step(function), _without_prefect(function)
+
+    @functools.wraps(function)
+    def run(session: Session, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return (as_step if session.is_shown_in_detail else plainly)(session, *args, **kwargs)
 
     return run

@@ -23,6 +23,9 @@ Result = TypeVar("Result")
 DISK_TROUBLE = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO}
 MOST_SPOILT = 4
 """Exposures in a row that a guard may spoil before a person must look."""
+DETAIL_EVERY = 1.0
+"""Least seconds between measurements whose every step is a task. A task adds 5 ms to the dead time,
+and Prefect's server records only 25 a second."""
 
 
 class Obstacle(NamedTuple):
@@ -72,6 +75,9 @@ class Session:
         self.result: tuple[Phase, str] | None = None
         self.interruption: BaseException | None = None
         """What cut a task short, to be raised once Prefect has recorded the task as cancelled."""
+        self.is_shown_in_detail = True
+        """Whether the routine steps of this measurement are tasks."""
+        self._last_shown = -DETAIL_EVERY
         self._failures = self._spoilt = 0
         self._helper = ThreadPoolExecutor(1, "refit")
         self._ahead: Future[Any] | None = None
@@ -203,6 +209,9 @@ class Session:
         """Count a finished step. Several failures in a row end the run."""
         self._failures = 0 if problem is None else self._failures + 1
         self._spoilt = 0
+        self.is_shown_in_detail = time.monotonic() - self._last_shown >= DETAIL_EVERY
+        if self.is_shown_in_detail:
+            self._last_shown = time.monotonic()
         with logging_errors(self.campaign.path, "showing progress"):
             self.options.progress(self.campaign.path, self.step, self.campaign.settings.budget)
         if problem is not None:

@@ -68,12 +68,13 @@ def test_a_run_shows_in_a_private_ui(tmp_path, simulator, spawn, api):
     assert "Regions found" in command.output and "c.report.html" in command.output
 
     assert api.run(run)["state_type"] == "COMPLETED"
-    tasks = until(lambda: "step 13: extract features" in (
+    tasks = until(lambda: "step 13: acquire" in (
         t := {one["name"]: one for one in api.of_run("task_runs", run)}) and t)  # fmt: skip
-    for name in ("choose", "move", "acquire", "record", "filter to region"):
-        assert f"step 13: {name}" in tasks
+    assert {"step 0: choose", "step 0: move", "step 0: extract features"} <= set(tasks)
+    assert {f"step {step}: acquire" for step in range(13)} <= set(tasks)
     assert tasks["step 0: acquire"]["run_count"] == 2
-    assert "step 0: wait" in tasks and any(name.endswith("refit") for name in tasks)
+    assert "step 0: wait" in tasks
+    assert {"refit", "filter to region"} <= {name.partition(": ")[2] for name in tasks}
     last = artifacts()
     assert len(api.of_run("artifacts", run)) == 4
     assert (last["progress"]["id"], last["progress"]["data"]) == (first["progress"]["id"], 100)
