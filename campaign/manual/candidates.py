@@ -8,8 +8,9 @@ import pandas as pd
 
 from ...common.axis import Axis
 from ...common.scales import Scale, series_scale
+from ...spectra.files.tables import is_notes
 from ..config.schema import CampaignSettings
-from .tables import Table, is_notes, match, resembles, same_name, text, with_labels
+from .tables import Table, match, resembles, same_name, text, with_labels
 
 _COUNTS = "entry|row|run|exp|expt|experiment|sample|trial|test|record|index|idx|candidate|recipe|"
 _COUNTS += "reaction|rxn|condition|well|vial|serial|name|label|code|s"

@@ -13,6 +13,7 @@ from ...instruments import Reading, axis_change
 from ...instruments.layout import within
 from ...search import Exhausted
 from ...spectra import Extracted
+from ...spectra.files.tables import is_notes
 from .. import events
 from ..campaign import Campaign
 from ..measurements import axis_values, make_extractor
@@ -20,7 +21,7 @@ from ..stopping import completion, unless_all_failed
 from ..store.columns import NOTE
 from ..store.state import set_state
 from ..suggestions import answers
-from .tables import is_notes, match, number, parse
+from .tables import match, number, parse
 
 OVERSHOOT = 0.05
 """How far beyond an axis's range, as a share of it, an attempt at a suggestion may have landed."""

@@ -18,12 +18,6 @@ def same_name(one: str, other: str) -> bool:
     return one.strip().casefold() == other.strip().casefold()
 
 
-def is_notes(name: str) -> bool:
-    """Whether a column's heading says that it holds a person's remarks."""
-    pattern = r"(.*[ _])?(note|comment|remark|observation|description)s?( ?\(.*\))?"
-    return bool(re.fullmatch(pattern, name.strip(), re.IGNORECASE))
-
-
 def text(cell: object) -> str:
     """A cell as it was written; nothing for an empty one."""
     if isinstance(cell, float):

@@ -15,8 +15,13 @@ _QUANTITY = (
 )
 _FORMULA = rf"'*\s*[=+\-@]|'*[\t\r]|'*{_QUANTITY}$"
 """Text that needs an apostrophe: what a spreadsheet would run, and what reads as a quantity."""
-_NOTES = re.compile(r"(note|comment|remark|observation)s?", re.IGNORECASE)
 _SUMMARY = r"(?i)(grand )?(total|sum|mean|average|avg)s?:?"
+
+
+def is_notes(name: str) -> bool:
+    """Whether a column's heading says that it holds a person's remarks."""
+    pattern = r"(.*[ _])?(note|comment|remark|observation|description)s?( ?\(.*\))?"
+    return bool(re.fullmatch(pattern, name.strip(), re.IGNORECASE))
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
@@ -82,7 +87,7 @@ def _named(sheet: Sheet) -> pd.DataFrame:
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"line {line} names two columns {repeated[0]!r}; rename one")
     for column in data.select_dtypes(exclude="number"):
-        if not _NOTES.fullmatch(header[column]):
+        if not is_notes(header[column]):
             _check_categories(header[column], data.loc[:, column].dropna())
         data[column] = data[column].map(_unescaped, na_action="ignore")
     labels = data.iloc[:, 0].astype(str).drop_duplicates(keep=False).loc[data.index[-5:][0] :]

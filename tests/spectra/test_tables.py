@@ -70,9 +70,10 @@ def test_text_survives_every_likely_encoding(tmp_path, encoding, word, rows):
     assert_same(table, pd.DataFrame({word: [word] * rows, "n": 25.5}))
 
 
-def test_notes_and_labels_are_left_as_typed(tmp_path):
+@pytest.mark.parametrize("notes", ["notes", "Description", "lab comments (optional)"])
+def test_notes_and_labels_are_left_as_typed(tmp_path, notes):
     frame = pd.DataFrame(
-        {"dose": ["10 mM", "1 M"], "ligand": ["1g", "2g"], "notes": ["Cloudy", "cloudy."], "y": 1.0}
+        {"dose": ["10 mM", "1 M"], "ligand": ["1g", "2g"], notes: ["Cloudy", "cloudy."], "y": 1.0}
     )
     write_csv(frame, tmp_path / "out.csv")
     assert_same(read_table(tmp_path / "out.csv"), frame)
