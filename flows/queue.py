@@ -13,7 +13,7 @@ from prefect.exceptions import Pause
 from prefect.states import Cancelled, Completed, Failed
 
 from ..campaign.config.schema import CampaignSettings
-from ..campaign.events import Command, post, read_inbox, read_log
+from ..campaign.events import Command, post, read_all
 from ..campaign.store.log import logging_errors
 from ..campaign.store.state import read_state
 from ..campaign.store.writer import Busy, create
@@ -51,7 +51,7 @@ def run_queue(queue: list[CampaignSettings], options: RunOptions) -> list[RunRes
 def _last_word(store: Path, since: float) -> str | None:
     """The `stop` or `pause`, if any, that came too late for a sample and so binds the next."""
     with suppress(OSError, ValueError):
-        said = [*(event for _, event in read_log(store)), *read_inbox(store)]
+        said = read_all(store)
         words = [one.kind for one in said if isinstance(one, Command) and one.time >= since]
         return "stop" if "stop" in words else next(reversed(words), None)
 
