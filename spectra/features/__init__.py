@@ -3,6 +3,7 @@
 from ...common.kinds import Kinds
 from .band import Band
 from .base import CurveFeature, Feature, Measure, RangeFeature, Spectrum
+from .component import Component
 from .function import Function
 from .loop_area import LoopArea
 from .peak import Peak
@@ -18,6 +19,7 @@ FEATURES = Kinds[Feature](
         "ratio": Ratio,
         "loop_area": LoopArea,
         "similarity": Similarity,
+        "component": Component,
         "function": Function,
     },
 )
@@ -25,6 +27,7 @@ FEATURES = Kinds[Feature](
 __all__ = [
     "FEATURES",
     "Band",
+    "Component",
     "CurveFeature",
     "Feature",
     "Function",

@@ -1,0 +1,44 @@
+"""The components of a campaign's spectra, as its findings keep them."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from ...common.mixture import LIKE_STEP
+
+if TYPE_CHECKING:
+    from ...search import Search
+
+
+class FoundComponent(BaseModel):
+    """A search's `Component`, without its spectrum."""
+
+    name: str
+    """The feature that is its amount, for `maximize`."""
+    share: float
+    peak: list[float]
+    step: int
+
+
+class FoundMisfit(BaseModel):
+    """A search's `Misfit`."""
+
+    step: int
+    point: list[float]
+    size: float
+
+
+def found_components(search: "Search") -> tuple[list[FoundComponent], list[FoundMisfit]]:
+    """A search's components, and the spectra that fit none."""
+    if (cube := search.cube()) is None:
+        return [], []
+    components = [
+        FoundComponent(
+            name=f"{LIKE_STEP}{one.step}", share=one.share, peak=one.peak.tolist(), step=one.step
+        )
+        for one in cube.components
+    ]
+    misfits = [
+        FoundMisfit(step=one.step, point=one.point.tolist(), size=one.size) for one in cube.misfits
+    ]
+    return components, misfits

@@ -1,0 +1,1 @@
+"""The whole sample from its measured spectra: components, their maps, and the predicted cube."""

@@ -1,0 +1,150 @@
+"""Find the distinct spectra of which all the others are mixtures.
+
+They are the extreme spectra, found by successive projection. One counts only if it stands above
+the noise and a second measurement bears it out.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...common.mixture import Mixture
+from .axes import above_noise, channel_noise, principal_axes
+from .background import baselines
+from .cleaning import Table
+
+MOST = 12
+RANK = 30
+PULL = 0.25
+"""The mixture's pull, as a share of a strong spectrum's signal."""
+DISTINCT = 0.35
+"""A component differs from any mixture of the others by this share of the spectra's spread."""
+SIGNIFICANT = 4.0
+"""It also differs by this many standard deviations more than noise would."""
+ALIKE = 0.7
+"""The least cosine between what is new in a spectrum and in the one that bears it out."""
+TRIED = 48
+"""How many of the most unlike spectra are tried for each component."""
+AVERAGED = 8
+"""The most spectra that are averaged to give a component's."""
+
+
+@dataclass(frozen=True)
+class Unmixing:
+    """The components of a table, and how well they explain each of its rows."""
+
+    mixture: Mixture
+    purest: np.ndarray
+    """The position in the table of each component's purest spectrum."""
+    amounts: np.ndarray
+    """(n, components)."""
+    misfit: np.ndarray
+    """What the mixture leaves of each row, over the most that is put down to noise or variety."""
+
+
+class _Cloud:
+    """Spectra as points in the few dimensions that hold signal, with the pull as one more."""
+
+    def __init__(self, compared: np.ndarray, least_rank: int) -> None:
+        mean = compared.mean(axis=0)
+        self.centred = centred = compared - mean
+        axes, self.noise = above_noise(centred, RANK)
+        self.scores = centred @ axes.T
+        self.signal = np.linalg.norm(self.scores, axis=1)
+        if len(axes) < least_rank:
+            axes = principal_axes(centred, least_rank)
+        self.axes = np.linalg.qr(np.vstack([axes, mean]).T).Q
+        points = compared @ self.axes
+        self.pull = PULL * float(np.quantile(np.linalg.norm(points, axis=1), 0.95)) or 1.0
+        self.points = np.column_stack([points, np.full(len(points), self.pull)])
+        middle, sizes = self.points.mean(axis=0), np.linalg.norm(self.points, axis=1)
+        size = np.linalg.norm(middle)
+        self.brightness = np.maximum(self.points @ middle / size, sizes / 2) / size
+        spread = float(np.sqrt(np.square(self.signal).mean()))
+        # Directions that were fitted to the noise hold more of it than any other.
+        fitted = np.sqrt(1 + compared.shape[1] / len(compared))
+        self.by_chance = self.noise * (fitted * np.sqrt(len(axes)) + SIGNIFICANT)
+        self.bar = np.maximum(self.by_chance, DISTINCT * spread * np.maximum(self.brightness, 1))
+        self.bar = np.maximum(self.bar, 1e-4 * size)
+
+    def beyond(self, corners: list[int]) -> np.ndarray:
+        """What is left of each point that no sum of these points gives."""
+        span = np.linalg.qr(self.points[corners].T).Q
+        return self.points - self.points @ span @ span.T
+
+    def extreme(self, left: np.ndarray, *, any_will_do: bool = False) -> int | None:
+        """The purest of the points that have enough `left`, if another bears it out."""
+        sizes = np.linalg.norm(left, axis=1)
+        purity = (sizes - self.by_chance / 2) / self.brightness
+        tried = np.flatnonzero(sizes > self.bar)
+        tried = tried[np.argsort(-purity[tried], kind="stable")[:TRIED]]
+        along = left[tried] @ left.T / sizes[tried, None]
+        along[np.arange(len(tried)), tried] = 0
+        bears_out = (along > ALIKE * sizes) & (along > np.maximum(self.by_chance, self.bar / 2))
+        bears_out &= along > sizes[tried, None] / 20
+        if (found := bears_out.any(axis=1)).any():
+            return int(tried[found.argmax()])
+        return int((sizes / self.brightness).argmax()) if any_will_do else None
+
+    def corners(self, count: int | None) -> list[int]:
+        """The positions of the extreme points: `count` of them, or as many as are distinct."""
+        middle = self.points.mean(axis=0)
+        typical = int(np.linalg.norm(self.points - middle, axis=1).argmin())
+        corners, most = [typical], min(count or MOST, self.points.shape[1])
+        while len(corners) < most:
+            new = self.extreme(self.beyond(corners), any_will_do=count is not None)
+            if new is None or new in corners:
+                break
+            corners.append(new)
+            if len(corners) == 2:
+                corners = self._improved(corners)
+        return self._improved(self._improved(corners))
+
+    def _improved(self, corners: list[int]) -> list[int]:
+        """Each corner exchanged for the point that lies furthest out on its side of the others."""
+        corners = list(corners)
+        for place in range(len(corners) if len(corners) > 1 else 0):
+            left = self.beyond(corners[:place] + corners[place + 1 :])
+            own = left[corners[place]] / (np.linalg.norm(left[corners[place]]) or 1)
+            along = left @ own
+            same_side = along > ALIKE * np.linalg.norm(left, axis=1)
+            better = self.extreme(np.outer(along * same_side, own))
+            corners[place] = corners[place] if better is None else better
+        return corners
+
+    def like(self, corner: int) -> np.ndarray:
+        """The points that differ from a corner by no more than noise, the nearest first."""
+        distances = np.linalg.norm(self.points - self.points[corner], axis=1)
+        near = np.argsort(distances, kind="stable")[:AVERAGED]
+        return near[distances[near] <= self.by_chance[corner]]
+
+
+def unmix(table: Table, drifting: np.ndarray, count: int | None) -> Unmixing:
+    """The components of a table, from whose spectra the `drifting` part was taken."""
+    values = table.values
+    free = np.vstack([baselines(values), principal_axes(drifting, 3)])
+    blank = Mixture(values[:0], free, channel_noise(values, table.places), 0.0)
+    compared = blank.compared(values)
+    cloud = _Cloud(compared, (count or 1) - 1)
+    corners = cloud.corners(count)
+    spectra = _denoised(values, cloud, corners)
+    spectra = np.maximum(spectra, 0) if table.non_negative else spectra
+    mixture = replace(blank, spectra=spectra, pull=cloud.pull)
+    amounts = mixture.amounts(values)
+    left = compared - (amounts @ mixture.compared(spectra)).astype(compared.dtype)
+    inside = np.linalg.norm(left @ cloud.axes, axis=1)
+    rest = np.maximum(np.square(left).sum(axis=1) - np.square(inside), 0)
+    # Beyond the cloud's few dimensions, only what is smooth along the spectrum is no noise.
+    rough = np.square(np.diff(left, axis=1)).sum(axis=1) / 2
+    unseen = np.maximum(rest - 2 * np.maximum(rough, np.median(rest)), 0)
+    sizes = np.sqrt(np.square(inside) + unseen) / cloud.bar
+    misfit = sizes / max(1.5, 4 * float(np.median(sizes)))
+    return Unmixing(mixture, np.array(corners), amounts, misfit)
+
+
+def _denoised(values: np.ndarray, cloud: _Cloud, corners: list[int]) -> np.ndarray:
+    """Each corner's spectrum, as all spectra together give it at that place in the cloud."""
+    terms = np.column_stack([np.ones(len(values)), cloud.points[:, :-1]])
+    wanted = np.array([terms[cloud.like(corner)].mean(axis=0) for corner in corners])
+    weights = 1 / np.maximum(cloud.noise, cloud.noise.max() * 1e-3 + 1e-30)
+    return (wanted @ np.linalg.pinv(terms * weights[:, None], rcond=1e-6) * weights) @ values
