@@ -17,6 +17,7 @@ from .manual.candidates import read_candidates
 from .manual.tables import Table, parse, with_labels
 from .measurements import from_store, make_features
 from .plan import Plan
+from .sought import save_sought_components
 from .store.reader import StoreReader
 
 TO_VOTE_ON = 30
@@ -27,6 +28,7 @@ def make_plan(
     settings: CampaignSettings, recorded: SpectralMap | None, before: list[Axis] | None = None
 ) -> Plan:
     """`before` are the store's inputs so far, whose categories must keep their codes."""
+    save_sought_components(settings)
     inputs, candidates, remarks = _space(settings, recorded, before or [])
     arrays = {} if candidates is None else {"candidates": candidates}
     if settings.instrument:
@@ -47,6 +49,7 @@ def make_plan(
             options[name] = block.model_dump(mode="json", exclude_unset=True)
     if settings.wait_for_votes and not settings.initial:
         options["initial"] = min(TO_VOTE_ON, math.ceil(settings.budget / 3))
+    options |= {"components": settings.components} if settings.components else {}
     options |= {"maximize": settings.maximize, "minimize": settings.minimize}
     return Plan(
         inputs, options, settings.outcomes, settings.noise, extent, arrays=arrays, remarks=remarks

@@ -163,7 +163,7 @@ class Campaign:
             self._saved = -1
             self._derived.revised()
         search, is_recorded = self.search, reading is not None
-        status = str(status_of(self.settings, found.values))
+        status = str(status_of(self.settings, found.values, found.corrected is not None))
         self._derived.declare(self.rows.signals)
         columns = self._derived.columns(found, is_recorded=is_recorded)
         self.rows.finish(columns, status, is_recorded=is_recorded)

@@ -24,8 +24,12 @@ def problem_of(found: Extracted) -> str:
     return "; ".join(f"{', '.join(names)}: {why}" for why, names in names_by_problem.items())
 
 
-def status_of(settings: CampaignSettings, values: Mapping[Any, Any]) -> np.ndarray:
-    """A row, or each of several, is ok if it has a number for every objective."""
+def status_of(
+    settings: CampaignSettings, values: Mapping[Any, Any], has_spectrum: Any
+) -> np.ndarray:
+    """A row, or each of several, is ok if it has every objective or, with none, a spectrum."""
+    if not settings.objectives:
+        return np.where(has_spectrum, OK, FAILED)
     known = np.isfinite([values.get(name, np.nan) for name in settings.objectives])
     return np.where(known.all(axis=0), OK, FAILED)
 
@@ -165,7 +169,11 @@ class DerivedColumns:
             if defined.get(name) != definition:  # a lost spectrum cannot give the new feature
                 lost = [step for step, one in found.items() if name not in one.values]
                 fresh[name][lost] = np.nan
-        fresh["status"] = status_of(settings, fresh).astype(stored["status"].dtype)
+        usable = reader.status == OK  # It stays so where the disk has lost the spectrum.
+        for step, one in found.items():
+            if self._main and not reader.is_lost(self._main, step):
+                usable[step] = one.corrected is not None
+        fresh["status"] = status_of(settings, fresh, usable).astype(stored["status"].dtype)
         return {
             name: column
             for name, column in fresh.items()

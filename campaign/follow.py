@@ -67,7 +67,9 @@ class Follower:
             targets, values = rows("target"), {name: rows(name) for name in reader.features}
             spectra = reader.corrected_spectra(start, stop)
             labels = suggestion_ids(reader, start, stop)
-            bounded = np.any([rows(bound_column(name)) for name in reader.objectives], axis=0)
+            bounded = np.zeros(stop - start, dtype=bool)
+            for name in reader.objectives:
+                bounded |= rows(bound_column(name))
             for row, step in enumerate(range(start, stop)):
                 self._take(unseen, step)
                 self.plan.tell(

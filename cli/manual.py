@@ -54,11 +54,13 @@ def suggest(
         print_table([*rows.columns, "why"], ([*row, one.reason] for row, one in cells))
         if earlier := [str(label) for label in pending if label not in made]:
             console.print(f"Still pending from before: {', '.join(earlier)}")
+        told = "VALUE" if campaign.settings.objectives else "--spectrum FILE"
         if csv:
             write_csv(worksheet(campaign), csv)
+        if csv and campaign.settings.objectives:
             console.print(f"Fill in {csv}, then: labscout tell {file} --table {csv}")
         elif made:
-            console.print(f"Then: labscout tell {file} --id {next(iter(made))} VALUE")
+            console.print(f"Then: labscout tell {file} --id {next(iter(made))} {told}")
 
 
 def _print_told(told: list[tuple[int | None, int]]) -> None:

@@ -79,6 +79,10 @@ def _print_findings(findings: "Findings", reader: "StoreReader") -> None:
     ]
     heads = ["", "peak", *objectives[:1], "interval", "probability"]
     _print_list("Regions found", heads, regions)
+    if len(findings.components) > 1 or not objectives:
+        _print_list(*wording.components(findings, inputs))
+    if findings.misfits:
+        console.print(wording.misfits_line(findings))
     for caveat in findings.caveats:
         console.print(caveat, style="yellow")
 

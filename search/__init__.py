@@ -3,8 +3,10 @@
 from ..common.area import Circle, Mask, Polygon
 from .choice import Exhausted
 from .constraints import Constraint
+from .cube.cube import Component, Cube, Misfit
 from .gate.settings import GateSettings
 from .history import Pick
+from .limits import MAX_COMPONENTS
 from .limits import MAX_MEASUREMENTS as MAX_BUDGET
 from .model.fitter import Fitter
 from .model.fitters import FITTERS
@@ -22,15 +24,19 @@ __all__ = [
     "DEFAULT_STRATEGY",
     "FITTERS",
     "MAX_BUDGET",
+    "MAX_COMPONENTS",
     "STRATEGIES",
     "Box",
     "Circle",
+    "Component",
     "Constraint",
+    "Cube",
     "Exhausted",
     "Fitter",
     "GateSettings",
     "Grid",
     "Mask",
+    "Misfit",
     "ModelSettings",
     "Pick",
     "Polygon",

@@ -160,14 +160,16 @@ class Cache:
         """A refit's models, on every candidate if their cross-covariances are affordable."""
         problem, states, basis = self._problem, self._fit(refit), self._basis(refit)
         rows, spare, samples = self._warm + basis, self._following(refit) - basis, 1
-        if states[0] is not None:
+        if states and states[0] is not None:
             point = problem.inputs(problem.space.low[None])
             samples = len(problem.model.fit.prior(problem, states[0]).noise(point))
         most = min(self._strategy.candidates, max(FEWEST, CELLS // ((rows + spare) * samples)))
         if (candidates := problem.space.candidates) is None or len(candidates) > most:
             then = dataclasses.replace(self._history.evidence(basis), exclusions=now.exclusions)
-            series, rng = self._series(refit)[0], problem.rng(refit, "set")
-            best = series.points[np.argsort(-series.values, kind="stable")]
+            best, rng = then.points[::-1], problem.rng(refit, "set")
+            if problem.objectives:
+                series = self._series(refit)[0]
+                best = series.points[np.argsort(-series.values, kind="stable")]
             candidates = working_set(problem.space, most, then, best, rng)
         return Models(problem, refit, states, candidates, rows, spare)
 

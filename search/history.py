@@ -61,6 +61,13 @@ class Evidence:
         """Which rows had a full exposure."""
         return self.shares >= FULL
 
+    @property
+    def failed(self) -> np.ndarray:
+        """Which rows lack the value of an outcome or, if there are no outcomes, a spectrum."""
+        if self.values.shape[1]:
+            return np.isnan(self.values).any(axis=1)
+        return np.array([one is None for one in self.spectra], dtype=bool)
+
     def usable(self, outcome: int, rejected: np.ndarray) -> Series:
         """An outcome's values, without those that failed, were struck out or were rejected."""
         values = self.values[:, outcome]
@@ -152,7 +159,7 @@ class History:
     def tell(
         self,
         pick: Pick | ArrayLike,
-        value: Value,
+        value: Value = None,
         spectrum: ArrayLike | None = None,
         *,
         noise: Value = None,
@@ -163,6 +170,7 @@ class History:
     ) -> None:
         """Record a result at any point. A value of None or NaN means the measurement failed.
 
+        A search with no objective takes no value, and then it is a missing `spectrum` that does.
         `noise` is the value's standard deviation, if known; `lower_bound` says it saturated.
         `planned` is the pick that this settles, if the settings achieved were not quite its own.
         If the search scouts, `exposure` is the seconds it had, if not the pick's (for a point: the
@@ -175,6 +183,7 @@ class History:
         if (sd < 0).any():
             raise ValueError("`noise` is a standard deviation, and cannot be negative.")
         curve = None if spectrum is None else np.array(spectrum, dtype=np.float32).ravel()
+        curve = curve if curve is not None and np.isfinite(curve).any() else None
         aim = self.space.intended(point) if planned is None else self._point(planned)
         share, cost, overhead = self._timed(aim, exposure, seconds, [pick, planned])
         self._add(point, aim, values, sd, curve, lower_bound, share)

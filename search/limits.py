@@ -4,6 +4,7 @@ MAX_CANDIDATES = 5_000_000
 MAX_INPUTS = 1_000
 MAX_TABLE_CELLS = 50_000_000
 MAX_MEASUREMENTS = 10_000
+MAX_COMPONENTS = 30
 
 
 def check_size(candidates: int, inputs: int) -> None:
@@ -19,6 +20,12 @@ def check_size(candidates: int, inputs: int) -> None:
             f"{candidates:,} candidates are more than the limit of {most:,} for {inputs} "
             "inputs. Use a larger step, a narrower range or a shorter table."
         )
+
+
+def check_components(count: int | None) -> None:
+    """Refuse a number of components that cannot be had."""
+    if count is not None and count not in range(1, MAX_COMPONENTS + 1):
+        raise ValueError(f"`components` is a whole number from 1 to {MAX_COMPONENTS}, or None.")
 
 
 def check_measurements(count: int) -> None:

@@ -16,10 +16,12 @@ from threadpoolctl import ThreadpoolController
 from .cache import Cache
 from .choice import Choice, narrowed
 from .constraints import Constraint, Sums
+from .cube.cleaning import usable_rows
+from .cube.cube import Component, Cube
 from .gate.classifier import REJECTED
 from .gate.settings import GateSettings
 from .history import History, Pick
-from .limits import check_measurements
+from .limits import check_components, check_measurements
 from .model.fitter import Arrays
 from .model.settings import ModelSettings
 from .model.survey import Survey
@@ -48,12 +50,30 @@ def _objectives(maximize: Names, minimize: Names, strategy: Strategy) -> dict[st
         raise ValueError("An outcome is named twice in `maximize` and `minimize`.")
     if len(signs) > 1 and not strategy.several:
         raise ValueError("This strategy takes one objective. For several, use strategy: pareto.")
-    return signs or {"value": 1.0}
+    # `Search(space, "sobol")` is told plain values, and with `maximize=[]` spectra alone.
+    seeks = strategy.needs_objective or (strategy.planned and maximize is None)
+    return signs or ({"value": 1.0} if seeks else {})
 
 
 @functools.cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Run torch and BLAS on one thread.
+
+    The matrices are small, so more threads are slower, and they would make rounding, and with it
+    the picks, depend on the number of cores.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class Search(History):
@@ -78,6 +98,7 @@ class Search(History):
         travel: Travel | Block | None = None,
         survey: Survey | None = None,
         scout: Scout | Block | None = None,
+        components: int | None = None,
     ) -> None:
         if not isinstance(space, Space):
             raise ValueError("A search needs a Grid, Box or Pool. For a table, use Pool(points).")
@@ -86,6 +107,7 @@ class Search(History):
         if seed < 0 or budget < 1 or (initial or 0) < 0:
             raise ValueError("`budget` must be at least 1, and `seed` and `initial` at least 0.")
         check_measurements(budget)
+        check_components(components)
         self.strategy = STRATEGIES.build(strategy)
         limits = [Constraint.model_validate(constraint) for constraint in constraints]
         space = space.restricted(Sums(limits, space.names))
@@ -108,24 +130,15 @@ class Search(History):
         check_measurements(problem.initial)
         super().__init__(problem)
         self._cache = Cache(weakref.proxy(self), self.strategy)  # No cycle keeps its memory held.
-        self._lock = threading.RLock()
+        self._lock, self._components = threading.RLock(), components
+        self._cube: tuple[object, Cube | None] = None, None
         self._original: Search | None = None
 
     @contextmanager
     def _working(self) -> Iterator[Cache]:
-        """Hold the lock, and run torch and BLAS on one thread.
-
-        The matrices are small, so more threads are slower, and they would make rounding, and with
-        it the picks, depend on the number of cores.
-        """
-        with self._lock:
-            before = torch.get_num_threads()
-            torch.set_num_threads(1)
-            try:
-                with _blas().limit(limits=1):
-                    yield self._cache
-            finally:
-                torch.set_num_threads(before)
+        """Hold the lock, and work on one thread."""
+        with self._lock, _one_thread():
+            yield self._cache
 
     @contextmanager
     def _settled(self) -> Iterator[Choice]:
@@ -168,7 +181,7 @@ class Search(History):
                 if step < cache.initial:
                     exposure = first_exposure(scout) if scout else full
                     return planned[0], f"initial design, {step + 1} of {cache.initial}", exposure
-                wanted, failed = np.ones(len(planned), dtype=bool), np.isnan(evidence.values)
+                wanted, failed = np.ones(len(planned), dtype=bool), evidence.failed
                 if self.problem.constraints or evidence.votes.any() or failed.any():
                     wanted = narrowed(cache.choice(pending).view, wanted, planned)
                 return planned[wanted.argmax()], "next in the planned scan", full
@@ -224,7 +237,29 @@ class Search(History):
             other._cache, other._original = cache.tiled(), self  # The cache holds it weakly.
         return other
 
+    def cube(self) -> Cube | None:
+        """What the spectra that count say of the whole sample; None if there are none."""
+        with self._working() as cache:
+            if self._cube[0] != (moment := (self.steps, self.acts)):
+                evidence = self.evidence()
+                rows = usable_rows(evidence, cache.doubt(evidence) > REJECTED)
+                cube = Cube(self.problem, evidence, rows, self._components, _one_thread)
+                self._cube = moment, cube if len(rows) else None
+            return self._cube[1]
+
+    def components(self) -> list[Component]:
+        """The distinct species or phases in the spectra, the largest share first."""
+        return list(cube.components) if (cube := self.cube()) else []
+
+    def reconstruct(self, points: ArrayLike) -> np.ndarray:
+        """The predicted spectrum at each point, (points, channels)."""
+        if (cube := self.cube()) is None:
+            raise ValueError("No spectrum counts yet. Tell one: `tell(pick, spectrum=...)`.")
+        return cube.reconstruct(points)
+
     def _regions(self) -> tuple[list[Region], float]:
+        if not self.problem.objectives:
+            return [], 1.0
         with self._settled() as choice:
             return choice.view.once(find_regions)
 
@@ -241,7 +276,7 @@ class Search(History):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of an outcome (the first objective); NaN if unknown."""
         table, signs = self.space.check(points), self.problem.outcomes
-        name = outcome or next(iter(signs))
+        name = outcome or next(iter(signs), "value")
         if name not in signs:
             raise ValueError(f"{name!r} is not modelled. The outcomes are {list(signs)}.")
         with self._settled() as choice:
@@ -253,8 +288,9 @@ class Search(History):
     def view(self, points: ArrayLike) -> dict[str, np.ndarray]:
         """Layers to draw: `mean`, `sd`, `interest`, and `gate` (0 closed to 1 open) if at work."""
         table = self.space.check(points)
-        mean, sd = self.predict(table)
-        layers = {"mean": mean, "sd": sd, "interest": np.ones(len(table), dtype=bool)}
+        layers = {"interest": np.ones(len(table), dtype=bool)}
+        if self.problem.objectives:
+            layers = dict(zip(("mean", "sd"), self.predict(table), strict=True)) | layers
         with self._settled() as choice:
             if (view := choice.view).ready:
                 layers["interest"] = choice.in_force[view.candidates.nearest(table)]
@@ -272,6 +308,8 @@ class Search(History):
 
     def best_value(self) -> float:
         """The first objective's best full exposure that counts and is feasible; else NaN."""
+        if not self.problem.objectives:
+            return np.nan
         with self._working() as cache:
             evidence, problem = self.evidence(), self.problem
             counts = ~((cache.doubt(evidence) > REJECTED) | evidence.struck | (evidence.votes < 0))

@@ -117,8 +117,7 @@ class View:
     @cached_property
     def spoiled(self) -> np.ndarray:
         """Which rows of the evidence failed or were rejected, and were not struck out."""
-        failed = np.isnan(self.evidence.values).any(axis=1)
-        return (failed | self.rejected) & ~self.evidence.struck
+        return (self.evidence.failed | self.rejected) & ~self.evidence.struck
 
     def _label(self, name: str, fitter: Fitter, values: np.ndarray) -> Belief | None:
         rows = np.flatnonzero(~self.evidence.struck)
@@ -217,6 +216,7 @@ class View:
         """Which candidates are likelier than not to be sound, allowed and inside the gate."""
         viable = self.chance >= 0.5
         viable = viable if viable.all() else viable | self.confirmed
-        if self.problem.gate.by == "position" and self.ready and (self.evidence.votes < 0).any():
+        hilly = self.problem.gate.by == "position" and self.problem.objectives and self.ready
+        if hilly and (self.evidence.votes < 0).any():
             viable = viable & ~self._voted_down()
         return viable if (side := self.side()) is None else viable & (side > 0)

@@ -77,7 +77,7 @@ class Extractor:
         """
         raw, result = _with_gaps(spectrum), self._blank(given)
         if problem := self.unusable(raw, monitor):
-            result.problems.update(dict.fromkeys(self.features, problem))
+            result.problems.update(dict.fromkeys(self.features or ["measurement"], problem))
             return result
         with np.errstate(all="ignore"):
             seen = Spectrum(self._axis, self.corrected(raw, monitor), result.values, rays)

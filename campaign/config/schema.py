@@ -24,6 +24,7 @@ from ...instruments import DetectorSettings, InstrumentSettings, Writes
 from ...search import (
     DEFAULT_STRATEGY,
     MAX_BUDGET,
+    MAX_COMPONENTS,
     STRATEGIES,
     Constraint,
     GateSettings,
@@ -37,6 +38,7 @@ from ..store.columns import RESERVED, SIDE, array_name, bound_column, signal_dim
 from ..store.ownership import Owner
 from ..store.paths import beside
 from .schedule import Duration, Schedule
+from .shorthand import completed
 
 if TYPE_CHECKING:
     AnyStrategy = Strategy
@@ -124,7 +126,8 @@ class CampaignSettings(Options):
     features: dict[Name, AnyFeature] = {}
     """Numbers to compute from each spectrum, by name."""
     maximize: Names = []
-    """The feature or scalar signal to make large; several for `pareto`."""
+    """The feature or scalar signal to make large; several for `pareto`. `like_step_57` is the
+    component that step 57 shows."""
     minimize: Names = []
     """The feature or scalar signal to make small; several for `pareto`."""
     noise: Name | None = None
@@ -132,7 +135,10 @@ class CampaignSettings(Options):
     constraints: list[Constraint] = []
     """Limits on other features, or on sums of inputs."""
     strategy: AnyStrategy = Field(default_factory=STRATEGIES[DEFAULT_STRATEGY])
-    """How to choose the next point: a kind, or a block with its options."""
+    """How to choose the next point: a kind, or a block with its options. With neither `maximize`
+    nor `minimize`, it is `explore` by default."""
+    components: Annotated[int, Field(gt=0, le=MAX_COMPONENTS)] | None = None
+    """How many components the spectra are split into. By default, as many as they show."""
     model: ModelSettings | None = None
     """The surrogate. By default, the strategy's own choice."""
     gate: GateSettings | None = None
@@ -283,12 +289,17 @@ class CampaignSettings(Options):
             for entry in self.queue
         ] or [self]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_shorthand(cls, document: Any) -> Any:
+        return completed(document)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.instrument is None) == (self.candidates is None):
             raise ValueError("give `instrument` or `candidates`, one of the two")
         if not self.objectives:
-            raise ValueError("say what to seek, with `maximize` or `minimize`")
+            self._check_seeks_nothing()
         if both := set(self.maximize) & set(self.minimize):
             _refuse(("minimize",), f"{both.pop()!r} is also maximised")
         for name in self.results:
@@ -312,6 +323,19 @@ class CampaignSettings(Options):
         self._check_names()
         self._check_queue()
         return self
+
+    def _check_seeks_nothing(self) -> None:
+        why = "say what to seek, with `maximize` or `minimize`"
+        if self.main_signal is None:
+            raise ValueError(f"{why}: no detector gives a spectrum to explore")
+        if self.strategy.needs_objective:
+            _refuse(("strategy",), f"{why}; or remove this line to explore the whole spectrum")
+        for rule in ("value", "unfound"):
+            if getattr(self.stop_when, rule) is not None:
+                _refuse(("stop_when", rule), f"this needs an objective; {why}")
+        for key in ("warm_start", "noise"):
+            if getattr(self, key):
+                _refuse((key,), f"this needs an objective; {why}")
 
     def _where_named(self, result: str) -> tuple[str, ...]:
         if result in self.features:

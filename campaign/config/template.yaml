@@ -20,7 +20,7 @@ instrument:
 
 features:                      # kinds: band, peak, ratio, loop_area, similarity, function
   signal: {kind: band, range: [1060, 1112], baseline: linear}
-maximize: signal               # or minimize
+maximize: signal               # or minimize; with neither, and no `strategy`, it finds what is there
 
 strategy: discover             # every good region; `optimize` seeks the single best point
 budget: 100                    # measurements; raise it and run again to extend the campaign

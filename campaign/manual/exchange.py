@@ -23,6 +23,10 @@ from ..store.state import set_state
 from ..suggestions import answers
 from .tables import match, number, parse
 
+SPECTRA_ONLY = (
+    "This campaign has no objective, so it is told spectra, with --spectrum. To tell numbers, "
+    "name them in `maximize` or `minimize`."
+)
 OVERSHOOT = 0.05
 """How far beyond an axis's range, as a share of it, an attempt at a suggestion may have landed."""
 
@@ -94,6 +98,8 @@ def typed_result(
     With a `label`, `at` need only give the settings that differ from that suggestion's.
     """
     names = campaign.settings.results
+    if values and not names:
+        raise ValueError(SPECTRA_ONLY)
     bare = iter([*campaign.settings.outcomes, *names[len(campaign.settings.outcomes) :]])
     told = {}
     for word in values:
@@ -183,6 +189,8 @@ def tell(campaign: Campaign, results: list[Result]) -> list[tuple[int | None, in
                 found.values[name] = value
             else:
                 found.problems[name] = "reported as failed"
+        if not (reading or campaign.settings.objectives):
+            found.problems["measurement"] = "reported as failed"
         campaign.finish_step(result.point, found, reading)
     campaign.stored()
     reason = completion(campaign)
@@ -248,7 +256,9 @@ def _checked(campaign: Campaign, result: Result) -> Reading | None:
     settings = campaign.settings
     _refuse_outside(campaign, result)
     computed = set(settings.features if result.spectrum else ())
-    if result.spectrum and not computed:
+    if not (result.spectrum or settings.objectives) and result.values:
+        raise ValueError(SPECTRA_ONLY)
+    if result.spectrum and settings.objectives and not computed:
         raise ValueError("To tell a spectrum, the campaign file needs `features`.")
     if twice := computed & set(result.values):
         raise ValueError(f"{twice.pop()} is computed from the spectrum; give no value for it.")

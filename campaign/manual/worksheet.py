@@ -9,7 +9,7 @@ from ...common.axis import describe, written, written_columns
 from ..campaign import Campaign
 from ..events import Suggestion
 from ..suggestions import answers
-from .exchange import Result, as_note, pending
+from .exchange import SPECTRA_ONLY, Result, as_note, pending
 from .tables import Table, same_name, text
 
 DIGITS = 10
@@ -48,6 +48,8 @@ def read_worksheet(
     With `correct`, a row that has changed since it was told replaces what was told.
     """
     settings, reader, inputs = campaign.settings, campaign.stored(), campaign.plan.inputs
+    if not settings.objectives:
+        raise ValueError(SPECTRA_ONLY)
     suggested = answers(reader, campaign.log)
     table = Table(path, like=settings.candidates)
     points = table.points(inputs)

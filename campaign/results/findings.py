@@ -23,6 +23,7 @@ from .. import events
 from ..store import durable
 from ..store.columns import SIDE, bound_column
 from ..store.reader import OK, StoreReader
+from .components import FoundComponent, FoundMisfit, found_components
 from .front import unbeaten
 from .recipes import Effect, Forecast, Result, Untried, is_recipes, rank_results
 
@@ -83,6 +84,10 @@ class Findings(BaseModel):
     """The chance that some region has no measurement near its summit yet."""
     front: list[TradeOff] = []
     """For `pareto`, from the best in the first objective to the worst."""
+    components: list[FoundComponent] = []
+    """The distinct species or phases in the spectra, the largest share first."""
+    misfits: list[FoundMisfit] = []
+    """The spectra that no mixture of the components gives, the worst first."""
     caveats: list[str] = []
     rejected: dict[int, Rejection] = {}
     """The steps that succeeded but do not count, each with the reason."""
@@ -202,6 +207,9 @@ def build_findings(follower: "Follower") -> Findings:
     if not succeeded and "earlier_points" not in follower.plan.arrays:
         return findings
     findings.modelled = True
+    findings.components, findings.misfits = found_components(search)
+    if not reader.objectives:
+        return findings
     if findings.recipes:
         forecast = Forecast(follower, steps)
         findings.untried, findings.effects = forecast.untried(), forecast.effects()
@@ -223,8 +231,9 @@ class Nearest:
     """Finds which of some steps lies nearest to a point; of replicates, the best."""
 
     def __init__(self, reader: StoreReader, steps: np.ndarray) -> None:
-        name, sign = next(iter(reader.objectives.items()))
-        self._steps = steps[np.argsort(-sign * reader.column(name)[steps], kind="stable")]
+        self._steps = steps
+        for name, sign in list(reader.objectives.items())[:1]:
+            self._steps = steps[np.argsort(-sign * reader.column(name)[steps], kind="stable")]
         self._inputs = reader.inputs
         self._targets = in_spans(self._inputs, reader.column("target")[self._steps])
 
@@ -244,6 +253,8 @@ def _from_rows(reader: StoreReader, said: list[events.Logged], gated: list[int])
     """Those of the findings that need no model."""
     findings = Findings(recipes=is_recipes(reader), rejected=_rejections(reader, said, gated))
     names, steps = list(reader.objectives), findings.sound(reader)
+    if not names:
+        return findings
     values = np.column_stack([reader.column(name) for name in names])
     bounds = np.column_stack([reader.column(bound_column(name)) for name in names])
     merits, points = values * list(reader.objectives.values()), reader.points()

@@ -88,7 +88,8 @@ def is_recipes(reader: StoreReader) -> bool:
         not axis.categories and (axis.units in LENGTHS or axis.name.lower() in ("x", "y", "z"))
         for axis in reader.inputs
     )
-    return reader.attrs.get("identity", {}).get("source") == "a person" and not positions
+    by_hand = reader.attrs.get("identity", {}).get("source") == "a person"
+    return by_hand and bool(reader.objectives) and not positions
 
 
 def rank_results(

@@ -136,6 +136,28 @@ def trade_offs(findings: Findings, inputs: list[Axis]) -> Listing:
     return Listing("Best trade-offs", heads, rows)
 
 
+def components(findings: Findings, inputs: list[Axis]) -> Listing:
+    """The components of the spectra, each with the name under which it can be sought."""
+    rows = [
+        [str(rank), share(one.share), describe(inputs, one.peak), one.name]
+        for rank, one in enumerate(findings.components, 1)
+    ]
+    return Listing("Components", ["", "share", "purest at", "to find more, maximize"], rows)
+
+
+def share(part: float) -> str:
+    """A component's share, which may be small."""
+    return f"{part:.0%}" if part >= 0.095 else f"{part:.1%}"
+
+
+def misfits_line(findings: Findings, most: int = 5) -> str:
+    """Which spectra fit no mixture of the components; empty if all do."""
+    steps = [str(one.step) for one in findings.misfits]
+    named = ", ".join(steps[:most]) + f" and {len(steps) - most} more" * (len(steps) > most)
+    plural = "s" * (len(steps) > 1)
+    return f"Unlike any mixture of the components: step{plural} {named}" if steps else ""
+
+
 def rejected_line(findings: Findings) -> str:
     """How many measurements do not count, and why; empty if all do."""
     counts = Counter(findings.rejected.values()).most_common()

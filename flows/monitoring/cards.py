@@ -154,7 +154,12 @@ def findings_text(findings: Findings, reader: StoreReader, most: int | None = No
         )
         for one in findings.untried
     ]
-    for listed in (front, untried if findings.recipes else regions or ["No region yet."]):
+    components = [
+        "Component {}: {}, purest at {}".format(*row)
+        for row in wording.components(findings, inputs).rows
+    ]
+    found = regions or ["No region yet."] if reader.objectives else components
+    for listed in (front, untried if findings.recipes else found):
         shown = listed[:most]
         paragraphs += shown
         if len(shown) < len(listed):

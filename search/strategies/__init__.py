@@ -5,6 +5,7 @@ from .ballet import Ballet
 from .base import Strategy
 from .discover import Discover
 from .ei import Ei
+from .explore import Explore
 from .map import WholeMap
 from .optimize import Optimize
 from .pareto import Pareto
@@ -19,6 +20,7 @@ STRATEGIES = Kinds[Strategy](
     "labscout.strategies",
     {
         "discover": Discover,
+        "explore": Explore,
         "ei": Ei,
         "ucb": Ucb,
         "sobol": Sobol,

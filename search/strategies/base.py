@@ -30,6 +30,8 @@ class Strategy(Options):
     """The largest pool weighed whole. Of a larger one, a part is drawn anew at each refit."""
     several: ClassVar[bool] = False
     """Whether it takes several objectives."""
+    needs_objective: ClassVar[bool] = True
+    """Whether it needs an objective. If not, it may be told spectra alone."""
     planned: ClassVar[bool] = False
     """Whether it follows its design to the end of the budget, whatever the values."""
 

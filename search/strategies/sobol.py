@@ -15,6 +15,7 @@ class Sobol(Strategy):
     """Selects this strategy."""
 
     several: ClassVar[bool] = True
+    needs_objective: ClassVar[bool] = False
     planned: ClassVar[bool] = True
 
     def score(self, view: View, where: np.ndarray) -> np.ndarray:
