@@ -20,6 +20,8 @@ Method = Callable[[Problem, int], Iterator[int]]
 Scorer = Callable[[np.ndarray, np.ndarray, np.ndarray, bool], np.ndarray]
 """Scores candidates, given measured points, standardised values, and whether to refit."""
 STARTS = 10
+REFITTED = 250
+"""Beyond this many values, `TunedEi` keeps its hyperparameters."""
 
 
 def _snap(unit: np.ndarray, targets: np.ndarray) -> Iterator[int]:
@@ -31,7 +33,8 @@ def _snap(unit: np.ndarray, targets: np.ndarray) -> Iterator[int]:
         yield index
 
 
-def _starts(unit: np.ndarray, seed: int) -> list[int]:
+def first_points(unit: np.ndarray, seed: int) -> list[int]:
+    """The Latin-hypercube points that model-based rivals start from."""
     return list(_snap(unit, qmc.LatinHypercube(unit.shape[1], rng=seed).random(STARTS)))
 
 
@@ -50,7 +53,7 @@ def raster(problem: Problem, seed: int) -> Iterator[int]:
 def _greedy(
     make: Callable[[int], Scorer], problem: Problem, seed: int, starts: Sequence[int] = ()
 ) -> Iterator[int]:
-    unit, picks, fitted = problem.unit, list(starts) or _starts(problem.unit, seed), 0
+    unit, picks, fitted = problem.unit, list(starts) or first_points(problem.unit, seed), 0
     score = make(unit.shape[1])
     yield from list(picks)
     while len(free := np.setdiff1d(np.arange(len(unit)), picks)):
@@ -62,36 +65,103 @@ def _greedy(
         yield picks[-1]
 
 
-def _tuned(inputs: int, length: float = 0.15, doubt: float = 0.5, noise: float = 0.02) -> Scorer:
-    """EI on a Matérn-5/2 GP with a log-normal length-scale prior around `length` of the map."""
-    centre = np.log([length] * inputs + [1.0, noise])
-    spread = np.array([doubt] * inputs + [1.0, 2.0])
-    theta = centre.copy()
+class TunedEi:
+    """EI on a Matérn-5/2 GP with a log-normal length-scale prior around `length` of the map.
 
-    def kernel(a: np.ndarray, b: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    A value may come with a known variance on top of the learned noise. Between refits, each value
+    adds one row to the factor, so that long runs are affordable.
+    """
+
+    def __init__(
+        self, unit: np.ndarray, length: float = 0.15, doubt: float = 0.5, noise: float = 0.02
+    ) -> None:
+        self._unit, self._fitted = unit, 0
+        self._centre = np.log([length] * unit.shape[1] + [1.0, noise])
+        self._spread = np.array([doubt] * unit.shape[1] + [1.0, 2.0])
+        self._theta, self._scale = self._centre.copy(), 1.0
+        self._told: list[tuple[int, float, float]] = []
+        self._cross, self._white, self._rows = np.empty((0, len(unit))), np.empty((0, 2)), 0
+        self._sums, self._variance = np.zeros((2, len(unit))), np.ones(len(unit))
+
+    def _kernel(self, a: np.ndarray, b: np.ndarray, theta: np.ndarray) -> np.ndarray:
         r = 5**0.5 * cdist(a / np.exp(theta[:-2]), b / np.exp(theta[:-2]))
         return np.exp(theta[-2] - r) * (1 + r + r * r / 3)
 
-    def factor(x: np.ndarray, theta: np.ndarray) -> np.ndarray:
-        noise = (np.exp(theta[-1]) + 1e-6) * np.eye(len(x))
-        return np.linalg.cholesky(kernel(x, x, theta) + noise)
+    def _factor(self, x: np.ndarray, extra: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        noise = np.exp(theta[-1]) + 1e-6 + extra / self._scale**2
+        return np.linalg.cholesky(self._kernel(x, x, theta) + np.diag(noise))
 
-    def loss(theta: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
-        root = factor(x, theta)
-        white = np.append(linalg.solve_triangular(root, y, lower=True), (theta - centre) / spread)
-        return 0.5 * white @ white + np.log(root.diagonal()).sum()
+    def _refit(self, x: np.ndarray, values: np.ndarray, extra: np.ndarray) -> None:
+        self._scale = values.std(ddof=1) or 1
+        y = (values - values.mean()) / self._scale
 
-    def score(x: np.ndarray, y: np.ndarray, candidates: np.ndarray, refit: bool) -> np.ndarray:
-        if refit:
-            bounds = optimize.Bounds(centre - 5 * spread, centre + 5 * spread)
-            theta[:] = optimize.minimize(loss, theta, (x, y), bounds=bounds, tol=1e-5).x
-        inverse = linalg.solve_triangular(factor(x, theta), np.eye(len(x)), lower=True)
-        cross = inverse @ kernel(x, candidates, theta)
-        sd = np.sqrt(np.maximum(np.exp(theta[-2]) - np.einsum("ij,ij->j", cross, cross), 1e-12))
-        z = (inverse @ y @ cross - y.max()) / sd
-        return sd * (z * special.ndtr(z) + np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi))
+        def loss(theta: np.ndarray) -> float:
+            root = self._factor(x, extra, theta)
+            white = linalg.solve_triangular(root, y, lower=True)
+            white = np.append(white, (theta - self._centre) / self._spread)
+            return 0.5 * white @ white + np.log(root.diagonal()).sum()
 
-    return score
+        bounds = optimize.Bounds(self._centre - 5 * self._spread, self._centre + 5 * self._spread)
+        self._theta = optimize.minimize(loss, self._theta, bounds=bounds, tol=1e-5).x
+        root = self._factor(x, extra, self._theta)
+        inverse = linalg.solve_triangular(root, np.eye(len(x)), lower=True)
+        self._cross = inverse @ self._kernel(x, self._unit, self._theta)
+        self._white = inverse @ np.column_stack([values, np.ones(len(x))])
+        self._sums = self._white.T @ self._cross
+        self._variance = np.exp(self._theta[-2]) - np.einsum("ij,ij->j", self._cross, self._cross)
+        self._fitted = self._rows = len(x)
+
+    def _append(self, index: int, value: float, extra: float) -> None:
+        n, noise = self._rows, np.exp(self._theta[-1]) + 1e-6 + extra / self._scale**2
+        if n == len(self._cross):
+            self._cross = np.pad(self._cross, [(0, 1 + n // 4), (0, 0)])
+        row, pivot = self._cross[:n, index].copy(), np.sqrt(max(self._variance[index], 0) + noise)
+        near = self._kernel(self._unit[[index]], self._unit, self._theta)[0]
+        self._cross[n] = cross = (near - row @ self._cross[:n]) / pivot
+        self._white = np.vstack([self._white, ([value, 1] - row @ self._white) / pivot])
+        self._sums += np.outer(self._white[-1], cross)
+        self._variance, self._rows = self._variance - cross**2, n + 1
+
+    def tell(self, index: int, value: float, extra: float = 0.0) -> None:
+        """Take the value at a point of the map, with any known variance."""
+        self._told.append((index, value, extra))
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and standard deviation at every point of the map, in measured units."""
+        picks, values, extra = map(np.array, zip(*self._told, strict=True))
+        if 1.1 * self._fitted <= len(picks) <= REFITTED:
+            self._refit(self._unit[picks], values, extra)
+        for told in self._told[self._rows :]:
+            self._append(*told)
+        mean = self._sums[0] + values.mean() * (1 - self._sums[1])
+        return mean, (values.std(ddof=1) or 1) * np.sqrt(np.maximum(self._variance, 1e-12))
+
+    def ask(self) -> int:
+        """The unmeasured point of most promise. Of a noisier value, the mean is the one to beat."""
+        picks, values, extra = map(np.array, zip(*self._told, strict=True))
+        mean, sd = self.moments()
+        z = (mean - np.where(extra > 0, mean[picks], values).max()) / sd
+        gain = sd * (z * special.ndtr(z) + np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi))
+        gain[picks] = -np.inf
+        return int(gain.argmax())
+
+    def picks(self, first: Sequence[int]) -> Iterator[int]:
+        """These points, then its own choices. The caller tells it each before taking the next."""
+        yield from first
+        while len(self._told) < len(self._unit):
+            yield self.ask()
+
+
+short_ei = partial(TunedEi, length=0.1, doubt=0.28, noise=0.002)
+
+
+def _tuned(
+    make: Callable[[np.ndarray], TunedEi], problem: Problem, seed: int, starts: Sequence[int] = ()
+) -> Iterator[int]:
+    model = make(problem.unit)
+    for index in model.picks(list(starts) or first_points(problem.unit, seed)):
+        yield index
+        model.tell(index, problem.values[index])
 
 
 def _botorch(inputs: int) -> Scorer:
@@ -173,7 +243,7 @@ def ax(problem: Problem, seed: int) -> Iterator[int]:
     from ax.api.client import Client
     from ax.api.configs import RangeParameterConfig
 
-    unit, picks = problem.unit, _starts(problem.unit, seed)
+    unit, picks = problem.unit, first_points(problem.unit, seed)
     names = [f"x{i}" for i in range(unit.shape[1])]
     client = Client(random_seed=seed)
     client.configure_experiment([RangeParameterConfig(n, (0.0, 1.0), "float") for n in names])
@@ -194,8 +264,8 @@ def ax(problem: Problem, seed: int) -> Iterator[int]:
 RIVALS: dict[str, Method] = {
     "raster": raster,
     "sobol": sobol,
-    "tuned_ei": partial(_greedy, _tuned),
-    "short_ei": partial(_greedy, partial(_tuned, length=0.1, doubt=0.28, noise=0.002)),
+    "tuned_ei": partial(_tuned, TunedEi),
+    "short_ei": partial(_tuned, short_ei),
     "botorch": partial(_greedy, _botorch),
     "xopt": partial(_greedy, _xopt),
     "gpcam": partial(_greedy, _gpcam),
