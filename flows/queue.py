@@ -13,7 +13,8 @@ from prefect.exceptions import Pause
 from prefect.states import Cancelled, Completed, Failed
 
 from ..campaign.config.schema import CampaignSettings
-from ..campaign.events import Command, post, read_all
+from ..campaign.events import Command, post
+from ..campaign.events.inbox import read_all
 from ..campaign.store.log import logging_errors
 from ..campaign.store.state import read_state
 from ..campaign.store.writer import Busy, create
