@@ -1,6 +1,8 @@
 """Whether a campaign is complete."""
 
+from ..common.numbers import percent
 from .campaign import Campaign
+from .results.evidence import grain_width
 from .store.reader import OK
 from .store.state import Phase
 
@@ -21,8 +23,12 @@ def completion(campaign: Campaign) -> str | None:
             return f"{name} has reached {rule.value:g}"
     if rule.unfound and count % JUDGED_EVERY == 0 and count > campaign.search.initial:
         chance = campaign.search.unfound()
-        if chance < rule.unfound:
-            return f"the chance that a region is still unfound is {chance:.0%}"
+        if chance < rule.unfound and (checks := campaign.search.checks()):
+            width = grain_width(campaign.plan.inputs, checks.coverage.grain)
+            return (
+                f"the chance that a region at least {width} wide is still unfound is "
+                f"{percent(chance)}"
+            )
     return None
 
 

@@ -76,7 +76,8 @@ class Terrain:
     ) -> None:
         self.belief, self.candidates, self.neighbours = belief, candidates, candidates.neighbours
         smooth = self.around(belief.mean) if smooth is None else smooth
-        self.floor = float(np.median(smooth[:: 1 + len(smooth) // 1000]))
+        ground = smooth[viable] if 0.1 < viable.mean() < 1 else smooth
+        self.floor = float(np.median(ground[:: 1 + len(ground) // 1000]))
         smooth = np.where(viable, smooth, np.minimum(smooth, self.floor))
         self.span = max(float(smooth.max()) - self.floor, 0.3)
         self.height = (smooth - self.floor) / self.span

@@ -1,52 +1,61 @@
-"""Regions: the prominent peaks of the posterior, and how sure each one is.
+"""The prominent peaks of the posterior, and the inputs from which networks judge them."""
 
-The probabilities come from networks trained on simulated samples, rough and smooth. Draws from
-the posterior itself would be too sure wherever the sample is not quite a Gaussian process.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
-from ..model.surveyed import Surveyed
-from ..model.terrain import CAP, HEIGHT, Terrain
-from ..scoring import cap, smoothed
-from ..spaces import Pool
+from ..model.belief import Belief
+from ..model.terrain import CAP, HEIGHT, PROMINENCE, Terrain
+from ..scoring import smoothed
+from ..spaces import Candidates, Pool
 from ..view import View
-from .networks import Inputs, evaluate, place_inputs, sample_inputs
+from .coverage import Coverage, coverage
+from .networks import Inputs, place_inputs, sample_inputs
+from .noise import CONVINCING, lone, structure
 
 PEAKS = 200
 """The most peaks that are weighed, highest first."""
 MAP = 10
 """A grid with at least this many steps along each axis is a map, and has pixels."""
-LIKELY = 0.7
-"""The least probability of a reported region. The best one is reported whatever its own."""
-IMAGE_DOUBT = 1.0
-"""Taken from a region's log odds if the model follows a survey image. The networks learned without
-images, and take the detail that an image adds to the posterior for measured fact."""
+ADDED = 256
+"""How many of the best results join the candidates, in a space that is not weighed whole."""
 
 
-@dataclass(frozen=True)
-class Region:
-    """A distinct good area, in the user's units."""
+@dataclass(frozen=True, eq=False)
+class _Widened(Belief):
+    """A belief over more points than its posterior tracks."""
 
-    peak: np.ndarray
-    value: float
-    interval: tuple[float, float]
-    """The 95% interval of the value at the peak."""
-    probability: float
-    """The chance that a distinct region truly peaks here, to within two pixels of its cap."""
-    extent: np.ndarray
-    """(inputs, 2): the lowest and highest coordinates of the area near the summit's value."""
-    lower_bound: bool = False
-    """Whether a measurement in it saturated, so that the true value may be higher."""
+    moments: tuple[np.ndarray, np.ndarray]
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.moments[0]
+
+    @property
+    def sd(self) -> np.ndarray:
+        return self.moments[1]
 
 
-def eligible(view: View) -> np.ndarray:
-    """Where a peak may lie. Once the gate has rejected anything, only where it has accepted."""
-    return view.viable & view.confirmed if view.rejected.any() else view.viable
+def _with_results(view: View) -> tuple[Belief, Candidates, np.ndarray]:
+    """The belief, the candidates and which are viable, with the best results among them.
+
+    In a box the candidates are a random few, which would miss a narrow summit that was measured.
+    """
+    belief, candidates, space = view.belief, view.candidates, view.problem.space
+    if candidates is space.candidates:
+        return belief, candidates, view.viable
+    rows = belief.rows[view.feasible[belief.rows]]
+    best = view.evidence.points[rows[np.argsort(-view.evidence.values[rows, 0])[:ADDED]]]
+    best = Candidates(space, space.snap(best)).distinct().points
+    if not len(added := best[candidates.locate(best) < 0]):
+        return belief, candidates, view.viable
+    points = np.vstack([candidates.points, added])
+    mean, sd = np.hstack([belief.at(None), belief.at(added)])
+    parts = {one.name: getattr(belief, one.name) for one in fields(belief)}
+    wider = _Widened(**parts | {"inputs": belief.problem.inputs(points)}, moments=(mean, sd))
+    viable = np.append(view.viable, view.viable[candidates.nearest(added)])
+    return wider, Candidates(space, points), viable
 
 
 class Peaks:
@@ -54,21 +63,30 @@ class Peaks:
 
     A map is first smoothed by a pixel, as in scoring, and a top lies beside its hill's summit.
     In any other pool a measured candidate is preferred, as the mean may overshoot elsewhere.
+    Once a result has been rejected or has missed a constraint, a top is a result that has not.
     """
 
     def __init__(self, view: View) -> None:
-        belief, cells = view.belief, view.candidates.lattice
-        mean = rank = np.where(eligible(view), belief.mean, -np.inf)
+        self.view = view
+        belief, candidates, self.viable = _with_results(view)
+        points, cells = view.evidence.points[belief.rows], candidates.lattice
+        measured, eligible = candidates.nearest(points), self.viable
+        self.counted = view.feasible[belief.rows] & view.confirmed[view.measured[: len(points)]]
+        """Which of the belief's results are sound, and met the constraints."""
+        if view.rejected.any() or not view.feasible[belief.rows].all():
+            counts = np.bincount(measured[self.counted], minlength=len(candidates))
+            eligible = eligible & (counts > 0)
+        mean = rank = np.where(eligible, belief.mean, -np.inf)
         if cells is not None and all(side == 0 or side >= MAP for side in cells.max(axis=0)):
             smooth = belief.warp.forward(smoothed(cells, belief.warp.inverse(belief.mean)))
-            terrain = Terrain(belief, view.candidates, view.viable, view.measured, smooth)
+            terrain = Terrain(belief, candidates, self.viable, measured, smooth)
             summit = terrain.hills.peaks[terrain.hills.hill]
             rank = mean - 1e3 * (np.abs(cells - cells[summit]).max(axis=1) > 1)
         else:
-            terrain = view.terrain
+            terrain = Terrain(belief, candidates, self.viable, measured, belief.mean)
             if isinstance(view.problem.space, Pool):
                 rank = mean - 1e3
-                rank[terrain.measured] = mean[terrain.measured]
+                rank[measured] = mean[measured]
         self.terrain, hills = terrain, terrain.hills
         best = np.full(len(hills.peaks), -np.inf)
         np.maximum.at(best, hills.hill, rank)
@@ -78,12 +96,35 @@ class Peaks:
         best = mean[tops]
         order = np.argsort(-best, kind="stable")
         high = (terrain.linear(terrain.height[hills.peaks]) >= HEIGHT / 2) & np.isfinite(best)
-        high[order[0]] = True
+        high[order[0]] = eligible.any()
         self.hills = order[high[order]][:PEAKS]
         self.tops = tops[self.hills]
         """The candidate with the best posterior mean on each of these hills, best first."""
         self.error_scale = terrain.span * (terrain.sd[self.tops] + terrain.noise / 2)
         """The scale of the error of the posterior mean at each top."""
+
+        self.values = view.evidence.values[belief.rows, 0]
+        """The belief's results as they were told, with none pulled in."""
+
+    @cached_property
+    def structure(self) -> float:
+        """The log of the Bayes factor against the results being nothing but noise."""
+        points = self.view.evidence.points[self.view.belief.rows]
+        return structure(self.view.problem.space.scale(points), self.values)
+
+    @property
+    def stands_out(self) -> bool:
+        """Whether the results hold more than noise."""
+        return self.structure >= CONVINCING or len(lone(self.values)) > 0
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        """The coverage for grains like those that are plain to see."""
+        terrain, hills = self.terrain, self.terrain.hills
+        summits, drop = hills.peaks[self.hills], hills.prominence[self.hills]
+        plain = terrain.linear(terrain.reached[self.hills]) >= HEIGHT
+        plain &= drop >= np.maximum(PROMINENCE, 3 * terrain.noise)
+        return coverage(self.view, terrain, summits[plain & self.stands_out][:16])
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -138,33 +179,3 @@ def unfound_inputs(room: Inputs, chances: np.ndarray) -> Inputs:
         "likeliest_unfound": unfound.max(),
     }
     return room + Inputs.of(sums, _log)
-
-
-def find_regions(view: View) -> tuple[list[Region], float]:
-    """The regions, best first, and the chance that one has no measurement in its cap yet."""
-    if not view.ready or not eligible(view).any() or np.ptp(view.belief.values) == 0:
-        return [], 1.0
-    belief, peaks, inverse = view.belief, Peaks(view), view.belief.warp.inverse
-    odds = evaluate("real", peaks.inputs)
-    chances = expit(odds)
-    values, regions, taken = inverse(belief.mean), [], np.zeros(len(view.candidates), dtype=bool)
-    depth = CAP * (values[peaks.tops[0]] - inverse(np.array(peaks.terrain.floor)))
-    sign = next(iter(view.problem.objectives.values()))
-    saturated = peaks.terrain.measured[: len(belief.rows)][view.evidence.lower_bound[belief.rows]]
-    errors = evaluate("interval", peaks.inputs) * peaks.error_scale[:, None]
-    real = expit(odds[:, 0] - IMAGE_DOUBT * isinstance(belief.posterior.prior, Surveyed))
-    # A hill with no high measurement on it is only the model's guess.
-    real = np.minimum(real, np.where(peaks.terrain.reached[peaks.hills] > CAP, 1, 0.5))
-    for top, chance, error in zip(peaks.tops, real.tolist(), errors, strict=True):
-        if regions and (chance < LIKELY or taken[top]):
-            continue
-        high = view.viable & (np.abs(values - values[top]) <= depth)
-        area = cap(high, view.candidates.neighbours, top)
-        points, taken[area] = view.candidates.points[area], True
-        least = belief.sd[top] / 2
-        levels = belief.mean[top] + np.array([min(error[0], -least), 0, max(error[1], least)])
-        low, value, upper = np.sort(sign * inverse(levels)).tolist()
-        extent = np.column_stack([points.min(axis=0), points.max(axis=0)])
-        bound = bool(np.isin(saturated, np.append(area, view.candidates.neighbours[top])).any())
-        regions.append(Region(points[0], value, (low, upper), chance, extent, bound))
-    return regions, float(expit(evaluate("unfound", unfound_inputs(peaks.room, chances))).item())
