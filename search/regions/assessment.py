@@ -70,8 +70,9 @@ class Assessment:
 
     def __init__(self, view: View) -> None:
         view = weakref.proxy(view)  # The view keeps this, and a cycle would hold its memory.
-        self._view, self._sign = view, next(iter(view.problem.objectives.values()))
-        self._peaks = Peaks(view) if view.ready and np.ptp(view.belief.values) > 0 else None
+        self._view, self._sign = view, next(iter(view.problem.objectives.values()), 0)
+        modelled = bool(view.problem.objectives) and view.ready
+        self._peaks = Peaks(view) if modelled and np.ptp(view.belief.values) > 0 else None
 
     @cached_property
     def checks(self) -> Checks | None:
