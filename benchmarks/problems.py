@@ -18,11 +18,13 @@ HALVES = ("real", "development")
 DEVELOPMENT = {
     *("raman_cartilage", "pl_labram", "sts_grid", "cafm_iv_bfo"),
     *("hsi_gulfport", "raman_emulsion", "stxm_plume"),
+    *("hsi_indian_pines", "hsi_santa_barbara"),
 }
 """The samples of the development half.
 
 The first four shaped `discover`, and samples that may not be trained on are reported on. The rest
 went in alphabetical order to the half that had fewer features so far, and in a tie to reporting.
+The last two have too many regions for any feature of theirs to be scored, and are only trained on.
 """
 
 

@@ -74,15 +74,22 @@ def _print_findings(findings: "Findings", reader: "StoreReader") -> None:
     for listing in (wording.ranked, wording.untried, wording.effects):
         _print_list(*listing(findings, inputs), most=SHOWN_OF_RECIPES)
     regions = [
-        [rank, describe(inputs, region.peak), *wording.estimate(region)]
+        [
+            rank,
+            describe(inputs, region.peak),
+            *wording.estimate(region),
+            wording.size(inputs, region),
+        ]
         for rank, region in enumerate(findings.regions, 1)
     ]
-    heads = ["", "peak", *objectives[:1], "interval", "probability"]
+    heads = ["", "peak", *objectives[:1], "interval", "probability", "size"]
     _print_list("Regions found", heads, regions)
     if len(findings.components) > 1 or not objectives:
         _print_list(*wording.components(findings, inputs))
     if findings.misfits:
         console.print(wording.misfits_line(findings))
+    if findings.evidence:
+        console.print(findings.evidence.line())
     for caveat in findings.caveats:
         console.print(caveat, style="yellow")
 

@@ -12,7 +12,7 @@ from .model.fitter import Fitter
 from .model.fitters import FITTERS
 from .model.settings import ModelSettings
 from .model.survey import Survey
-from .regions.peaks import Region
+from .regions.assessment import Region
 from .scouting.settings import Scout
 from .search import Search
 from .spaces import Box, Grid, Pool, Space

@@ -27,7 +27,7 @@ from .model.settings import ModelSettings
 from .model.survey import Survey
 from .model.tiled import MANY
 from .problem import Problem, Value
-from .regions.peaks import Region, find_regions
+from .regions.assessment import Assessment, Checks, Region
 from .scouting.choice import Scouting, first_exposure
 from .scouting.settings import Scout
 from .spaces import Space
@@ -257,19 +257,20 @@ class Search(History):
             raise ValueError("No spectrum counts yet. Tell one: `tell(pick, spectrum=...)`.")
         return cube.reconstruct(points)
 
-    def _regions(self) -> tuple[list[Region], float]:
-        if not self.problem.objectives:
-            return [], 1.0
-        with self._settled() as choice:
-            return choice.view.once(find_regions)
-
     def regions(self) -> list[Region]:
         """The distinct good regions of the (first) objective, best first."""
-        return list(self._regions()[0])
+        with self._settled() as choice:
+            return list(choice.view.once(Assessment).regions)
 
     def unfound(self) -> float:
-        """The chance that some region has no measurement near its summit yet."""
-        return self._regions()[1]
+        """The chance that a region has no result in its cap yet. `checks` gives its least width."""
+        with self._settled() as choice:
+            return choice.view.once(Assessment).unfound
+
+    def checks(self) -> Checks | None:
+        """How far `regions` and `unfound` can be trusted; None until two results differ."""
+        with self._settled() as choice:
+            return choice.view.once(Assessment).checks
 
     def predict(
         self, points: ArrayLike, outcome: str | None = None

@@ -18,16 +18,17 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ...common.axis import Axis
-from ...common.numbers import percent
 from .. import events
 from ..store import durable
 from ..store.columns import SIDE, bound_column
 from ..store.reader import OK, StoreReader
 from .components import FoundComponent, FoundMisfit, found_components
+from .evidence import NOTHING, Evidence, unfound_sentence
 from .front import unbeaten
 from .recipes import Effect, Forecast, Result, Untried, is_recipes, rank_results
 
 if TYPE_CHECKING:
+    from ...search import Region
     from ..follow import Follower
 
 Rejection = Literal["struck out", "voted bad", "outside the limits", "rejected by the gate"]
@@ -45,7 +46,7 @@ class Best(BaseModel):
     """Whether the detector saturated, so that the true value may be higher."""
 
 
-class FoundRegion(BaseModel):
+class Summit(BaseModel):
     """A search's `Region`, with the sound measurement nearest to its peak."""
 
     peak: list[float]
@@ -55,6 +56,18 @@ class FoundRegion(BaseModel):
     extent: list[tuple[float, float]]
     lower_bound: bool
     step: int | None
+
+
+class FoundRegion(Summit):
+    """A grain or flake: its best summit, its shape, and the other summits on it."""
+
+    share: float = 0.0
+    """How much of the space it covers."""
+    area: float | None = None
+    """With two numeric inputs, its area in the product of their units."""
+    outline: list[list[tuple[float, float]]] = []
+    """With two numeric inputs, the closed rings that bound it."""
+    summits: list[Summit] = []
 
 
 class TradeOff(BaseModel):
@@ -81,7 +94,14 @@ class Findings(BaseModel):
     effects: list[Effect] = []
     regions: list[FoundRegion] = []
     unfound: float | None = None
-    """The chance that some region has no measurement near its summit yet."""
+    """The chance that a region as wide as `grain` has no measurement near its summit yet."""
+    grain: float | None = None
+    """A width at half height, as a share of each input's range."""
+    unseen: float | None = None
+    """The share of the sample in which a grain that wide could still hide."""
+    stands_out: bool | None = None
+    """Whether the results hold more than noise."""
+    evidence: Evidence | None = None
     front: list[TradeOff] = []
     """For `pareto`, from the best in the first objective to the worst."""
     components: list[FoundComponent] = []
@@ -95,6 +115,12 @@ class Findings(BaseModel):
     def sound(self, reader: StoreReader) -> np.ndarray:
         """The steps that count."""
         return np.setdiff1d(np.flatnonzero(reader.status == OK), list(self.rejected))
+
+    def unfound_line(self, inputs: list[Axis]) -> str:
+        """`unfound`, `grain` and `unseen` in a sentence; empty if they are unknown."""
+        if self.unfound is None or self.grain is None or self.unseen is None:
+            return ""
+        return unfound_sentence(inputs, self.unfound, self.grain, self.unseen)
 
 
 class _Saved(BaseModel):
@@ -214,17 +240,36 @@ def build_findings(follower: "Follower") -> Findings:
         forecast = Forecast(follower, steps)
         findings.untried, findings.effects = forecast.untried(), forecast.effects()
         return findings
-    nearest = Nearest(reader, steps)
     findings.unfound = search.unfound()
-    findings.regions = [
-        FoundRegion.model_validate(
-            {name: np.asarray(value).tolist() for name, value in vars(region).items()}
-            | {"step": nearest(region.peak)}
-        )
-        for region in search.regions()
-    ]
-    findings.caveats = _caveats(findings)
+    findings.regions = _by_plateau(search.regions(), Nearest(reader, steps))
+    checks = search.checks()
+    findings.stands_out = bool(checks and checks.stands_out)
+    if checks:
+        findings.grain, findings.unseen = checks.coverage.grain, checks.coverage.unseen
+        findings.evidence = Evidence.model_validate(_plain(checks.validation))
+    findings.caveats = _caveats(findings, reader.inputs)
     return findings
+
+
+def _plain(record: object) -> dict[str, object]:
+    """A dataclass's fields, with lists for arrays."""
+    return {
+        name: [one.tolist() for one in value]
+        if isinstance(value, list)
+        else np.array(value).tolist()
+        for name, value in vars(record).items()
+    }
+
+
+def _by_plateau(summits: list["Region"], nearest: "Nearest") -> list[FoundRegion]:
+    regions: dict[int, FoundRegion] = {}
+    for summit in summits:
+        described = _plain(summit) | {"step": nearest(summit.peak)}
+        if summit.plateau in regions:
+            regions[summit.plateau].summits.append(Summit.model_validate(described))
+        else:
+            regions[summit.plateau] = FoundRegion.model_validate(described)
+    return list(regions.values())
 
 
 class Nearest:
@@ -282,7 +327,7 @@ def _from_rows(reader: StoreReader, said: list[events.Logged], gated: list[int])
             )
             for step in steps[unbeaten(merits[steps])].tolist()
         ]
-    findings.caveats = _caveats(findings)
+    findings.caveats = _caveats(findings, reader.inputs)
     return findings
 
 
@@ -306,7 +351,7 @@ def _rejections(
     return {step: reasons[step] for step in succeeded if step in reasons}
 
 
-def _caveats(findings: Findings) -> list[str]:
+def _caveats(findings: Findings, inputs: list[Axis]) -> list[str]:
     caveats = []
     if findings.rejected and not findings.best:
         caveats.append("No measurement is sound, so none is named the best.")
@@ -316,7 +361,8 @@ def _caveats(findings: Findings) -> list[str]:
             'The detector saturated where a value says "at least", so the ranking may be wrong. '
             "Measure there again with a shorter exposure."
         )
+    if findings.stands_out is False and findings.best:
+        caveats.append(NOTHING)
     if findings.regions and (findings.unfound or 0) >= UNFOUND_WORTH_SAYING:
-        chance = percent(findings.unfound or 0)
-        caveats.append(f"The chance that a region is still unfound is {chance}.")
+        caveats.append(findings.unfound_line(inputs))
     return caveats

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...common.axis import Axis, describe, written, written_columns
 from ...common.numbers import number, percent
-from .findings import Best, Findings, FoundRegion, TradeOff
+from .findings import Best, Findings, FoundRegion, Summit, TradeOff
 from .recipes import Prediction, Result
 
 
@@ -31,7 +31,7 @@ def _digits(value: float, width: float, least: int) -> int:
     return int(np.clip(2 + np.ceil(np.log10(abs(value) / (width or 1) or 1)), least, 10))
 
 
-def estimate(region: FoundRegion) -> Estimate:
+def estimate(region: Summit) -> Estimate:
     """With as many digits as tell the interval's ends apart. A saturated one has no upper end."""
     low, high = region.interval
     digits = _digits(region.value, high - low, least=4)
@@ -41,6 +41,17 @@ def estimate(region: FoundRegion) -> Estimate:
         f"{number(low, digits)} {upper}",
         percent(region.probability),
     )
+
+
+def size(inputs: list[Axis], region: FoundRegion) -> str:
+    """Its area, or else its share of the space, and how many summits it has if several."""
+    if region.area is None:
+        text = f"{number(100 * region.share, 2)}% of the space" if region.share else "tiny"
+    else:
+        first, second = (axis.units for axis in inputs)
+        units = f"{first}²" if first and first == second else f"{first} {second}".strip()
+        text = f"{number(region.area, 3)} {units}".rstrip()
+    return f"{text}, {1 + len(region.summits)} summits" if region.summits else text
 
 
 def best_line(inputs: list[Axis], best: Best) -> str:

@@ -140,8 +140,11 @@ def findings_text(findings: Findings, reader: StoreReader, most: int | None = No
         for one in findings.front
     ]
     regions = [
-        "Region {} at {}: {} ({}), {} sure".format(
-            rank, describe(inputs, region.peak), *wording.estimate(region)
+        "Region {} at {}: {} ({}), {} sure; {}".format(
+            rank,
+            describe(inputs, region.peak),
+            *wording.estimate(region),
+            wording.size(inputs, region),
         )
         for rank, region in enumerate(findings.regions, 1)
     ]

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..model.terrain import CAP, HEIGHT, PROMINENCE, Hills
-from ..regions.peaks import MAP, find_regions
+from ..regions.assessment import Assessment
+from ..regions.peaks import MAP
 from ..scoring import smoothed
 from ..view import View
 
@@ -38,7 +39,7 @@ def first_landing(view: View) -> np.ndarray:
 
 def unconfirmed(view: View) -> np.ndarray:
     """The peaks of the reported regions that have had no full exposure, best first."""
-    regions = view.once(find_regions)[0] if view.problem.objectives else []
+    regions = view.once(Assessment).regions
     peaks = np.reshape([region.peak for region in regions], (-1, len(view.problem.space.names)))
     return peaks[~view.in_full[view.candidates.nearest(peaks)]]
 
