@@ -12,7 +12,7 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from .posterior import Data, Posterior
+from .posterior import Data, Posterior, noise_of
 from .priors import Prior
 
 MANY = 2000
@@ -60,6 +60,13 @@ class Tiled(Posterior):
 
     def tracked_moments(self) -> tuple[Tensor, Tensor]:
         return self.moments(self._inputs)
+
+    def without_extra(self) -> Tensor:
+        if self.data.extra is None:
+            return self.data.y
+        share = (self.data.extra / noise_of(self.prior, self.data)).mean(0)
+        error = self.data.y - self.moments(self.data.x)[0].mean(0)
+        return self.data.y - (error.movedim(0, -1) * share).movedim(-1, 0)
 
     def given(self, data: Data) -> Self:
         return type(self)(self.prior, data, self._inputs)
