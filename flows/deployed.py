@@ -21,8 +21,9 @@ from ..campaign.store.writer import Busy
 from ..search import MAX_BUDGET
 from ..tasks.options import RunOptions, RunResult
 from .buttons import interruptible
+from .flow_runs import final_state
 from .monitoring.notices import Notices
-from .queue import final_state, run_queue
+from .queue import run_queue
 from .tracked_runs import TrackedRun, sole_process
 
 MISSED = "It was due while labscout was down."

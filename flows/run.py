@@ -12,8 +12,9 @@ from ..campaign.config.schema import CampaignSettings
 from ..campaign.samples import samples
 from ..campaign.store.log import logging_errors
 from ..tasks.options import RunOptions, RunResult
+from .flow_runs import as_flow_run
 from .monitoring.notices import Notices
-from .queue import as_flow_run, run_queue
+from .queue import run_queue
 from .server.connection import is_answering, prefect_server
 from .signals import exiting_cleanly
 

@@ -23,8 +23,8 @@ from ...campaign.store.reader import StoreReader
 from ...campaign.store.state import Process
 from ...tasks.options import RunResult
 from ..deployed import MISSED, deployment_name, is_missed
+from ..flow_runs import final_state
 from ..monitoring.notices import Notices
-from ..queue import final_state
 from ..tracked_runs import TrackedRun
 from . import children
 from .cron import next_start
@@ -214,5 +214,6 @@ def _tidy_up(run: UUID) -> str:
 
 def _steps_taken(store: Path) -> int:
     with logging_errors(store, "counting the steps of a crashed run"):
-        return StoreReader(store).count
+        reader = StoreReader(store)
+        return sum(one.count for one in (reader, *reader.stages()))
     return 0

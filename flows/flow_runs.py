@@ -1,0 +1,51 @@
+"""Show a piece of work in Prefect as a flow run, with the state in which it ended."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from prefect import State, flow
+from prefect.exceptions import Pause
+from prefect.states import Cancelled, Completed, Failed
+
+from ..campaign.store.log import logging_errors
+from ..tasks.options import RunResult
+from .buttons import interruptible
+
+
+def as_flow_run(
+    kind: str, title: str, store: Path, body: Callable[[], list[RunResult]]
+) -> list[RunResult]:
+    """Run `body` once, as a flow run if the server allows. Prefect cannot change its outcome."""
+    outcome: Future[list[RunResult]] = Future()
+
+    @flow(name=kind, flow_run_name=lambda: title, persist_result=False, retries=0)
+    def run() -> State[Any]:
+        try:
+            outcome.set_result(interruptible(body, store))
+        except Pause as pause:
+            outcome.set_result([RunResult.of(pause, "it was paused in Prefect")])
+            raise
+        except Exception as error:
+            outcome.set_exception(error)
+            raise
+        return final_state(outcome.result())
+
+    with suppress(Pause), logging_errors(store, "recording the run in Prefect"):
+        run(return_state=True)
+    return outcome.result() if outcome.done() else body()
+
+
+def final_state(results: list[RunResult]) -> State[Any]:
+    """Prefect's word for how a run ended."""
+    message = "; ".join(f"{e.store.name}: {e.detail}" if e.store else e.detail for e in results)
+    phases = {one.phase for one in results}
+    if "interrupted" in phases:
+        return Cancelled(message=message)
+    if "failed" in phases:
+        return Failed(message=message)
+    if "stopped" in phases:
+        return Cancelled(name="Stopped", message=message)
+    return Completed(message=message)
