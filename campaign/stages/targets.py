@@ -19,7 +19,10 @@ MAX_TABLE_BYTES = 5_000_000
 
 def peaks(stage: StageSettings, search: Search, follows: str) -> np.ndarray:
     """The places that a stage follows up, (places, inputs), numbered as the findings are."""
-    found = search.regions() if follows == "region" else search.components()
+    if follows == "region":  # Further summits on one plateau are the same region.
+        found = [one for number, one in enumerate(search.regions()) if one.plateau == number]
+    else:
+        found = search.components()
     return np.reshape([one.peak for one in found[: stage.top]], (-1, len(search.space.names)))
 
 
