@@ -11,7 +11,7 @@ import numpy as np
 
 from ..common.signals import Description
 from ..instruments import Reading
-from ..search import Search
+from ..search import Pick, Search
 from ..spectra import Extracted, SpectralMap
 from . import events, follow
 from .config.schema import CampaignSettings
@@ -69,6 +69,19 @@ class Campaign:
         self.log = follower.events
         return follower.search
 
+    @property
+    def commands(self) -> list[events.Logged]:
+        """The log that holds people's `pause`, `resume` and `stop`."""
+        return self.log
+
+    def ask(self) -> Pick:
+        """The next point. Raises Exhausted if there is none."""
+        return self.search.ask()
+
+    def publish(self, **attributes: Any) -> None:
+        """Set attributes of the store."""
+        self._store.publish(**attributes)
+
     def expected_signals(self) -> dict[str, Description]:
         """What earlier rows were taken with, and so every later one must be."""
         return {
@@ -101,12 +114,13 @@ class Campaign:
 
     def take_inbox(self) -> list[events.Logged]:
         """Apply what people have said since the last step, and plan any second look."""
-        taken = self._take_inbox()
+        taken = self.take_events()
         if not self.settings.is_manual:  # A person may yet tell more; `suggest` asks for them.
             self.ask_for_second_look()
         return taken
 
-    def _take_inbox(self) -> list[events.Logged]:
+    def take_events(self) -> list[events.Logged]:
+        """Apply what people have said since the last step."""
         search, taken = self.search, []
         with suppress(OSError):  # on a full disk, what is left stays in the inbox
             taken.extend(events.take_inbox(self.path, self.count))
@@ -121,7 +135,7 @@ class Campaign:
             if look := next_look(self.settings, spectra, self.search, self.log, replayed):
                 with suppress(OSError):  # on a full disk, it is asked for at a later step
                     events.deliver(self.path, look)
-                self._take_inbox()
+                self.take_events()
 
     def reason_for(self, point: np.ndarray, reason: str) -> str:
         """The search's reason for a pick, unless the campaign itself requested the point."""

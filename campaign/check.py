@@ -16,6 +16,7 @@ from .identity import identity, is_begun, refuse_changes, refuse_other_signals, 
 from .measurements import axis_values, describe_signal, from_reading, make_extractor, make_features
 from .plan import Plan
 from .samples import samples
+from .stages.checking import describe_costs, stage_problems
 from .store.reader import StoreReader
 from .store.writer import is_taken
 
@@ -29,6 +30,8 @@ class Findings:
     problems: list[str] = field(default_factory=list)
     summary: str = ""
     """What was understood of the file, so that a misreading shows."""
+    stages: list[str] = field(default_factory=list)
+    """What the follow-up stages will measure, and how long that takes."""
 
     def attempt(self, trial: Callable[..., Result], *arguments: object) -> Result | None:
         try:
@@ -63,6 +66,12 @@ def check(settings: CampaignSettings) -> Findings:
             findings.attempt(make_extractor, alone, signal, axis)
     for sample in findings.attempt(samples, settings) or []:
         findings.attempt(_check_store, sample, plan, recorded, signals)
+        if plan and sample.then:
+            problems = stage_problems(sample, plan)
+            findings.problems += [one for one in problems if one not in findings.problems]
+            if not findings.problems:
+                findings.stages += [f"{sample.sample}:"] * bool(sample.queue)
+                findings.stages += describe_costs(sample, plan, signals)
     return findings
 
 

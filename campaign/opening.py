@@ -1,6 +1,6 @@
 """Create or resume a campaign's store, and bring it into line with the campaign file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
@@ -8,6 +8,7 @@ from typing import Any
 
 from ..common.spelling import nearest
 from ..instruments import describe
+from ..spectra import SpectralMap
 from .build import make_plan, recorded_map
 from .campaign import Campaign
 from .config.schema import CampaignSettings
@@ -16,6 +17,7 @@ from .identity import identity, is_begun, refuse_changes, refuse_other_signals, 
 from .measurements import make_features
 from .migration import fill_new_columns
 from .plan import Plan
+from .stages.checking import outline, stage_problems
 from .store.columns import COLUMNS, bound_column
 from .store.reader import FORMAT, StoreReader, dimensions, has_row_chunks
 from .store.writer import StoreWriter, create, locked
@@ -24,14 +26,20 @@ PACKAGES = ("labscout", "botorch", "numpy", "prefect", "pyepics", "scipy", "torc
 
 
 @contextmanager
-def open_campaign(settings: CampaignSettings) -> Iterator[Campaign]:
+def open_campaign(
+    settings: CampaignSettings,
+    planner: Callable[[CampaignSettings, SpectralMap | None], Plan] = make_plan,
+    kind: Callable[..., Campaign] = Campaign,
+) -> Iterator[Campaign]:
     """Hold the campaign's store, as its only writer.
 
     A mistake in the settings, or a change that the store cannot take, is refused with no write.
     """
     recorded, path = recorded_map(settings), settings.store
-    plan = make_plan(settings, recorded)
+    plan = planner(settings, recorded)
     plan.search()
+    if problems := stage_problems(settings, plan):
+        raise ValueError("\n".join(problems))
     stand_in = settings.instrument if settings.instrument and settings.instrument.stand_in else None
     signals = describe(stand_in, recorded) if stand_in else {}
     make_features(settings, signals)
@@ -58,7 +66,7 @@ def open_campaign(settings: CampaignSettings) -> Iterator[Campaign]:
         fill_new_columns(store, reader)
         derived.refresh(reader)
         plan.save(path)
-        campaign = Campaign(settings, plan, reader, store, derived, known | facts, recorded)
+        campaign = kind(settings, plan, reader, store, derived, known | facts, recorded)
         store.publish(**_attributes(campaign, reader))
         if (reader.format, reader.main_signal) != (FORMAT, reader.reopened().main_signal):
             plan.save(path)  # Whatever follows the store starts over, with the new spectra.
@@ -116,6 +124,7 @@ def _attributes(campaign: Campaign, reader: StoreReader) -> dict[str, Any]:
     return {
         "labscout_format": FORMAT,
         "name": settings.name,
+        "then": outline(settings, campaign.plan),
         "sample": settings.sample,
         "campaign_file": settings.text,
         "campaign_file_history": history,

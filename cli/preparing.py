@@ -52,7 +52,7 @@ def check(
             errors.print(f"- {problem}")
         raise typer.Exit(1)
     console.print(f"{file} is ready. {findings.summary}")
-    for sentence in _spectra_read(settings):
+    for sentence in (*findings.stages, *_spectra_read(settings)):
         console.print(sentence)
     if schedule:
         console.print(f"Under `labscout serve`: {schedule}")

@@ -59,6 +59,8 @@ def _print_progress(progress: "Progress") -> None:
     )
     for problem, count in progress.problems.items():
         console.print(f"  {count} failed: {problem}")
+    for stage in progress.stages:
+        console.print(str(stage))
 
 
 def _print_findings(findings: "Findings", reader: "StoreReader") -> None:
@@ -90,6 +92,7 @@ def _print_findings(findings: "Findings", reader: "StoreReader") -> None:
         console.print(wording.misfits_line(findings))
     if findings.evidence:
         console.print(findings.evidence.line())
+    _print_list(*wording.follow_ups(findings, inputs, objectives or reader.features))
     for caveat in findings.caveats:
         console.print(caveat, style="yellow")
 

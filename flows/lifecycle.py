@@ -13,6 +13,8 @@ from ..campaign.campaign import Campaign
 from ..campaign.config.schema import CampaignSettings
 from ..campaign.follow import Follower
 from ..campaign.opening import open_campaign
+from ..campaign.stages import sequence
+from ..campaign.stages.checking import changed_tables
 from ..campaign.stopping import completion, unless_all_failed
 from ..campaign.store.log import log_file, logging_errors
 from ..campaign.store.paths import report_path
@@ -25,6 +27,7 @@ from .campaign import experiment
 from .monitoring.launch import publishing
 from .safety import shut_down, shut_down_last_run
 from .signals import run_and_finish
+from .stages import follow_up
 
 
 def run_sample(
@@ -40,12 +43,16 @@ def run_sample(
         if campaign.damage:
             say(options, f"{campaign.damage}. Going on without it.", campaign.path)
         try:
-            if reason := completion(campaign):
+            sequence.refresh(campaign)
+            for sentence in changed_tables(settings, campaign.plan):
+                say(options, sentence)
+            if reason := sequence.whole_completion(campaign):
                 phase, detail = _end_at_once(campaign, options, reason)
             else:
                 begun = f"Resuming {settings.title} at step {campaign.count}"
                 begun = begun if campaign.count else f"Starting {settings.title}"
                 begun += f": {settings.budget} measurements into {campaign.path}"
+                begun = f"Following up {settings.title}" if completion(campaign) else begun
                 say(options, begun, campaign.path)
                 with publishing(campaign.path, options):
                     phase, detail = _measure(campaign, options)
@@ -89,7 +96,8 @@ def _measure(campaign: Campaign, options: RunOptions) -> tuple[Phase, str]:
         session.count_step(None)
         with _short_pauses():
             experiment(session)
-        session.write(campaign.stored)
+            session.write(campaign.stored)
+            follow_up(session)
 
     def finish(error: BaseException | None) -> tuple[Phase, str]:
         with connection:

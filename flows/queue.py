@@ -1,26 +1,19 @@
 """Run a campaign file: its one sample, or each sample of its queue in turn."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from prefect import State, flow
 from prefect.context import FlowRunContext
-from prefect.exceptions import Pause
-from prefect.states import Cancelled, Completed, Failed
 
 from ..campaign.config.schema import CampaignSettings
 from ..campaign.events import Command, post
 from ..campaign.events.inbox import read_all
-from ..campaign.store.log import logging_errors
 from ..campaign.store.state import read_state
 from ..campaign.store.writer import Busy, create
 from ..tasks.options import RunOptions, RunResult
 from ..tasks.session import notify, say
-from .buttons import interruptible
+from .flow_runs import as_flow_run
 from .lifecycle import explain, run_sample
 
 
@@ -68,39 +61,3 @@ def _run_or_fail(settings: CampaignSettings, options: RunOptions) -> list[RunRes
         say(options, f"{subject}: {why}")  # A store that was refused is left untouched.
         notify(options, subject, why, settings.store)
         return [RunResult(settings.store, "failed", why)]
-
-
-def as_flow_run(
-    kind: str, title: str, store: Path, body: Callable[[], list[RunResult]]
-) -> list[RunResult]:
-    """Run `body` once, as a flow run if the server allows. Prefect cannot change its outcome."""
-    outcome: Future[list[RunResult]] = Future()
-
-    @flow(name=kind, flow_run_name=lambda: title, persist_result=False, retries=0)
-    def run() -> State[Any]:
-        try:
-            outcome.set_result(interruptible(body, store))
-        except Pause as pause:
-            outcome.set_result([RunResult.of(pause, "it was paused in Prefect")])
-            raise
-        except Exception as error:
-            outcome.set_exception(error)
-            raise
-        return final_state(outcome.result())
-
-    with suppress(Pause), logging_errors(store, "recording the run in Prefect"):
-        run(return_state=True)
-    return outcome.result() if outcome.done() else body()
-
-
-def final_state(results: list[RunResult]) -> State[Any]:
-    """Prefect's word for how a run ended."""
-    message = "; ".join(f"{e.store.name}: {e.detail}" if e.store else e.detail for e in results)
-    phases = {one.phase for one in results}
-    if "interrupted" in phases:
-        return Cancelled(message=message)
-    if "failed" in phases:
-        return Failed(message=message)
-    if "stopped" in phases:
-        return Cancelled(name="Stopped", message=message)
-    return Completed(message=message)

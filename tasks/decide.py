@@ -30,7 +30,7 @@ def choose(session: Session) -> Pick | None:
     """The next point, or None when every candidate is used up."""
     _filter(session)
     try:
-        pick = session.search.ask()
+        pick = session.ask()
     except Exhausted:
         session.result = "complete", "every candidate is measured or excluded"
         return None

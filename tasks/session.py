@@ -14,6 +14,7 @@ from ..campaign.campaign import Campaign
 from ..campaign.events import is_paused
 from ..campaign.stopping import completion
 from ..campaign.store.log import logging_errors, write_log
+from ..campaign.store.paths import top_store
 from ..campaign.store.state import Phase, read_state, set_state
 from ..instruments import Fault, Held, Instrument, Interrupted, Recalibrated
 from ..search import Pick, Search
@@ -111,15 +112,22 @@ class Session:
     def notify(self, subject: str, body: str) -> None:
         notify(self.options, f"{self.campaign.settings.title} {subject}", body, self.campaign.path)
 
+    def ask(self) -> Pick:
+        self.finish_work_ahead()
+        return self.campaign.ask()
+
+    def completion(self) -> str | None:
+        return completion(self.campaign)
+
     def goes_on(self) -> bool:
         """Take in what people have said, and settle whether there is to be another step."""
         campaign, options = self.campaign, self.options
         campaign.take_inbox()
         if self.result:
             return False
-        if reason := completion(campaign):
+        if reason := self.completion():
             self.result = "complete", reason
-        elif any(one.kind == "stop" and one.time >= options.since for _, one in campaign.log):
+        elif any(one.kind == "stop" and one.time >= options.since for _, one in campaign.commands):
             self.result = "stopped", "a person stopped it"
         elif options.deadline and time.time() >= options.deadline:
             self.result = "stopped", "the schedule's latest end has come"
@@ -127,10 +135,10 @@ class Session:
 
     def obstacle(self) -> Obstacle | None:
         """What keeps the next step from starting. Guards count once the shutter has been opened."""
-        store = self.campaign.path
+        store = top_store(self.campaign.path)
         if hold := self.instrument.hold:
             return Obstacle("held", f"{hold} When that is seen to: labscout resume {store}")
-        if is_paused(self.campaign.log):
+        if is_paused(self.campaign.commands):
             return Obstacle("paused", f"paused until: labscout resume {store}", float("inf"))
         if time.time() < (until := self._votes_until()):
             why = f"waiting for votes: labscout vote {store}"

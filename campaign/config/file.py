@@ -35,10 +35,10 @@ def read_settings(file: str | Path) -> CampaignSettings:
     return _anchored(settings, file.absolute().parent).written_in(file.resolve(), text)
 
 
-def describe_mistake(settings: CampaignSettings, keys: Sequence[str], why: str) -> str:
+def describe_mistake(settings: CampaignSettings, keys: Sequence[str | int], why: str) -> str:
     """A mistake that was found after the file was read, with its line like any other."""
     _, line, _ = _find(YAML().load(settings.text), keys)
-    return f"{settings.file}, line {line}: {'.'.join(keys)}: {why}"
+    return f"{settings.file}, line {line}: {'.'.join(map(str, keys))}: {why}"
 
 
 def json_schema() -> Schema:

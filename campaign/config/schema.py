@@ -29,7 +29,6 @@ from ...search import (
     Constraint,
     GateSettings,
     ModelSettings,
-    Strategy,
 )
 from ...spectra import FEATURES, Feature
 from ...spectra.by_signal import signal_of
@@ -39,12 +38,12 @@ from ..store.ownership import Owner
 from ..store.paths import beside
 from .schedule import Duration, Schedule
 from .shorthand import completed
+from .stages import AnyStrategy, StageSettings
 
 if TYPE_CHECKING:
-    AnyStrategy = Strategy
     AnyFeature = Feature
 else:
-    AnyStrategy, AnyFeature = STRATEGIES.field_type(), FEATURES.field_type()
+    AnyFeature = FEATURES.field_type()
 
 Name = Annotated[
     str,
@@ -157,6 +156,8 @@ class CampaignSettings(Options):
     """All random numbers derive from this and the step."""
     stop_when: StopWhen = StopWhen()
     """Ways to finish early."""
+    then: list[StageSettings] = []
+    """Follow-up stages, measured in order once the campaign is complete. They use no `budget`."""
     wait_for_votes: Duration | None = None
     """After the initial design, wait up to this long for votes, such as `10m`. `initial` is then
     30 by default, or a third of the budget if that is less."""
@@ -318,6 +319,8 @@ class CampaignSettings(Options):
             _refuse(("scale",), "this is for `candidates`; give each of the `axes` its own `scale`")
         if (self.initial or 0) > self.budget:
             _refuse(("initial",), "the initial design must fit in the `budget`")
+        if self.then and self.is_manual:
+            _refuse(("then",), "stages need a detector to measure with; remove them")
         if self.store.name in ("", ".."):
             _refuse(("store",), "name a folder of its own, such as film.zarr")
         self._check_names()

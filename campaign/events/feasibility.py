@@ -6,7 +6,7 @@ from ...search import Pool, Space
 from ..follow import Follower, apply
 from ..plan import Plan
 from ..store.reader import StoreReader
-from ..store.state import read_state
+from ..store.state import ACTIVE, read_state
 from .inbox import read_all
 from .kinds import Exclude, Logged, Request, exclusions
 
@@ -17,6 +17,11 @@ SAMPLE = 32_768
 def check_request(reader: StoreReader, request: Request) -> None:
     """Raise ValueError, with the cause, unless the campaign would measure the point."""
     budget, state = reader.attrs["budget"], read_state(reader.path)
+    if reader.attrs.get("parent") or (state.stage and state.phase in ACTIVE):
+        raise ValueError(
+            "The points of a follow-up stage are fixed. To measure another, list it in a table, "
+            "and add `{at: points.csv}` to `then`."
+        )
     if reader.count >= budget:
         raise ValueError(
             f"The budget of {budget} measurements is spent. Raise `budget`, run the campaign, "

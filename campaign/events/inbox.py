@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..store import durable
 from ..store.columns import SIDE
+from ..store.paths import top_store
 from .kinds import EVENT, AnyEvent, Logged, exclusions
 
 
@@ -68,7 +69,7 @@ def read_all(store: Path) -> list[AnyEvent]:
 
 def newly_excluded(store: Path, place: dict[str, float]) -> bool:
     """Whether an exclusion that the campaign has yet to take from its inbox covers a place."""
-    return any(one.covers(place) for one in exclusions(read_inbox(store)))
+    return any(one.covers(place) for one in exclusions(read_inbox(top_store(store))))
 
 
 def _files(store: Path, folder: str) -> list[Path]:

@@ -3,10 +3,11 @@
 from contextlib import suppress
 from pathlib import Path
 
+from ..store.paths import top_store
 from ..store.reader import StoreReader
 from ..store.writer import Busy, locked
 from .inbox import deliver, read_all, take_inbox
-from .kinds import AnyEvent, Exclude, Reopen, Request, exclusions
+from .kinds import AnyEvent, Command, Exclude, Reopen, Request, exclusions
 
 
 def check(reader: StoreReader, event: AnyEvent) -> None:
@@ -26,6 +27,8 @@ def check(reader: StoreReader, event: AnyEvent) -> None:
 
 def post(store: Path, event: AnyEvent) -> None:
     """Hand an event to a campaign, or log it at once if none is running."""
+    if isinstance(event, Command | Exclude | Reopen):
+        store = top_store(store)
     check(StoreReader(store), event)
     deliver(store, event)
     with suppress(Busy), locked(store, patience=0):

@@ -12,7 +12,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -24,14 +24,15 @@ from ..store.columns import SIDE, bound_column
 from ..store.reader import OK, StoreReader
 from .components import FoundComponent, FoundMisfit, found_components
 from .evidence import NOTHING, Evidence, unfound_sentence
+from .follow_ups import FollowUp, read_follow_ups
 from .front import unbeaten
 from .recipes import Effect, Forecast, Result, Untried, is_recipes, rank_results
+from .rejections import Rejection, rejections
 
 if TYPE_CHECKING:
     from ...search import Region
     from ..follow import Follower
 
-Rejection = Literal["struck out", "voted bad", "outside the limits", "rejected by the gate"]
 UNFOUND_WORTH_SAYING = 0.2
 
 
@@ -108,6 +109,8 @@ class Findings(BaseModel):
     """The distinct species or phases in the spectra, the largest share first."""
     misfits: list[FoundMisfit] = []
     """The spectra that no mixture of the components gives, the worst first."""
+    follow_ups: list[FollowUp] = []
+    """What each store of the follow-up stages holds. It is read anew each time."""
     caveats: list[str] = []
     rejected: dict[int, Rejection] = {}
     """The steps that succeeded but do not count, each with the reason."""
@@ -140,7 +143,7 @@ def read_findings(reader: StoreReader) -> Findings:
     with suppress(OSError, ValueError):
         saved = _Saved.model_validate_json(_file(reader.path).read_bytes())
         if saved.fingerprint == current:
-            return saved.findings
+            return saved.findings.model_copy(update={"follow_ups": read_follow_ups(reader)})
     if "target" not in reader.arrays:
         return Findings()
     from ..follow import Follower
@@ -199,7 +202,7 @@ def _file(store: Path) -> Path:
 
 
 def _save(store: Path, fingerprint: str, findings: Findings) -> None:
-    saved = _Saved(fingerprint=fingerprint, findings=findings)
+    saved = _Saved(fingerprint=fingerprint, findings=findings.model_copy(update={"follow_ups": []}))
     with suppress(OSError):  # a read-only store is only slower to read
         durable.write_bytes(_file(store), saved.model_dump_json().encode())
 
@@ -296,7 +299,8 @@ def in_spans(inputs: list[Axis], points: np.ndarray) -> np.ndarray:
 
 def _from_rows(reader: StoreReader, said: list[events.Logged], gated: list[int]) -> Findings:
     """Those of the findings that need no model."""
-    findings = Findings(recipes=is_recipes(reader), rejected=_rejections(reader, said, gated))
+    findings = Findings(recipes=is_recipes(reader), rejected=rejections(reader, said, gated))
+    findings.follow_ups = read_follow_ups(reader)
     names, steps = list(reader.objectives), findings.sound(reader)
     if not names:
         return findings
@@ -329,26 +333,6 @@ def _from_rows(reader: StoreReader, said: list[events.Logged], gated: list[int])
         ]
     findings.caveats = _caveats(findings, reader.inputs)
     return findings
-
-
-def _rejections(
-    reader: StoreReader, said: list[events.Logged], gated: list[int]
-) -> dict[int, Rejection]:
-    within = np.ones(reader.count, dtype=bool)
-    for name, above, below in reader.attrs.get("limits", []):
-        values = reader.column(name)
-        within &= (above is None or values >= above) & (below is None or values <= below)
-    weakest_first: dict[Rejection, list[int]] = {
-        "rejected by the gate": gated,
-        "outside the limits": np.flatnonzero(~within).tolist(),
-        "voted bad": [step for step, good in events.votes(said).items() if not good],
-        "struck out": list(events.struck(said)),
-    }
-    reasons: dict[int, Rejection] = {
-        step: why for why, steps in weakest_first.items() for step in steps
-    }
-    succeeded = np.flatnonzero(reader.status == OK).tolist()
-    return {step: reasons[step] for step in succeeded if step in reasons}
 
 
 def _caveats(findings: Findings, inputs: list[Axis]) -> list[str]:

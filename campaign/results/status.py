@@ -12,6 +12,7 @@ from ..events import is_paused, read_log
 from ..store.reader import FAILED, StoreReader
 from ..store.state import ACTIVE, Phase, read_state
 from .findings import Findings, read_findings
+from .follow_ups import StageProgress, read_stages
 
 
 class Progress(BaseModel):
@@ -36,6 +37,8 @@ class Progress(BaseModel):
     votes_until: float | None
     problems: dict[str, int]
     """Why steps failed, with how many did for each reason."""
+    stages: list[StageProgress]
+    """The follow-up stages. The other counts and times leave them out."""
 
 
 class Status(Findings, Progress):
@@ -52,7 +55,7 @@ def read_progress(reader: StoreReader) -> Progress:
     """Where a store's campaign stands."""
     state, failed = read_state(reader.path), reader.status == FAILED
     problems = Counter(reader.column("problem")[failed].tolist() if failed.any() else [])
-    seconds_left = _seconds_left(reader) if state.phase == "running" else None
+    seconds_left = _seconds_left(reader) if state.phase == "running" and not state.stage else None
     details = [state.detail, reader.damage_report()]
     with suppress(ValueError):  # a damaged event is for the findings to name
         if state.phase not in (*ACTIVE, "complete") and is_paused(read_log(reader.path)):
@@ -72,6 +75,7 @@ def read_progress(reader: StoreReader) -> Progress:
         complete=state.phase == "complete",
         seconds_left=seconds_left,
         votes_until=state.votes_until if state.phase in ACTIVE else None,
+        stages=read_stages(reader, state),
         problems=dict(problems.most_common(5)),
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from ...common.axis import Axis, describe, written, written_columns
 from ...common.numbers import number, percent
 from .findings import Best, Findings, FoundRegion, Summit, TradeOff
+from .follow_ups import Spot
 from .recipes import Prediction, Result
 
 
@@ -167,6 +168,30 @@ def misfits_line(findings: Findings, most: int = 5) -> str:
     named = ", ".join(steps[:most]) + f" and {len(steps) - most} more" * (len(steps) > most)
     plural = "s" * (len(steps) > 1)
     return f"Unlike any mixture of the components: step{plural} {named}" if steps else ""
+
+
+def spot_value(spot: Spot, feature: str) -> str:
+    """A stage's mean at one point, with its standard error if it has one."""
+    if feature not in spot.values:
+        return ""
+    value = number(spot.values[feature], 5, at_least=feature in spot.lower_bounds)
+    return value + (f" ± {number(spot.errors[feature], 2)}" if feature in spot.errors else "")
+
+
+def follow_ups(findings: Findings, inputs: list[Axis], features: list[str]) -> Listing:
+    """Each point of an `at`, and the best point of each `around`."""
+    rows = [
+        [
+            str(one.stage),
+            f"{'best around ' * bool(one.place)}{one.follows} {spot.place}",
+            describe(inputs, spot.point),
+            *(spot_value(spot, name) for name in features),
+            str(len(spot.steps)) if len(spot.steps) > 1 else "",
+        ]
+        for one in findings.follow_ups
+        for spot in ([one.best] if one.best else one.spots)
+    ]
+    return _listing("Followed up", ["stage", "place", "point", *features, "mean of"], rows)
 
 
 def rejected_line(findings: Findings) -> str:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .columns import SIDE
+from .paths import top_store
 
 logger = logging.getLogger(__name__)
 _last_errors: dict[tuple[Path, str], str] = {}
@@ -15,7 +16,7 @@ _last_errors: dict[tuple[Path, str], str] = {}
 
 def log_file(store: Path) -> Path:
     """Where a store keeps its log."""
-    return store / SIDE / "log.txt"
+    return top_store(store) / SIDE / "log.txt"
 
 
 def write_log(store: Path, text: str) -> None:

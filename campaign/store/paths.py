@@ -5,7 +5,19 @@ import re
 from datetime import datetime
 from pathlib import Path
 
+from .columns import SIDE
+
 STAMP = "%Y-%m-%d-%H%M"
+STAGES = "stages"
+
+
+def top_store(store: Path) -> Path:
+    """The campaign's own store, if this is that of a follow-up stage, and else this one.
+
+    It keeps the state, the log and people's commands for all its stages.
+    """
+    folder = store.absolute().parent
+    return folder.parents[1] if folder.parts[-2:] == (SIDE, STAGES) else store
 
 
 def beside(store: Path, label: str) -> Path:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from . import durable
 from .columns import SIDE
 from .log import logging_errors
+from .paths import top_store
 
 if TYPE_CHECKING:
     from ...instruments import InstrumentSettings
@@ -63,15 +64,21 @@ class State(BaseModel):
     process: Process = Field(default_factory=Process.of)
     votes_until: float | None = None
     """While it waits for votes, the moment at which it goes on without."""
+    stage: int | None = None
+    """The follow-up stage under way, from 1."""
     left_open: list[str] = []
     """What may still be open or moving at the instrument, in words. Empty once it is safe."""
     instrument: dict[str, Any] | None = None
     """The settings with which to make it safe, for as long as anything is left open."""
 
 
+def _file(store: Path) -> Path:
+    return top_store(store) / SIDE / "state.json"
+
+
 def write_state(store: Path, state: State) -> None:
     """Replace the state."""
-    durable.write_bytes(store / SIDE / "state.json", state.model_dump_json().encode())
+    durable.write_bytes(_file(store), state.model_dump_json().encode())
 
 
 def update_state(store: Path, **changes: Any) -> None:
@@ -99,7 +106,7 @@ def note_open(store: Path, instrument: "InstrumentSettings") -> None:
 def read_state(store: Path) -> State:
     """The last recorded state; `interrupted` if its process died without a word."""
     try:
-        state = State.model_validate_json((store / SIDE / "state.json").read_bytes())
+        state = State.model_validate_json(_file(store).read_bytes())
     except (FileNotFoundError, ValueError):
         return State()
     if state.phase in ACTIVE and not state.process.is_alive():

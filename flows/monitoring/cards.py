@@ -128,7 +128,7 @@ def progress_text(progress: Progress, *, deployed: bool) -> list[str]:
     count = f"{progress.measured} of {progress.budget} measured, {progress.failed} failed{left}"
     unfinished = progress.state in ("failed", "interrupted", "stopped")
     advice = "To resume it, press Retry on the deployment's run." if deployed and unfinished else ""
-    return list(filter(None, [*front, count, advice]))
+    return list(filter(None, [*front, count, *map(str, progress.stages), advice]))
 
 
 def findings_text(findings: Findings, reader: StoreReader, most: int | None = None) -> list[str]:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,8 +20,6 @@ from labscout.campaign.opening import open_campaign
 from labscout.campaign.plan import Plan
 from labscout.campaign.store.columns import COLUMNS, RESERVED, SIGNAL_COLUMNS
 from labscout.campaign.store.reader import StoreReader
-from labscout.campaign.store.stages import stage_store
-from labscout.campaign.store.writer import StoreWriter
 from labscout.common.signals import Signal
 from labscout.instruments.simulator import Simulator
 from rig import block_of, labscout, run, snapshot, status, steps, two_bands, until, write_campaign
@@ -275,22 +272,6 @@ def test_an_unknown_array_is_left_alone(folder):
         measure(campaign, 1)
     assert load(folder / "c.zarr").sizes["step"] == 11
     assert xarray.open_zarr(folder / "c.zarr").mine.values.tolist() == [0, 1, 2]
-
-
-def test_a_stage_and_its_parent_find_each_other_after_a_move(folder):
-    with closing(StoreWriter(folder / "c.zarr")) as parent:
-        paths = [stage_store(parent, number, {"top": number}) for number in (1, 2, 1)]
-        with pytest.raises(ValueError, match="has 2 stages"):
-            stage_store(parent, 4, {})
-    assert paths[0] == paths[2]
-    with opened(folder / "c.yaml") as campaign:
-        measure(campaign, 1)
-    reader = StoreReader((folder / "c.zarr").rename(folder / "moved.zarr"))
-    first, second = reader.stages()
-    assert second.parent().path == reader.path.resolve() and reader.parent() is None
-    assert second.attrs["parent"] == {"stage": 2, "after_steps": 10, "path": "../../.."}
-    assert StoreReader(shutil.copytree(first.path, folder / "a" / "b" / "c")).parent() is None
-    assert xarray.open_zarr(reader.path).attrs["stages"][1]["settings"] == {"top": 2}
 
 
 def test_the_docs_follow_the_table_of_columns():

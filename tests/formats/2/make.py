@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 HERE = Path(__file__).parent
@@ -14,7 +15,7 @@ sys.path.insert(0, str(HERE.parents[1] / "support"))
 from labscout.campaign import events
 from labscout.campaign.config.file import read_settings
 from labscout.campaign.opening import open_campaign
-from labscout.campaign.store.stages import stage_store
+from labscout.campaign.store.stages import Link, Targets, as_attribute, create_stores
 from labscout.campaign.store.writer import StoreWriter
 from rig import labscout
 from station import measure, write_station
@@ -30,8 +31,10 @@ labscout("vote", store, "--good", "0,1", "--bad", "2")
 events.post(store, events.Exclude(area={"x": (5.5, 7)}))
 labscout("suggest", file, "-n", 2)
 labscout("tell", file, "--id", 1, "a=80", "--note", "measured by hand")
+link = Link(stage=1, path="labscout/stages/1.zarr", settings={"at": "regions"}, after_steps=7)
+create_stores(store, [(link, Targets(np.zeros((1, 2)), np.ones(1, int)))])
 with closing(StoreWriter(store)) as parent:
-    stage_store(parent, 1, {"at": "regions", "top": 1})
+    parent.publish(**as_attribute([link]))
 labscout("export", store, "--csv", HERE / "expected.csv")
 table = pd.read_csv(HERE / "expected.csv")  # What the gate rejects is not part of the format.
 table.drop(columns=table.filter(like="rejected").columns).to_csv(HERE / "expected.csv", index=False)
