@@ -6,9 +6,12 @@ import numpy as np
 
 from .base import Feature, Measure, Spectrum
 
+CLEAR = 5.0
+"""A value stands out from its noise beyond this many standard deviations."""
+
 
 class Ratio(Feature):
-    """The ratio of two other features."""
+    """The ratio of two other features. It is 0 where neither stands out from its noise."""
 
     kind: Literal["ratio"] = "ratio"
 
@@ -26,9 +29,13 @@ class Ratio(Feature):
         return self._measure
 
     def _measure(self, spectrum: Spectrum) -> float:
-        if spectrum.features[self.denominator] == 0:
+        above, below = (spectrum.features[name] for name in self.needs)
+        least_above, least_below = (CLEAR * spectrum.noise.get(name, 0) for name in self.needs)
+        if abs(below) < least_below:  # Dividing by noise would give any value at all.
+            return above / least_below if abs(above) >= least_above else 0.0
+        if below == 0:
             raise ValueError(f"its denominator, {self.denominator}, is zero")
-        return spectrum.features[self.numerator] / spectrum.features[self.denominator]
+        return above / below
 
     def is_lower_bound(self, saturated: bool, lower_bounds: set[str]) -> bool:
         return self.numerator in lower_bounds and self.denominator not in lower_bounds
