@@ -9,7 +9,8 @@ import numpy as np
 from ..common.axis import Axis
 from ..common.signals import SPECTRUM
 from ..instruments.layout import same_units
-from ..spectra import SpectralMap, read_image
+from ..search import Survey
+from ..spectra import Extractor, SpectralMap, read_image
 from .config.schema import CampaignSettings
 from .follow import trusted
 from .identity import differences, exposure_fact, identity
@@ -42,7 +43,7 @@ def make_plan(
         arrays |= {"earlier_points": np.vstack(points), "earlier_values": np.vstack(values)}
     extent = None
     if settings.survey:
-        arrays["survey"], extent = _survey(settings, recorded)
+        arrays["survey"], extent = _survey(settings, recorded, inputs)
     options = settings.model_dump(mode="json", include=SEARCH_OPTIONS)
     for name in ("model", "gate"):  # What the file leaves unsaid is the strategy's to choose.
         if block := getattr(settings, name):
@@ -149,10 +150,13 @@ def _features(
 
 
 def _survey(
-    settings: CampaignSettings, recorded: SpectralMap | None
+    settings: CampaignSettings, recorded: SpectralMap | None, inputs: list[Axis]
 ) -> tuple[np.ndarray, dict[str, tuple[float, float]]]:
-    if settings.survey and settings.survey != "recorded":
-        return read_image(settings.survey.image), settings.survey.extent
+    if (given := settings.survey) and given != "recorded":
+        if given.results:
+            survey = _survey_of(given.results, given.feature, settings, inputs)
+            return survey.image, dict(survey.extent)
+        return read_image(str(given.image)), given.extent
     if recorded is None or recorded.image is None:
         raise ValueError("survey: `recorded` needs a stand-in whose map has an image.")
     ends = zip(recorded.positions.min(axis=0), recorded.positions.max(axis=0), strict=True)
@@ -163,6 +167,38 @@ def _survey(
     )
     edges = [(low - half, high + half) for low, high, half in margins]
     return recorded.image, dict(zip(recorded.position_names, edges, strict=True))
+
+
+def _survey_of(
+    path: Path, feature: str | None, settings: CampaignSettings, inputs: list[Axis]
+) -> Survey:
+    """An image of one feature of a store, a map file or a table, on the axes that it shares."""
+    name = feature or next(iter(settings.objectives), "")
+    if path.is_dir():
+        reader = StoreReader(path)
+        units, points = {one.name: one.units for one in reader.inputs}, reader.column("target")
+        columns = {one: reader.column(one) for one in reader.features}
+        if name in settings.features:
+            columns |= _features(reader, settings, _stored_names(reader, settings))
+        columns = {one: np.where(trusted(reader), cells, np.nan) for one, cells in columns.items()}
+    elif path.suffix == ".npz":
+        found = SpectralMap.load(path)
+        units = dict(zip(found.position_names, found.position_units, strict=True))
+        rows = [*map(Extractor(settings.features, found.axis), found.spectra)]
+        points = found.positions
+        columns = {one: np.array([row.values[one] for row in rows]) for one in settings.features}
+    else:
+        table, plane = Table(path), [one for one in inputs if not one.categories][:2]
+        units, points = {one.name: one.units for one in plane}, table.points(plane)
+        columns = {name: table.numbers(name)} if name else {}
+    if name not in columns:
+        raise ValueError(f"survey: set `feature` to one that {path} has: {', '.join(columns)}.")
+    ours = {one.name: one.units for one in inputs if one.high > one.low and not one.categories}
+    shared = [one for one in units if one in ours and same_units(units[one], ours[one])][:2]
+    if len(shared) < 2:
+        raise ValueError(f"survey: {path} needs two of this campaign's axes, in the same units.")
+    plane_points = points[:, [list(units).index(one) for one in shared]]
+    return Survey.from_points(plane_points, columns[name], shared)
 
 
 def read_recorded(path: Path) -> SpectralMap:

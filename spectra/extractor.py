@@ -23,6 +23,8 @@ class Extracted:
     problems: dict[str, str] = field(default_factory=dict)
     corrected: np.ndarray | None = field(default=None, compare=False, repr=False)
     """The spectrum that they come from, where it was usable and was asked for."""
+    noise: dict[str, float] = field(default_factory=dict, compare=False, repr=False)
+    """The standard deviation of each value, where the spectrum shows it."""
 
 
 class Extractor:
@@ -80,7 +82,8 @@ class Extractor:
             result.problems.update(dict.fromkeys(self.features or ["measurement"], problem))
             return result
         with np.errstate(all="ignore"):
-            seen = Spectrum(self._axis, self.corrected(raw, monitor), result.values, rays)
+            values = self.corrected(raw, monitor)
+            seen = Spectrum(self._axis, values, result.values, rays, result.noise)
             at_limit = clipped_channels(raw) | (False if saturated is None else saturated)
             self._measure_all(seen, at_limit[self._ascending], result)
             if rays is None:
@@ -98,7 +101,8 @@ class Extractor:
     def _blank(self, given: Extracted | None) -> Extracted:
         given = given or Extracted({})
         values = given.values | dict.fromkeys(self.features, math.nan)
-        return Extracted(values, set(given.lower_bounds), dict(given.problems))
+        bounds, problems = set(given.lower_bounds), dict(given.problems)
+        return Extracted(values, bounds, problems, noise=dict(given.noise))
 
     def _measure_all(self, seen: Spectrum, at_limit: np.ndarray, result: Extracted) -> None:
         for name in self._measures:
@@ -108,6 +112,7 @@ class Extractor:
                 result.problems[name] = str(error)
                 continue
             feature = self.features[name]
+            result.noise[name] = feature.noise(seen)
             if feature.is_lower_bound(feature.saturates(seen, at_limit), result.lower_bounds):
                 result.lower_bounds.add(name)
 

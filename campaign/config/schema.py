@@ -82,12 +82,23 @@ class StopWhen(Options):
 
 
 class SurveySettings(Options):
-    """An image of the sample, whose patch around each position the model also sees."""
+    """An image of the sample, or earlier results to make one from, for the model to follow."""
 
-    image: Path
+    image: Path | None = None
     """A PNG, TIFF or npy file."""
-    extent: dict[str, tuple[float, float]]
-    """Where it lies on the stage: `{x: [left, right], y: [top, bottom]}`."""
+    extent: dict[str, tuple[float, float]] = {}
+    """Where `image` lies on the stage: `{x: [left, right], y: [top, bottom]}`."""
+    results: Path | None = None
+    """In place of those: an earlier store, a map file or a table, at any exposure and step."""
+    feature: str | None = None
+    """The feature or column of `results` to use. By default, the first objective."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        pictured = self.image and self.extent and not (self.results or self.feature)
+        if not pictured and not (self.results and not (self.image or self.extent)):
+            raise ValueError("give `image` and `extent`, or else `results` and perhaps `feature`")
+        return self
 
 
 class Queued(Options):

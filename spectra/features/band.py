@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from .base import CurveFeature
+from .base import CurveFeature, Spectrum
 
 
 class Band(CurveFeature):
@@ -14,6 +14,10 @@ class Band(CurveFeature):
 
     measure: Literal["mean", "integral"] = "mean"
     """`mean` of the channels, or their `integral` along the axis by trapezoids."""
+
+    def noise(self, spectrum: Spectrum) -> float:
+        x = spectrum.axis[self.channels(spectrum.axis)]
+        return self.level_noise(spectrum, x.size) * (1 if self.measure == "mean" else np.ptp(x))
 
     def of_curve(self, x: np.ndarray, y: np.ndarray) -> float:
         if self.measure == "mean":

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self
 
@@ -11,6 +11,9 @@ from pydantic import Field, model_validator
 
 from ...common.options import Options
 from ..artefacts import Spike, find_spikes
+
+QUIET = 48
+"""The noise of a range is judged with this many channels on each side, and from no fewer."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Spectrum:
     features: Mapping[str, float]
     rays: Sequence[Spike] | None = None
     """The cosmic rays in it, if known. Otherwise every spike is taken for one."""
+    noise: Mapping[str, float] = field(default_factory=dict)
+    """The standard deviation of those features, where it is known."""
 
     @cached_property
     def despiked(self) -> np.ndarray:
@@ -59,6 +64,10 @@ class Feature(Options):
         """A mask of the channels that are read."""
         low, high = self.span or (-np.inf, np.inf)
         return (axis >= low) & (axis <= high)
+
+    def noise(self, spectrum: Spectrum) -> float:
+        """The standard deviation that the spectrum's noise gives the value; 0 if unknown."""
+        return 0.0
 
     def saturates(self, spectrum: Spectrum, at_limit: np.ndarray) -> bool:
         """Whether any channel that is read is in the mask `at_limit`."""
@@ -134,6 +143,20 @@ class CurveFeature(RangeFeature):
                 )
         return self._measure
 
+    def level_noise(self, spectrum: Spectrum, averaged: int) -> float:
+        """The noise of the mean of so many channels of the range, less the baseline."""
+        values = self.values_of(spectrum)
+        inside = self.readable(spectrum.axis, values)
+        bends = np.diff(values[max(inside.min() - QUIET, 0) : inside.max() + QUIET], 2)
+        if (bends := bends[np.isfinite(bends)]).size < QUIET:
+            return 0.0
+        baseline = 0.0
+        if self.baseline_windows:
+            baseline = 1 / _within(spectrum.axis, self.baseline_windows).sum()
+        elif self.baseline == "linear":
+            baseline = 0.5 / _end(inside.size)
+        return float(1.4826 * np.median(np.abs(bends)) * np.sqrt((1 / averaged + baseline) / 6))
+
     def _measure(self, spectrum: Spectrum) -> float:
         values = self.values_of(spectrum)
         inside = self.readable(spectrum.axis, values)
@@ -160,11 +183,16 @@ def fill_gaps(values: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(values.size), good, values[good])
 
 
+def _end(channels: int) -> int:
+    """How many channels at each end of a range set its linear baseline."""
+    return min(max(channels // 10, 1), 5)
+
+
 def _chord(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The line through both ends, each averaged over a few channels to tame the noise."""
     if x[0] == x[-1]:
         raise ValueError("a linear baseline needs two good channels; widen the range")
-    end = min(max(x.size // 10, 1), 5)
+    end = _end(x.size)
     slope = (y[-end:].mean() - y[:end].mean()) / (x[-end:].mean() - x[:end].mean())
     return y[:end].mean() + slope * (x - x[:end].mean())
 

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from .base import CurveFeature
+from .base import CurveFeature, Spectrum
 
 
 class Peak(CurveFeature):
@@ -23,6 +23,9 @@ class Peak(CurveFeature):
     @property
     def direction(self) -> int:
         return -1 if self.dip else 1
+
+    def noise(self, spectrum: Spectrum) -> float:
+        return self.level_noise(spectrum, 1) if self.measure == "height" else 0.0
 
     def of_curve(self, x: np.ndarray, y: np.ndarray) -> float:
         if self.measure == "height":
