@@ -12,12 +12,15 @@ from ..campaign.results import wording
 from ..campaign.results.findings import Findings, Nearest, build_findings, including_inbox
 from ..campaign.store.reader import StoreReader
 from ..common.axis import Axis
+from .cube import HUES, describe_cube
 from .facts import typeset
-from .packing import rounded
+from .packing import pack_values, rounded
 from .pictures import survey_axes
 
 if TYPE_CHECKING:
     from ..campaign.follow import Follower
+    from ..campaign.plan import Plan
+    from ..search.cube.cube import Cube
     from .maps import Canvas, Map
 
 LANDMARKS = 500
@@ -42,8 +45,8 @@ def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]
     layers = search.view(canvas.points) if informed else {}
     if "gate" in layers:
         layers |= _first_gate(follower, canvas)
-    sign = next(iter(reader.objectives.values()))
-    maps = canvas.maps(sign * layers.get("mean", np.zeros(len(canvas.points))))
+    cube = search.cube() if findings.components else None
+    maps = canvas.maps(_merit(reader, layers, cube, canvas.points))
     nearest = Nearest(reader, sound)
     marks = {
         name: {"name": name, "points": points, "steps": [nearest(point) for point in points]}
@@ -54,26 +57,61 @@ def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]
         marks["front"] = {"name": "front", "points": targets[front], "steps": front}
     return {
         **_describe_findings(findings, reader),
+        **(describe_cube(cube, findings, reader, canvas.points) if cube else {}),
+        "features": _other_features(follower, cube, canvas.points) if informed else [],
+        "hues": HUES,
+        "informed": informed,
         "steps": search.steps,
         "initial": search.initial,
         "level": follower.plan.options["strategy"].get("level"),
         "maps": [_describe(chart, inputs, layers) for chart in maps],
+        "area": _describe_area(follower.plan),
         "surveyAxes": survey_axes(follower.plan),
         "marks": list(marks.values()),
     }
 
 
+def _merit(
+    reader: StoreReader, layers: dict[str, np.ndarray], cube: "Cube | None", points: np.ndarray
+) -> np.ndarray:
+    """What a projection shows the best of: the first objective, or else the first component."""
+    if "mean" in layers:
+        return next(iter(reader.objectives.values())) * layers["mean"]
+    return cube.amounts(points)[0][:, 0] if cube else np.zeros(len(points))
+
+
+def _other_features(
+    follower: "Follower", cube: "Cube | None", points: np.ndarray
+) -> list[tuple[str, Any]]:
+    """The maps of the features but the first objective: by the search's model, or the cube's."""
+    reader, search = follower.reader, follower.search
+    names = [name for name in reader.features if name not in list(reader.objectives)[:1]]
+    maps = {name: search.predict(points, name) for name in names if name in search.problem.outcomes}
+    if cube and (rest := [name for name in names if name not in maps]):
+        mean, sd = cube.interpolate(np.column_stack(list(map(reader.column, rest))), points)
+        maps |= {name: (mean[:, column], sd[:, column]) for column, name in enumerate(rest)}
+    return [
+        (name, list(map(pack_values, pair)))
+        for name, pair in maps.items()
+        if np.isfinite(pair[0]).any()
+    ]
+
+
 def _describe_findings(findings: Findings, reader: StoreReader) -> dict[str, Any]:
     inputs = [replace(axis, units=typeset(axis.units)) for axis in reader.inputs]
+    unfound, plainly = findings.unfound_line(inputs), findings.unfound_line(reader.inputs)
     return {
         "built": wording.built_at(findings),
         "best": [wording.best_line(inputs, best) for best in findings.best],
         "rejected": findings.rejected,
         "rejectedText": wording.rejected_line(findings),
-        "caveats": findings.caveats,
-        "unfound": None if findings.unfound is None else wording.percent(findings.unfound),
+        "caveats": [unfound if one == plainly else one for one in findings.caveats],
+        "unfound": "" if plainly in findings.caveats else unfound,
+        "standsOut": findings.stands_out,
+        "evidence": (check := findings.evidence) and dict(check) | {"line": check.line()},
         "regions": [
-            dict(region) | {"words": wording.estimate(region)._asdict()}
+            dict(region)
+            | {"words": wording.estimate(region)._asdict(), "size": wording.size(inputs, region)}
             for region in findings.regions
         ],
         "front": _listed(
@@ -88,6 +126,16 @@ def _describe_findings(findings: Findings, reader: StoreReader) -> dict[str, Any
             )
         ],
     }
+
+
+def _describe_area(plan: "Plan") -> dict[str, Any] | None:
+    """The edges of the sample's area, on its two inputs in the order of a map's axes."""
+    if plan.area is None:
+        return None
+    names = [axis.name for axis in plan.inputs]
+    axes = [names.index(name) for name in plan.area.names]
+    rings = [ring[:, np.argsort(axes)] for ring in plan.area.outlines()]
+    return {"axes": sorted(axes), "rings": rings}
 
 
 def _listed(listing: wording.Listing, steps: list[int]) -> dict[str, Any]:
@@ -113,6 +161,7 @@ def _describe(chart: "Map", inputs: list[Axis], layers: dict[str, np.ndarray]) -
     return {
         "axes": list(chart.axes),
         "ticks": chart.ticks,
+        "cells": chart.cells,
         "aspect": spans[1] / spans[0] if alike and 0 < max(spans) <= 4 * min(spans) else None,
         "layers": {name: rounded(chart.layer(values)) for name, values in layers.items()},
     }

@@ -8,36 +8,33 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from ..campaign.store.reader import FAILED, OK, StoreReader
+from .cube import HUES
 from .facts import label, spectral_label
+from .packing import unpack_values
 
 INK, ACCENT, ALARM = "#1f3a5f", "#e8890c", "#d62839"
 SHEET_COLUMNS = 5
 
 
 def map_png(reader: StoreReader, beliefs: Mapping[str, Any]) -> bytes:
-    """The predicted map, with the measured points and the numbered regions, as a small PNG."""
+    """The predicted map, or with no objective the phase map, and the points, as a small PNG."""
     chart = beliefs["maps"][0]
-    name, sign = next(iter(reader.objectives.items()))
     figure = Figure(figsize=(4.4, 3.6), layout="compressed")
     axes = figure.add_subplot()
     places = reader.column("target")[:, chart["axes"]]
-    peaks = np.array([[*np.take(r["peak"], chart["axes"]), r["value"]] for r in beliefs["regions"]])
     shown = [reader.inputs[axis] for axis in chart["axes"]]
-    mean = chart["layers"].get("mean")
-    if len(shown) == 1:
-        places = np.column_stack([places, reader.column(name)])
-        axes.set_ylabel(_plain(name))
-        if mean is not None:
-            x, band = chart["ticks"][0], 1.96 * chart["layers"]["sd"]
-            axes.fill_between(x, mean - band, mean + band, color=INK, alpha=0.15, lw=0)
-            axes.plot(x, mean, color=INK)
-    elif mean is not None:
-        mesh = axes.pcolormesh(*chart["ticks"], mean, cmap="viridis" if sign > 0 else "viridis_r")
-        figure.colorbar(mesh, label=f"predicted {_plain(name)}")
-        axes.set_aspect("equal" if chart["aspect"] else "auto")
+    if reader.objectives:
+        heights = _draw_objective(axes, reader, chart)
+        peaks = [(*np.take(r["peak"], chart["axes"]), r["value"]) for r in beliefs["regions"]]
+    else:
+        heights = _draw_phases(axes, beliefs, chart, reader.count)
+        peaks = [(*np.take(c["peak"], chart["axes"]), 0) for c in beliefs.get("components", [])]
+    places = np.column_stack([places, heights])[:, :2]
+    axes.set_aspect("equal" if chart["aspect"] else "auto")
     for axis, scale in zip(shown, (axes.xaxis, axes.yaxis), strict=False):
         scale.set_label_text(_plain(label(axis.name, axis.units)))
         scale.set_data_interval(axis.low, axis.high)
@@ -60,6 +57,38 @@ def map_png(reader: StoreReader, beliefs: Mapping[str, Any]) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120, bbox_inches="tight")
     return picture.getvalue()
+
+
+def _draw_objective(axes: Axes, reader: StoreReader, chart: Mapping[str, Any]) -> np.ndarray:
+    """Draw the first objective's prediction, and return each step's height on a curve."""
+    name, sign = next(iter(reader.objectives.items()))
+    mean = chart["layers"].get("mean")
+    if len(chart["axes"]) == 1:
+        axes.set_ylabel(_plain(name))
+        if mean is not None:
+            x, band = chart["ticks"][0], 1.96 * chart["layers"]["sd"]
+            axes.fill_between(x, mean - band, mean + band, color=INK, alpha=0.15, lw=0)
+            axes.plot(x, mean, color=INK)
+    elif mean is not None:
+        mesh = axes.pcolormesh(*chart["ticks"], mean, cmap="viridis" if sign > 0 else "viridis_r")
+        axes.figure.colorbar(mesh, label=f"predicted {_plain(name)}")
+    return reader.column(name)
+
+
+def _draw_phases(
+    axes: Axes, beliefs: Mapping[str, Any], chart: Mapping[str, Any], steps: int
+) -> np.ndarray:
+    """Draw each place in its main component's colour. Along one input, that is a strip."""
+    ticks, cells = chart["ticks"], chart["cells"]
+    if len(ticks) == 1:
+        ticks, cells = [ticks[0], [-1, 1]], np.stack([cells, cells])
+        axes.set_yticks([])
+    if beliefs.get("phases"):
+        phases = np.rint(unpack_values(beliefs["phases"]["predicted"])) % len(HUES)
+        shown = np.ma.masked_where(cells < 0, phases[cells])
+        axes.pcolormesh(*ticks, shown, cmap=ListedColormap(HUES), vmin=-0.5, vmax=len(HUES) - 0.5)
+        axes.set_title("predicted phases", loc="right", size="medium")
+    return np.zeros(steps)
 
 
 def vote_sheet(reader: StoreReader, steps: Sequence[int], out: Path) -> None:

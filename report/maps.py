@@ -52,6 +52,9 @@ class Canvas:
             self.points, self._flat = _pool_map(inputs, space.candidates.points)
         else:
             self.points, self._flat = _box_map(inputs)
+        if self._flat:
+            cells = self._flat.cells
+            cells[~space.inside(self.points)[cells]] = EMPTY
 
     def maps(self, merit: np.ndarray) -> list[Map]:
         """The maps, the most telling first. `merit` is higher at better points."""

@@ -64,9 +64,17 @@ def _runs(steps: Iterable[int]) -> list[range]:
     return runs
 
 
+def unpack_values(packed: tuple[float, float, str]) -> np.ndarray:
+    """The inverse of `pack_values`, to 16 bits."""
+    low, unit, text = packed
+    levels = np.frombuffer(base64.b64decode(text), "<u2")
+    return np.where(levels == GAP, np.nan, low + unit * levels)
+
+
 def pack_values(values: np.ndarray) -> tuple[float, float, str]:
     """The value of level 0, the size of a level, and the levels."""
     finite = np.isfinite(values)
-    low, unit = values[finite].min(), np.ptp(values[finite]) / (GAP - 1)
+    known = values[finite] if finite.any() else np.zeros(1)
+    low, unit = known.min(), np.ptp(known) / (GAP - 1)
     levels = np.where(finite, np.rint((values - low) / (unit or 1)), GAP)
     return float(low), float(unit), base64.b64encode(levels.astype("<u2").tobytes()).decode()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..campaign.store.reader import StoreReader
+from ..instruments.frames import gaps_of
 from .packing import pack_values
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def pack_frames(reader: StoreReader, steps: Iterable[int]) -> dict[int, dict[str
     for step in (step for step in steps if measured[step]):
         for name in frame_signals(reader):
             (frame,) = reader.column(name, step, step + 1)
-            small, bins = binned(frame, FRAME_SIDE)
+            small, bins = binned(np.where(gaps_of(frame), np.nan, frame), FRAME_SIDE)
             if np.isfinite(small).any() and not reader.is_lost(name, step):
                 packed = {"shape": small.shape, "bins": bins, "values": pack_values(small.ravel())}
                 found.setdefault(step, {})[name] = packed

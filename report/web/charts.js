@@ -1,4 +1,4 @@
-// The charts of progress: best so far, the shrinking region of interest, and the Pareto front.
+// The charts of progress: best so far, the region of interest, the Pareto front, and the evidence.
 
 const dots = (more) => ({
   marker: { size: dotSize(5), color: "#9aa7b4" },
@@ -14,9 +14,9 @@ const stepLine = (x, y) => ({
 });
 
 function bestSoFar() {
-  const rows = page.rows.filter(trusted),
-    { name, sign, of } = objective();
-  if (!rows.length) return null;
+  const rows = page.rows.filter(trusted);
+  if (!rows.length || !objective()) return null;
+  const { name, sign, of } = objective();
   let best = -Infinity;
   const record = rows.map((row) => sign * (best = Math.max(best, sign * of(row))));
   return {
@@ -33,7 +33,8 @@ function bestSoFar() {
 
 function shrinking() {
   const rows = page.rows.filter((row) => row.interest != null);
-  if (!rows.length || page.facts.recipes) return null;
+  const isEverywhere = new Set(rows.map((row) => row.interest + row.step)).size < 2;
+  if (isEverywhere || !objective() || page.facts.recipes) return null;
   const line = stepLine(
     rows.map((row) => row.step),
     rows.map((row) => row.interest),
@@ -78,9 +79,46 @@ function paretoFront() {
   };
 }
 
+/** Each result against its prediction from the others. Those outside their interval are red. */
+function evidenceFigure() {
+  const { evidence } = page.beliefs ?? {};
+  say("evidence-note", evidence?.line);
+  if (!evidence) return null;
+  const { steps, measured, predicted, low, high } = evidence,
+    { name } = objective(),
+    ends = extremes([...measured, ...predicted]),
+    missed = (i) => measured[i] < low[i] || measured[i] > high[i];
+  const results = (which, color) => ({
+    mode: "markers",
+    x: which.map((i) => measured[i]),
+    y: which.map((i) => predicted[i]),
+    customdata: which.map((i) => (steps[i] < 0 ? null : steps[i])),
+    text: which.map((i) => (steps[i] < 0 ? "an earlier result" : `step ${steps[i]}`)),
+    hoverinfo: "text+x+y",
+    marker: { size: dotSize(5), color },
+    error_y: {
+      array: which.map((i) => high[i] - predicted[i]),
+      arrayminus: which.map((i) => predicted[i] - low[i]),
+      color: `${color}40`,
+      thickness: 1,
+      width: 0,
+    },
+  });
+  const all = [...steps.keys()];
+  return {
+    traces: [
+      { x: ends, y: ends, mode: "lines", line: { color: FAINT, width: 1 }, hoverinfo: "skip" },
+      results(all.filter((i) => !missed(i)), BLUE),
+      results(all.filter(missed), RED),
+    ],
+    layout: { xaxis: axisLayout(`measured ${name}`), yaxis: axisLayout("predicted without it") },
+  };
+}
+
 function drawCharts() {
   if (!outdated("charts", [page.revision, page.beliefs?.version])) return;
   plot("front", paretoFront());
+  plot("evidence", evidenceFigure());
   plot("best", bestSoFar());
   plot("shrinking", shrinking());
 }

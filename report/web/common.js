@@ -11,6 +11,9 @@ const page = {
   loadSurvey: null, // async () => the survey image
   survey: null, // that image, while the person wants it under the points
   chosen: null, // the step that the person picked, if any
+  place: null, // the unmeasured point whose predicted spectrum is on show, if any
+  quantity: null, // the key of what the main map shows: see quantities.js
+  band: null, // the band that the person dragged: {range, hasEnds, baseline}
   pair: null, // which inputs the maps show
   tool: null, // what a gesture on the map does, if not inspect and zoom: {dragmode, hint, click, select}
   draft: null, // an event that the person is about to confirm
@@ -65,12 +68,6 @@ function where(point) {
   return [...groupBy(inputs.keys(), (axis) => inputs[axis].sequence ?? inputs[axis].name)]
     .map(([name, own]) => `${name}\u00a0=\u00a0${own.map((i) => setting(i, point[i])).join("")}`)
     .join(", ");
-}
-
-function objective(which = 0) {
-  const [name, sign] = page.facts.objectives[which];
-  const column = page.facts.features.indexOf(name);
-  return { name, sign, of: (row) => row.values[column] };
 }
 
 /** The one word that says how a step is drawn. */

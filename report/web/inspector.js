@@ -5,13 +5,14 @@ const BANDS = [AMBER, GREEN, PINK, "#7b61c9", "#18a3b8"];
 /** The chosen step; with none chosen, the newest while a campaign runs, and else the best. */
 function shownStep() {
   const resting = page.facts.state === "complete" || !page.live;
-  const best = page.beliefs?.regions?.[0]?.step ?? page.beliefs?.ranked?.steps[0];
+  const best = page.beliefs?.regions?.[0]?.step ?? page.beliefs?.ranked?.steps[0] ?? components()[0]?.step;
   const step = page.chosen ?? (resting ? best : null);
   return Math.min(step ?? Infinity, page.rows.length - 1);
 }
 
 function choose(step) {
   page.chosen = step == null ? null : Math.max(0, Math.min(step, page.rows.length - 1));
+  page.place = null;
   render();
 }
 
@@ -23,7 +24,7 @@ function featureText(row, name) {
     : `${name} ${row.atLeast[column] ? "≥" : "="} ${number(value)}`;
 }
 
-function spectrumFigure(row, { x, y, thinned }) {
+function spectrumFigure(row, spectrum) {
   const shapes = page.facts.spans.map(([name, [x0, x1]], i) => ({
     type: "rect",
     x0,
@@ -37,34 +38,30 @@ function spectrumFigure(row, { x, y, thinned }) {
     name: plain(featureText(row, name)),
     showlegend: true,
   }));
-  return {
-    traces: [
-      {
-        x,
-        y,
-        mode: "lines",
-        line: { color: BLUE, width: 1.2 },
-        hoverinfo: "x+y",
-        showlegend: false,
-      },
-    ],
-    layout: {
-      xaxis: axisLayout(page.facts.spectralLabel),
-      yaxis: axisLayout(`raw ${page.facts.signalName}${thinned ? " (thinned)" : ""}`),
-      shapes,
-      showlegend: true,
-      margin: { l: 50, r: 10, t: 24, b: 36 },
-    },
-  };
+  const title = `raw ${page.facts.signalName}${spectrum.thinned ? " (thinned)" : ""}`;
+  return withBand({ traces: [spectrumTrace(spectrum)], layout: { ...spectrumLayout(title), shapes } });
+}
+
+function listFacts(lines) {
+  byId("step-facts").replaceChildren(
+    ...Object.entries(lines).flatMap(([term, text]) =>
+      text ? [el("dt", {}, term), el("dd", {}, text)] : [],
+    ),
+  );
 }
 
 async function drawInspector() {
-  const row = page.rows[shownStep()];
+  const row = page.rows[shownStep()],
+    place = chosenPlace();
   byId("inspector").hidden = !row;
   if (!row) return;
+  byId("inspector").classList.toggle("predicted", place >= 0);
+  byId("band-hint").hidden = !page.beliefs?.cube;
   byId("previous").disabled = row.step === 0;
   byId("next").disabled = row.step === page.rows.length - 1;
-  if (!outdated("inspector", [row, standing(row)])) return;
+  const shown = place < 0 ? [row, standing(row)] : [place, page.beliefs.version];
+  if (!outdated("inspector", [shown, shownBand(), !page.beliefs?.cube])) return;
+  if (place >= 0) return drawPrediction(place);
   say("step-title", `Step ${row.step}`);
   const word = standing(row),
     tone = { "voted good": "good", "voted bad": "bad", failed: "bad" }[word] ?? "";
@@ -72,7 +69,7 @@ async function drawInspector() {
     word === "measured" ? "" : el("span", { className: `tag ${tone}` }, word),
   );
   const saturated = row.atLeast.includes(true) ? " (≥: the detector saturated)" : "";
-  const lines = {
+  listFacts({
     Where: where(row.point),
     Value: page.facts.features.map((name) => featureText(row, name)).join(", ") + saturated,
     Signals: page.facts.scalars
@@ -83,12 +80,8 @@ async function drawInspector() {
     Why: row.reason,
     Problem: row.problem,
     Note: row.note,
-  };
-  byId("step-facts").replaceChildren(
-    ...Object.entries(lines).flatMap(([term, text]) =>
-      text ? [el("dt", {}, term), el("dd", {}, text)] : [],
-    ),
-  );
+  });
   const [spectrum] = await spectraOf([row.step]);
-  if (row.step === shownStep()) plot("spectrum", spectrum && spectrumFigure(row, spectrum));
+  if (row.step === shownStep() && chosenPlace() < 0)
+    plot("spectrum", spectrum && spectrumFigure(row, spectrum));
 }

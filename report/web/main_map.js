@@ -27,10 +27,11 @@ function queuedPoints() {
   return page.live ? [...queue.filter((one) => !measured(one)), ...drafted("request")] : [];
 }
 
-function predictionTraces(map) {
+function predictionTraces(map, quantity) {
+  if (quantity.key === "phases") return [{ ...phaseTrace(map), meta: "cells" }];
   const { mean, sd } = map.layers,
     [x, y] = cellCentres(map),
-    { level } = page.beliefs;
+    level = showsObjective() ? page.beliefs.level : null;
   const traces = [layerTrace(map, "mean", { coloraxis: "coloraxis" })];
   const outline = {
     name: `level ${number(level)}`,
@@ -74,34 +75,34 @@ function predictionTraces(map) {
 }
 
 /** Measured points are filled with their own value's colour, so a wrong prediction stands out. */
-function pointTraces(map, place) {
-  const goal = objective(),
-    size = dotSize(8),
+function pointTraces(map, place, goal) {
+  const size = dotSize(8),
     groups = groupBy(page.rows, standing);
   return Object.entries(MARKERS)
     .filter(([name]) => groups.has(name))
     .flatMap(([name, marker]) => {
       const rows = groups.get(name),
         entry = { name, legendgroup: name, uid: name.replaceAll(" ", "-"), marker };
-      if (name !== "measured" || isCurve(map)) return stepTrace(rows, place, entry);
+      if (name !== "measured" || isCurve(map)) return stepTrace(rows, place, entry, goal);
       if (page.facts.inputs.length > 2)
         rows.sort((a, b) => goal.sign * (goal.of(a) - goal.of(b))); // they overlap: the best on top
       const filled = {
         size,
-        color: rows.map(goal.of),
-        coloraxis: "coloraxis",
         line: { color: "white", width: size / 8 },
+        ...(rows.some((row) => goal.of(row) != null)
+          ? { color: rows.map(goal.of), coloraxis: "coloraxis" }
+          : { color: map.layers.mean ? "#00000000" : FAINT }),
       };
       return [
         { ...entry, uid: "legend", x: [null], y: [null], mode: "markers" },
-        stepTrace(rows, place, { ...entry, marker: filled, showlegend: false }),
+        stepTrace(rows, place, { ...entry, marker: filled, showlegend: false }, goal),
       ];
     });
 }
 
 /** What the strategy marks, and the requests that still wait. */
 function markTraces(map, place) {
-  const mark = (name, places, symbol) => ({
+  const mark = (name, places, symbol, color = PINK) => ({
     name: plain(name),
     mode: "markers",
     hoverinfo: "skip",
@@ -110,7 +111,7 @@ function markTraces(map, place) {
     marker: {
       symbol: `${symbol}-open`,
       size: places.length > 40 ? 6 : 15,
-      color: PINK,
+      color,
       line: { width: 2 },
     },
   });
@@ -121,6 +122,8 @@ function markTraces(map, place) {
       MARKS[i % MARKS.length],
     ),
   );
+  const odd = showsComponents() ? misfits().flatMap(({ step }) => page.rows[step] ?? []) : [];
+  traces.push(mark("fits no component", odd.map(place), "diamond", INK));
   traces.push(mark("asked for", queuedPoints().map(place), "hexagram"));
   return traces.filter(({ x }) => x.length);
 }
@@ -150,40 +153,68 @@ function exclusions(map) {
     });
 }
 
-function regionLabels(map) {
-  return (page.beliefs?.regions ?? []).map(({ peak, value }, i) => {
-    const [x, y] = placeOn(map, peak, value);
-    const [right, high] = map.ticks.map(
-      (ticks, which) => [x, y][which] > 0.1 * ticks[0] + 0.9 * ticks.at(-1),
-    );
-    return {
-      x: inRange(inputsOf(map)[0], x),
-      y: inRange(inputsOf(map)[1], y),
-      text: `<b>${i + 1}</b>`,
-      ax: right ? -20 : 20,
-      ay: high ? 22 : -22,
-      bgcolor: AMBER,
-      borderpad: 2,
-      width: 14,
-      arrowcolor: AMBER,
-      arrowwidth: 1.5,
-      arrowhead: 0,
-      standoff: 3,
-    };
+/** A label beside a place on the map, with a line to it. */
+function pointer(map, [x, y], text, bgcolor, color = INK) {
+  const [right, high] = map.ticks.map(
+    (ticks, which) => [x, y][which] > 0.1 * ticks[0] + 0.9 * ticks.at(-1),
+  );
+  return {
+    x: inRange(inputsOf(map)[0], x),
+    y: inRange(inputsOf(map)[1], y),
+    text: `<b>${plain(text)}</b>`,
+    ax: right ? -20 : 20,
+    ay: high ? 22 : -22,
+    font: { color },
+    bgcolor,
+    bordercolor: color === INK ? bgcolor : color,
+    borderpad: 1,
+    width: 14,
+    arrowcolor: color === INK ? bgcolor : color,
+    arrowwidth: 1.5,
+    arrowhead: 0,
+    standoff: 3,
+  };
+}
+
+/** The regions' outlines, and the lesser summits within them. */
+function outlineTraces(map) {
+  const regions = showsComponents() ? [] : (page.beliefs?.regions ?? []),
+    rings = regions.flatMap(({ outline }) => outline),
+    summits = (showsObjective() ? regions : [])
+      .flatMap(({ summits }) => summits)
+      .map(({ peak, value }) => placeOn(map, peak, value));
+  return [
+    ringsTrace(map, rings, { name: "region", line: { color: AMBER, width: 1.5 } }),
+    {
+      name: "another summit",
+      mode: "markers",
+      hoverinfo: "skip",
+      x: summits.map(([x]) => x),
+      y: summits.map(([, y]) => y),
+      marker: { symbol: "cross", size: 9, color: AMBER, line: { color: INK, width: 0.5 } },
+    },
+  ].filter(({ x }) => x.length);
+}
+
+function regionLabels(map, place) {
+  if (showsComponents()) return [];
+  return (page.beliefs?.regions ?? []).map(({ peak, value, step }, i) => {
+    const at = showsObjective() ? placeOn(map, peak, value) : place({ ...page.rows[step], point: peak });
+    return pointer(map, at, i + 1, AMBER);
   });
 }
 
 /** Where a step lies on the map. On a curve, one with no value lies at the bottom. */
-function stepPlacer(map) {
-  const goal = objective(),
-    [lowest] = extremes(page.rows.map(goal.of));
-  return (row) => placeOn(map, row.point, (row.values && goal.of(row)) ?? lowest);
+function stepPlacer(map, { key, of }) {
+  if (key === "phases") return (row) => placeOn(map, row.point, 0);
+  const [lowest] = extremes(page.rows.map(of));
+  return (row) => placeOn(map, row.point, (row.values && of(row)) ?? lowest);
 }
 
-/** The ring around the step on show. As a shape, it moves without the points being drawn again. */
-function ring(map) {
-  const row = page.rows[shownStep()],
-    [xanchor, yanchor] = row ? stepPlacer(map)(row) : [];
+/** The ring around what is on show. As a shape, it moves without the points being drawn again. */
+function ring(map, quantity) {
+  const row = chosenPlace() < 0 ? page.rows[shownStep()] : { point: page.place },
+    [xanchor, yanchor] = row ? stepPlacer(map, quantity)(row) : [];
   return [
     ["white", 5],
     [INK, 2],
@@ -200,44 +231,41 @@ function ring(map) {
 }
 
 /** Given a whole shape, Plotly would insert it beside the old one, so only its place is set. */
-function moveRing(map) {
-  const changes = ring(map).flatMap((shape, i) =>
+function moveRing(map, quantity) {
+  const changes = ring(map, quantity).flatMap((shape, i) =>
     ["xanchor", "yanchor", "visible"].map((key) => [`shapes[${i}].${key}`, shape[key]]),
   );
   Plotly.relayout("map", Object.fromEntries(changes));
 }
 
-function mainMap() {
-  const map = currentMap(),
-    goal = objective(),
-    place = stepPlacer(map),
-    layout = mapLayout(map, goal.name, 30);
-  const [cmin, cmax] = extremes(map.layers.mean?.flat() ?? page.rows.map(goal.of));
+function mainMap(map, quantity) {
+  const { key, name, sign, of } = quantity,
+    place = stepPlacer(map, quantity),
+    layout = mapLayout(map, name, 30);
+  const [cmin, cmax] = extremes(map.layers.mean?.flat() ?? page.rows.map(of)),
+    colours = { colorscale: "Viridis", reversescale: sign < 0, cmin, cmax, colorbar: colorbar(name) };
   return {
     traces: [
-      ...(map.layers.mean && !showsSurvey(map) ? predictionTraces(map) : []),
-      ...pointTraces(map, place),
+      ...(map.layers.mean && !showsSurvey(map) ? predictionTraces(map, quantity) : []),
+      ...areaTraces(map),
+      ...pointTraces(map, place, quantity),
+      ...outlineTraces(map),
       ...markTraces(map, place),
-      { x: [null], y: [null], mode: "markers", showlegend: false }, // lets an empty map be drawn on
+      SELECTABLE,
     ],
     layout: {
       ...layout,
-      coloraxis: {
-        colorscale: "Viridis",
-        reversescale: goal.sign < 0,
-        cmin,
-        cmax,
-        colorbar: colorbar(goal.name),
-      },
+      ...(isCurve(map) && { yaxis: { ...layout.yaxis, visible: key !== "phases", uirevision: key } }),
+      coloraxis: key === "phases" ? phaseColours() : colours,
       margin: { ...layout.margin, t: 34 },
       showlegend: true,
       images: surveyImages(map),
-      shapes: [...ring(map), ...exclusions(map)],
-      annotations: regionLabels(map).reverse(), // the best on top
-      dragmode: page.tool?.dragmode ?? "zoom",
-      selectdirection: isCurve(map) ? "h" : "d",
-      selections: [],
-      selectionrevision: Math.random(), // drops Plotly's outline; the draft shows the area
+      shapes: [...ring(map, quantity), ...exclusions(map)],
+      annotations: [...regionLabels(map, place), ...componentLabels(map, place)].reverse(), // the first on top
+      ...(page.beliefs?.cube?.places && { hoverdistance: 6 }), // leaves room to click between points
+      ...selecting(page.tool?.dragmode ?? "zoom", isCurve(map) ? "h" : "d"),
     },
+    select: page.tool?.select,
+    cell: (cell) => choosePlace(isCurve(map) ? [cell].flat().at(-1) : cell),
   };
 }

@@ -2,7 +2,7 @@
 
 const LAYERS = {
   sd: {
-    title: () => `sd of ${objective().name}`,
+    title: ({ key, name }) => (key === "phases" ? "chance of another phase" : `sd of ${name}`),
     colorscale: [
       [0, "#fffaf0"],
       [0.5, "#e8997a"],
@@ -32,8 +32,8 @@ const LAYERS = {
 };
 LAYERS.firstGate = LAYERS.gate;
 
-/** The map on show. Until the model has answered, bare axes. */
-function currentMap() {
+/** The map of the inputs on show. Until the model has answered, bare axes. */
+function baseMap() {
   const axes = page.facts.inputs.slice(0, 2);
   const bare = {
     axes: axes.map((_, axis) => axis),
@@ -100,9 +100,11 @@ const colorbar = (title) => ({
 function layerTrace(map, name, look) {
   const [x, y] = cellCentres(map),
     values = map.layers[name],
+    meta = "cells",
     exact = inputsOf(map).every(({ offset }) => !offset);
   if (isCurve(map))
     return {
+      meta,
       x,
       y: values,
       mode: "lines",
@@ -113,7 +115,7 @@ function layerTrace(map, name, look) {
   const [across, up] = map.axes.map((axis) => plain(page.facts.inputs[axis].name));
   const at = exact ? ` at ${across} = %{x}, ${up} = %{y}` : "",
     hovertemplate = `%{z:.4~g}${at}<extra></extra>`;
-  return { type: "heatmap", x, y, z: values, hovertemplate, hoverongaps: false, ...look };
+  return { type: "heatmap", meta, x, y, z: values, hovertemplate, hoverongaps: false, ...look };
 }
 
 /** The stage's path: all of it faintly, and the last few moves clearly. */
@@ -140,13 +142,31 @@ function pathTraces(map) {
   ];
 }
 
-function smallMap(name) {
-  const map = currentMap(),
-    { title, ...look } = LAYERS[name];
+/** Closed rings of [x, y] on a map, as one line. */
+function ringsTrace(map, rings, look) {
+  const [x, y] = inputsOf(map).map((input, which) =>
+    rings.flatMap((ring) => [...ring.map((point) => shifted(input, point[which])), null]),
+  );
+  return { x, y, mode: "lines", hoverinfo: "skip", showlegend: false, ...look };
+}
+
+/** The edge of the sample's area, on the map of its two inputs. */
+function areaTraces(map) {
+  const { axes, rings } = page.beliefs?.area ?? {},
+    look = { name: "area", line: { color: INK, width: 1.5 } };
+  return String(axes) === String(map.axes) ? [ringsTrace(map, rings, look)] : [];
+}
+
+const isEverywhere = ({ layers }) => !layers.interest?.flat().includes(0);
+
+function smallMap(map, name) {
+  const { title: titleOf, ...look } = LAYERS[name],
+    title = titleOf(shownQuantity());
   if (!map.layers[name] || saysNothing(name, map.layers[name])) return null;
-  const traces = [layerTrace(map, name, { ...look, colorbar: colorbar(title()) })];
-  const layout = mapLayout(map, title(), 10);
+  const traces = [layerTrace(map, name, { ...look, colorbar: colorbar(title) })];
+  const layout = mapLayout(map, title, 10);
   if (name === "interest") {
+    if (!objective() && isEverywhere(map)) return null;
     if (isCurve(map)) {
       Object.assign(traces[0], {
         fill: "tozeroy",
@@ -157,44 +177,57 @@ function smallMap(name) {
     }
     traces.push(...pathTraces(map));
   }
-  return { traces, layout };
+  return { traces: [...traces, ...areaTraces(map)], layout };
+}
+
+function drawPairs() {
+  const maps = page.beliefs?.maps ?? [];
+  if (page.beliefs?.informed) page.pair = String(baseMap().axes);
+  const pairs = maps.map(({ axes }) => axes).sort((a, b) => a[0] - b[0] || a[1] - b[1]);
+  if (!outdated("pair", [pairs, page.pair])) return;
+  const names = (axes) => axes.map((axis) => page.facts.inputs[axis].name).join(" and ");
+  byId("pair").replaceChildren(
+    ...pairs.map((axes) => new Option(names(axes), axes, false, String(axes) === page.pair)),
+  );
+  byId("pair").hidden = maps.length < 2;
+}
+
+function mapNote(isPredicted) {
+  if (!page.rows.length) return "Nothing has been measured yet.";
+  const behind = page.rows.length - (page.beliefs?.steps ?? 0),
+    elsewhere = isPredicted && page.beliefs.cube?.places ? ", or elsewhere for a predicted one" : "",
+    first = quantities().find(({ key }) => key !== "phases");
+  return [
+    isPredicted && shownQuantity().key === "phases" && "The colour is the main component's, paler where that is in doubt.",
+    `Click a point for its ${page.facts.hasSpectra ? `spectrum${elsewhere}` : "details"}.`,
+    "Drag to zoom; double-click to zoom out.",
+    isPredicted && page.facts.inputs.length > 2 &&
+      `Over the other inputs, each cell shows the point with the best predicted ${first.name}.`,
+    isPredicted && behind > 1 && `The prediction is ${behind} steps behind.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function drawMaps() {
-  const maps = page.beliefs?.maps ?? [],
-    map = currentMap(),
-    version = page.beliefs?.version;
-  if (map.layers.mean) page.pair = String(map.axes);
-  const pairs = maps.map(({ axes }) => axes).sort((a, b) => a[0] - b[0] || a[1] - b[1]);
-  if (outdated("pair", [pairs, page.pair])) {
-    const names = (axes) => axes.map((axis) => page.facts.inputs[axis].name).join(" and ");
-    byId("pair").replaceChildren(
-      ...pairs.map((axes) => new Option(names(axes), axes, false, String(axes) === page.pair)),
-    );
-    byId("pair").hidden = maps.length < 2;
-  }
-  const moved = outdated("ring", shownStep());
-  const survey = showsSurvey(map);
-  if (outdated("map", [version, page.revision, page.pair, page.tool?.hint, page.draft, survey]))
-    plot("map", mainMap());
-  else if (moved) moveRing(map);
+  const base = baseMap(),
+    quantity = shownQuantity(),
+    survey = showsSurvey(base),
+    model = [page.beliefs?.version, page.pair],
+    shown = [...model, quantity.key, shownBand()];
+  let map;
+  const laid = () => (map ??= mapOf(base, quantity)),
+    moved = outdated("ring", [shownStep(), page.place]);
+  if (outdated("map", [shown, page.revision, page.tool?.hint, page.draft, survey])) {
+    const isPredicted = !!laid().layers.mean && !survey;
+    plot("map", mainMap(laid(), quantity));
+    const name = el("span", {}, quantity.name);
+    byId("map-title").replaceChildren(isPredicted ? "Predicted " : "Measured ", name);
+    say("map-note", page.tool?.hint ?? mapNote(isPredicted));
+  } else if (moved) moveRing(base, quantity);
   for (const name of Object.keys(LAYERS)) {
-    if (outdated(name, [version, page.pair, name === "interest" && page.rows.length]))
-      plot(name, smallMap(name));
+    const key = { sd: shown, interest: [model, page.rows.length] }[name] ?? model;
+    if (outdated(name, key)) plot(name, smallMap(laid(), name));
   }
-  say("map-title", `${map.layers.mean && !survey ? "Predicted" : "Measured"} ${objective().name}`);
-  const behind = page.rows.length - (page.beliefs?.steps ?? 0);
-  say(
-    "map-note",
-    page.tool?.hint ??
-      [
-        page.rows.length
-          ? `Click a point for its ${page.facts.hasSpectra ? "spectrum" : "details"}. Drag to zoom; double-click to zoom out.`
-          : "Nothing has been measured yet.",
-        page.facts.inputs.length > 2 && !survey
-          ? "Each cell shows the best prediction over the other inputs."
-          : "",
-        map.layers.mean && behind > 1 ? `The prediction is ${behind} steps behind.` : "",
-      ].join(" "),
-  );
+  say("interest-title", isEverywhere(base) ? "Path" : "Region of interest (green) and path");
 }

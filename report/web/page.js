@@ -71,11 +71,16 @@ const parts = [
   drawRecipes,
   drawHeader,
   drawFindings,
+  drawSelector,
+  drawPairs,
   drawMaps,
+  drawBand,
   drawSurveyButton,
   drawInspector,
   drawFrames,
   drawRegions,
+  drawComponents,
+  drawMisfits,
   drawTradeOffs,
   drawCharts,
   drawFailures,
@@ -98,6 +103,8 @@ const isShortcut = (event) =>
   !(event.ctrlKey || event.metaKey || event.altKey);
 
 byId("pair").onchange = ({ target }) => ((page.pair = target.value), render());
+byId("quantity").onchange = ({ target }) => showQuantity(target.value);
+byId("baseline").onchange = ({ target }) => ((page.band.baseline = target.checked), render());
 byId("survey").onclick = toggleSurvey;
 byId("previous").onclick = () => choose(shownStep() - 1);
 byId("next").onclick = () => choose(shownStep() + 1);

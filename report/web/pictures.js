@@ -16,7 +16,7 @@ async function toggleSurvey() {
 }
 
 function drawSurveyButton() {
-  byId("survey").hidden = !hasSurvey(currentMap());
+  byId("survey").hidden = !hasSurvey(baseMap());
   byId("survey").setAttribute("aria-pressed", !!page.survey);
 }
 

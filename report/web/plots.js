@@ -41,15 +41,15 @@ const dotSize = (largest) =>
   Math.max(3, Math.min(largest, (13 * largest) / Math.sqrt(page.rows.length + 1)));
 
 /** Steps as markers that can be hovered over and clicked. `place` gives a row's [x, y]. */
-function stepTrace(rows, place, look) {
+function stepTrace(rows, place, look, quantity = objective() ?? PLACES) {
   const places = rows.map(place),
-    goal = objective();
+    { name, of, words = (value) => `${name} = ${number(value)}` } = quantity;
   return {
     mode: "markers",
     x: places.map(([x]) => x),
     y: places.map(([, y]) => y),
     customdata: rows.map((row) => row.step),
-    text: rows.map((row) => plain(`step ${row.step}: ${goal.name} = ${number(goal.of(row))}`)),
+    text: rows.map((row) => plain(`step ${row.step}${of(row) == null ? "" : `: ${words(of(row))}`}`)),
     hoverinfo: "text",
     ...look,
   };
@@ -96,6 +96,15 @@ function logAxis(input) {
   };
 }
 
+/** Plotly lets an area be dragged out only on a plot with markers. */
+const SELECTABLE = { x: [null], y: [null], mode: "markers", showlegend: false };
+const selecting = (dragmode, selectdirection) => ({
+  dragmode,
+  selectdirection,
+  selections: [],
+  selectionrevision: Math.random(), // drops Plotly's outline; the page draws its own
+});
+
 const NARROW = 500,
   SHORTEST_BAR = 190;
 
@@ -107,13 +116,17 @@ function fitted({ clientWidth: width, clientHeight: height }, { l, r, t, b }, as
   return { width: across + l + r + slack, height: Math.max(across * aspect, SHORTEST_BAR) + t + b };
 }
 
-/** Draw a plot, keeping the person's zoom; with no figure, hide it and the panel it fills. */
+/**
+ * Draw a plot, keeping the person's zoom; with no figure, hide it and the panel it fills.
+ * A figure's `select` takes a dragged range, and its `cell` a click beside the steps.
+ */
 function plot(id, figure) {
   const element = byId(id),
     first = !element.on;
   (element.closest(".panels article") ?? element).hidden = !figure;
   if (!figure) return;
   const { aspect, ...layout } = { margin: { l: 50, r: 10, t: 14, b: 44 }, ...figure.layout };
+  element.figure = figure;
   element.fit = () => fitted(element, layout.margin, aspect);
   Plotly.react(
     element,
@@ -138,7 +151,9 @@ function plot(id, figure) {
     {
       displaylogo: false,
       showTips: false,
-      modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+      modeBarButtons: [
+        [...(figure.select ? ["select2d"] : []), "zoom2d", "pan2d", "resetScale2d", "toImage"],
+      ],
       toImageButtonOptions: { format: "svg", filename: id, width: null, height: null },
     },
   );
@@ -147,9 +162,9 @@ function plot(id, figure) {
     if (element.clientWidth && element.fit().width !== element.layout.width)
       Plotly.relayout(element, element.fit());
   }).observe(element);
-  element.on(
-    "plotly_click",
-    ({ points: [{ customdata }] }) => customdata == null || choose(customdata),
-  );
-  element.on("plotly_selected", (area) => area?.range && page.tool?.select?.(area.range));
+  element.on("plotly_click", ({ points: [{ customdata, pointIndex, data }] }) => {
+    if (customdata != null) choose(customdata);
+    else if (data.meta === "cells") element.figure.cell?.(pointIndex);
+  });
+  element.on("plotly_selected", (area) => area?.range && element.figure.select?.(area.range));
 }

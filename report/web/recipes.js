@@ -24,7 +24,7 @@ const saysNothing = (name, layer) =>
 function effectFigure({ feature, input: name, levels, predicted }) {
   const axis = page.facts.inputs.findIndex((input) => input.name === name),
     input = page.facts.inputs[axis];
-  const goal = objective(page.facts.objectives.findIndex(([one]) => one === feature));
+  const goal = featureQuantity(feature);
   const order = [...levels.keys()];
   if (input.categories)
     order.sort((a, b) => goal.sign * (predicted[b] - predicted[a])).splice(CATEGORIES_DRAWN);
@@ -44,7 +44,7 @@ function effectFigure({ feature, input: name, levels, predicted }) {
   const some = shown.length < levels.length ? `, best ${shown.length} of ${levels.length}` : "";
   return {
     traces: [
-      stepTrace(rows, (row) => [across(row.point[axis]) + sideways(row), goal.of(row)], dots()),
+      stepTrace(rows, (row) => [across(row.point[axis]) + sideways(row), goal.of(row)], dots(), goal),
       {
         name: "mean prediction",
         x: shown.map(across),

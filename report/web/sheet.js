@@ -62,7 +62,7 @@ function card(step, spectrum) {
     { tabIndex: 0, step },
     heading,
     picture,
-    aside(featureText(page.rows[step], objective().name)),
+    aside(objective() ? featureText(page.rows[step], objective().name) : ""),
   );
 }
 

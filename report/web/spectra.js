@@ -24,8 +24,24 @@ function unpackValues([low, unit, text]) {
   return Array.from(levels, (level) => (level === 0xffff ? null : low + unit * level));
 }
 
+const spectrumTrace = ({ x, y }, color = BLUE) => ({
+  x,
+  y,
+  mode: "lines",
+  line: { color, width: 1.2 },
+  hoverinfo: "x+y",
+  showlegend: false,
+});
+
+const spectrumLayout = (title) => ({
+  xaxis: axisLayout(page.facts.spectralLabel),
+  yaxis: axisLayout(title),
+  showlegend: true,
+  margin: { l: 50, r: 10, t: 24, b: 36 },
+});
+
 /** A small picture of a spectrum, with the features' ranges; far lighter than a plot. */
-function sketch({ x, y }) {
+function sketch({ x, y }, colour = BLUE) {
   const shape = (tag, attributes) => {
     const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
     for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -56,6 +72,6 @@ function sketch({ x, y }) {
       }),
     );
   }
-  picture.append(shape("path", { d: line.join("") }));
+  picture.append(shape("path", { d: line.join(""), stroke: colour }));
   return picture;
 }

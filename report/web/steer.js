@@ -74,7 +74,7 @@ function askForPoint({ target, clientX, clientY }) {
     along(yaxis, (bottom - clientY) / height),
   ];
   const { inputs } = page.facts,
-    { axes } = currentMap();
+    { axes } = baseMap();
   const start = page.rows[shownStep()]?.point ?? inputs.map(({ low }) => low);
   const fields = inputs.map((input, axis) => {
     const clicked = [x, y][axes.indexOf(axis)];
@@ -90,7 +90,7 @@ function askForPoint({ target, clientX, clientY }) {
 }
 
 function askToExclude({ x, y }) {
-  const inputs = inputsOf(currentMap());
+  const inputs = inputsOf(baseMap());
   const fields = inputs.map((input, which) =>
     extremes([x, y][which]).map((end) => field(input, unshifted(input, end))),
   );
@@ -128,6 +128,7 @@ function useTool(tool) {
 
 /** Act on the step on show, and stay on it, so that the next act cannot hit a newer one. */
 async function actOnStep(event) {
+  if (chosenPlace() >= 0) return; // a prediction is on show, not a step
   const step = shownStep();
   choose(step);
   if (await send({ ...event(step), note: byId("note").value })) byId("note").value = "";

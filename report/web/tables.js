@@ -1,6 +1,7 @@
 // The tables: regions, trade-offs, failures, and what people said.
 
-const STEPS_LISTED = 12;
+const STEPS_LISTED = 12,
+  OVERLAID = 8;
 
 function fillTable(id, headings, rows) {
   const head = el("tr", {}, ...headings.map((heading) => el("th", {}, heading)));
@@ -10,11 +11,13 @@ const tableRow = (properties, ...cells) =>
   el("tr", properties, ...cells.map((cell) => el("td", {}, ...[cell].flat())));
 const aside = (text) => el("span", { className: "aside" }, text);
 
-/** The properties of a row that shows a step when it is picked. */
-function choosing(step) {
-  const pick = () => step != null && choose(step);
-  return { tabIndex: 0, onclick: pick, onkeydown: ({ key }) => key === "Enter" && pick() };
-}
+/** The properties of a row that can be picked, and of one that then shows a step. */
+const picking = (pick) => ({
+  tabIndex: 0,
+  onclick: pick,
+  onkeydown: ({ key }) => key === "Enter" && pick(),
+});
+const choosing = (step) => picking(() => step != null && choose(step));
 
 function stepLinks(steps) {
   const link = (step) =>
@@ -41,20 +44,31 @@ function extentText(extent) {
   return sizes.length && sizes.length <= 3 ? `spans ${sizes.join(", ")}` : "";
 }
 
+/** The spectra of the best regions on one axis, if there are two or more. */
+function overlaidSpectra(spectra) {
+  const traces = spectra.slice(0, OVERLAID).flatMap((spectrum, i) =>
+    spectrum ? [{ ...spectrumTrace(spectrum, hue(i)), name: `${i + 1}`, showlegend: true }] : [],
+  );
+  const layout = spectrumLayout(`raw ${page.facts.signalName}`);
+  return traces.length > 1 ? withBand({ traces, layout }) : null;
+}
+
 async function drawRegions() {
   if (page.facts.recipes) return;
+  byId("regions").closest("article").hidden = !objective();
   const regions = page.beliefs?.regions ?? [],
     unfound = page.beliefs?.unfound,
     version = page.beliefs?.version;
-  if (outdated("regions", [version])) {
-    say("unfound", unfound && `Chance that one is still unfound: ${unfound}`);
+  if (outdated("regions", [version, shownBand()])) {
+    say("unfound", unfound);
     const spectra = await spectraOf(regions.map(({ step }) => step ?? -1));
     if (version !== page.beliefs?.version) return;
-    const rows = regions.map(({ peak, extent, step, words }, i) =>
+    plot("overlay", overlaidSpectra(spectra));
+    const rows = regions.map(({ peak, extent, area, size, step, words }, i) =>
       tableRow(
         choosing(step),
         el("span", { className: "badge" }, i + 1),
-        [where(peak), aside(extentText(extent))],
+        [where(peak), aside([size, area == null && extentText(extent)].filter(Boolean).join("; "))],
         [words.value, aside(words.interval)],
         words.probability,
         spectra[i] ? sketch(spectra[i]) : "",
@@ -62,7 +76,7 @@ async function drawRegions() {
     );
     const headings = [
       "",
-      "Peak and extent",
+      "Peak and size",
       "Value, 95% interval",
       "Chance real",
       spectra.some(Boolean) ? "Nearest spectrum" : "",
