@@ -15,6 +15,7 @@ from .. import events
 from ..campaign import Campaign
 from ..config.schema import CampaignSettings, StopWhen
 from ..config.stages import StageSettings
+from ..events.inbox import read_all
 from ..opening import open_campaign
 from ..plan import Plan
 from ..store.stages import Link, Targets, read_targets
@@ -83,10 +84,10 @@ class Part(Campaign):
     def _copy_exclusions(self) -> None:
         said = [event for _, event in self.parent.log]
         standing = events.exclusions(said)
-        for one in events.exclusions(events.read_all(self.path)):
+        for one in events.exclusions(read_all(self.path)):
             if one in said and one not in standing:
                 events.deliver(self.path, events.Reopen(area=one.area))
-        ours = events.exclusions(events.read_all(self.path))
+        ours = events.exclusions(read_all(self.path))
         for one in standing:
             if one not in ours:
                 events.deliver(self.path, one)
