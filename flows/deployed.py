@@ -16,12 +16,13 @@ from pydantic import Field
 
 from ..campaign.config.file import read_settings
 from ..campaign.config.schema import CampaignSettings
+from ..campaign.store.log import logging_errors
 from ..campaign.store.state import Process
 from ..campaign.store.writer import Busy
 from ..search import MAX_BUDGET
 from ..tasks.options import RunOptions, RunResult
 from .buttons import interruptible
-from .flow_runs import final_state
+from .flow_runs import close_subflows, final_state
 from .monitoring.notices import Notices
 from .queue import run_queue
 from .tracked_runs import TrackedRun, sole_process
@@ -67,6 +68,9 @@ def _take_up(
     notices.load()
     try:
         store = tracked.samples(settings)[0].store
+        if run.run_count > 1:  # Prefect would take one of them for the next stage or sample.
+            with logging_errors(store, "closing subflows"), get_client(sync_client=True) as client:
+                close_subflows(client, run.id)
         tracked.results = interruptible(lambda: run_tracked(tracked, settings, notices.send), store)
         tracked.save()
     except Pause:  # From the UI, whose Resume starts it again.

@@ -5,10 +5,13 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from prefect import State, flow
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterParentFlowRunId
 from prefect.exceptions import Pause
-from prefect.states import Cancelled, Completed, Failed
+from prefect.states import Cancelled, Completed, Crashed, Failed
 
 from ..campaign.store.log import logging_errors
 from ..tasks.options import RunResult
@@ -36,6 +39,15 @@ def as_flow_run(
     with suppress(Pause), logging_errors(store, "recording the run in Prefect"):
         run(return_state=True)
     return outcome.result() if outcome.done() else body()
+
+
+def close_subflows(client: SyncPrefectClient, run: UUID) -> None:
+    """Mark as crashed the flow runs inside a run whose process has died, however deep."""
+    inside = FlowRunFilter(parent_flow_run_id=FlowRunFilterParentFlowRunId(any_=[run]))
+    for subflow in client.read_flow_runs(flow_run_filter=inside):
+        if subflow.state and not subflow.state.is_final():
+            close_subflows(client, subflow.id)
+            client.set_flow_run_state(subflow.id, Crashed(message="It died."), force=True)
 
 
 def final_state(results: list[RunResult]) -> State[Any]:

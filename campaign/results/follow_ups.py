@@ -73,9 +73,10 @@ def duration(seconds: float) -> str:
 def read_stages(reader: StoreReader, state: State) -> list[StageProgress]:
     """Each stage of the campaign file, and any that it once had and that has a store."""
     outline = dict(enumerate(reader.attrs.get("then", []), 1))
-    stages = []
-    for stage in sorted({*outline, *(link.stage for link in read_links(reader.attrs))}):
-        wish, links = outline.get(stage, {"skip": True}), read_links(reader.attrs, stage)
+    stages, all_links = [], read_links(reader.path)
+    for stage in sorted({*outline, *(link.stage for link in all_links)}):
+        wish = outline.get(stage, {"skip": True})
+        links = [link for link in all_links if link.stage == stage]
         parts = [StoreReader(reader.path / link.path) for link in links]
         measured = sum(part.count for part in parts)
         if stage in outline and not measured and (not links or links[0].title != wish["title"]):
@@ -113,7 +114,7 @@ def _pace(parts: list[StoreReader]) -> float | None:
 def read_follow_ups(reader: StoreReader) -> list[FollowUp]:
     """What each store of the campaign's stages holds, in order."""
     return [
-        _follow_up(link, StoreReader(reader.path / link.path)) for link in read_links(reader.attrs)
+        _follow_up(link, StoreReader(reader.path / link.path)) for link in read_links(reader.path)
     ]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ...common.axis import describe
 from ...common.signals import Description
 from ...common.spelling import nearest
+from ...instruments import InstrumentSettings
 from ...search import MAX_BUDGET
 from ..config.file import describe_mistake
 from ..config.schema import CampaignSettings
@@ -17,7 +18,7 @@ from ..config.stages import StageSettings
 from ..plan import Plan
 from ..results.follow_ups import duration
 from ..store.columns import EXPOSURE, MEASURING_TIME
-from ..store.reader import StoreReader, read_attributes
+from ..store.reader import StoreReader
 from ..store.stages import Link, read_links, read_targets
 from ..store.writer import is_taken
 from .targets import grid_shape, obstacles, on_recorded, read_points
@@ -67,6 +68,17 @@ def refuse_stage(settings: CampaignSettings, plan: Plan, stage: StageSettings) -
         )
 
 
+def with_finest_steps(settings: CampaignSettings) -> InstrumentSettings:
+    """The instrument with the least step of any grid, so that a motor too coarse for it shows."""
+    assert settings.instrument
+    axes = dict(settings.instrument.axes)
+    for stage in (stage for stage in settings.then if not stage.skip):
+        for name, step in stage.steps.items():
+            if name in axes and axes[name].motor and step < (axes[name].step or math.inf):
+                axes[name] = axes[name].model_copy(update={"step": step})
+    return settings.instrument.model_copy(update={"axes": axes})
+
+
 def most_measurements(stage: StageSettings, plan: Plan) -> int:
     """How many measurements a stage makes, if it has all its places and can measure everywhere."""
     if stage.table:
@@ -99,7 +111,7 @@ def _planned(settings: CampaignSettings, plan: Plan, number: int, stage: StageSe
 
 def _stored_links(settings: CampaignSettings, number: int) -> list[Link]:
     store = settings.store
-    return read_links(read_attributes(store), number) if is_taken(store) else []
+    return read_links(store, number) if is_taken(store) else []
 
 
 def _links(settings: CampaignSettings, number: int) -> list[Link]:

@@ -13,8 +13,8 @@ def stage_dataset(reader: StoreReader, stage: int | None, place: int | None) -> 
 
     Those of several stores are read into memory and joined, and each keeps its `step` in its own.
     """
-    if stage is None or not (links := read_links(reader.attrs, stage)):
-        begun = sorted({link.stage for link in read_links(reader.attrs)})
+    if stage is None or not (links := read_links(reader.path, stage)):
+        begun = sorted({link.stage for link in read_links(reader.path)})
         known = f"its stages are {', '.join(map(str, begun))}" if begun else "none has begun"
         raise ValueError(f"{reader.path} has no stage {stage}: {known}.")
     wanted = (one for one in links if None in (place, one.place) or place == one.place)

@@ -1,11 +1,13 @@
 """Which follow-up stages are due, and the record of each beginning and ending."""
 
+from contextlib import ExitStack
+
 import numpy as np
 
 from ..campaign import Campaign
 from ..stopping import completion
 from ..store.log import logging_errors
-from ..store.reader import OK, read_attributes
+from ..store.reader import OK, StoreReader
 from ..store.stages import Link, Targets, as_attribute, create_stores, read_links, stage_path
 from ..store.state import read_state, update_state
 from .checking import is_same, refuse_stage
@@ -16,7 +18,7 @@ from .targets import grid_around, on_recorded, peaks, read_points
 def links_of(campaign: Campaign, number: int) -> list[Link]:
     """The stores of a stage that has begun as the file now has it."""
     stage = campaign.settings.then[number - 1]
-    links = read_links(read_attributes(campaign.path), number)
+    links = read_links(campaign.path, number)
     return [link for link in links if is_same(stage, link)]
 
 
@@ -75,7 +77,7 @@ def begin(campaign: Campaign, number: int) -> list[Link]:
             planned=min(len(targets.points), stage.budget or len(targets.points)) * stage.repeats,
         )
         parts += [(link, targets)] if link.planned else []
-    others = [link for link in read_links(read_attributes(campaign.path)) if link.stage != number]
+    others = [link for link in read_links(campaign.path) if link.stage != number]
     campaign.publish(**as_attribute(others))  # One that was edited before it measured anything.
     create_stores(campaign.path, parts)
     campaign.publish(**as_attribute([*others, *(link for link, _ in parts)]))
@@ -84,7 +86,7 @@ def begin(campaign: Campaign, number: int) -> list[Link]:
 
 def end(campaign: Campaign, link: Link, reason: str) -> None:
     """Record that one store of a stage is complete."""
-    others = (one for one in read_links(read_attributes(campaign.path)) if one.path != link.path)
+    others = (one for one in read_links(campaign.path) if one.path != link.path)
     campaign.publish(**as_attribute([*others, link.model_copy(update={"ended": reason})]))
 
 
@@ -92,9 +94,10 @@ def refresh(campaign: Campaign) -> None:
     """Compute the features of the stages' rows again, as every start does for the campaign's."""
     if read_state(campaign.path).stage:  # A run was killed in it.
         update_state(campaign.path, stage=None)
-    for link in read_links(read_attributes(campaign.path)):
-        with logging_errors(campaign.path, f"opening {link.label}"), open_part(campaign, link):
-            pass
+    for link in read_links(campaign.path):
+        with logging_errors(campaign.path, f"opening {link.label}"), ExitStack() as stack:
+            if StoreReader(campaign.path / link.path).count:
+                stack.enter_context(open_part(campaign, link))
 
 
 def _follows(campaign: Campaign, number: int) -> str:

@@ -9,12 +9,13 @@ from ...common.axis import Axis
 from ...instruments.layout import within
 from ...search import MAX_BUDGET, Constraint, Pool, Search
 from ...search.constraints import Sums
+from ...spectra.files.text import read_text
 from ..config.stages import StageSettings
 from ..manual.tables import Table
 from ..plan import Plan
 from ..store.stages import Targets
 
-MAX_TABLE_BYTES = 5_000_000
+MAX_TABLE_BYTES = 2_000_000
 
 
 def peaks(stage: StageSettings, search: Search, follows: str) -> np.ndarray:
@@ -52,7 +53,7 @@ def read_points(table: Path, inputs: list[Axis]) -> np.ndarray:
     if not table.is_file():
         raise FileNotFoundError(f"there is no table {table}; its path is relative to the file")
     limit = f"a table may hold {MAX_BUDGET:,} points in {MAX_TABLE_BYTES / 1e6:g} MB"
-    if table.stat().st_size > MAX_TABLE_BYTES:
+    if table.stat().st_size > MAX_TABLE_BYTES or len(read_text(table)) > MAX_TABLE_BYTES:
         raise ValueError(f"{table} is too large: {limit}. Split it among several stages.")
     read = Table(table)
     if len(read.frame) > MAX_BUDGET:

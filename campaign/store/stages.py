@@ -1,7 +1,7 @@
 """Link a campaign's store with those of its follow-up stages, which lie inside it."""
 
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from os.path import relpath
 from pathlib import Path
@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from . import durable
 from .columns import SIDE
 from .paths import STAGES
-from .reader import StoreReader
+from .reader import StoreReader, read_attributes
 from .writer import StoreWriter, create, locked
 
 
@@ -53,10 +53,10 @@ class Targets(NamedTuple):
     """For each point, the number of its region, component or row, from 1."""
 
 
-def read_links(attributes: Mapping[str, Any], stage: int | None = None) -> list[Link]:
-    """The links among a store's attributes: all, or those of one stage."""
-    links = map(Link.model_validate, attributes.get(STAGES, []))
-    return [link for link in links if stage in (None, link.stage)]
+def read_links(store: Path, stage: int | None = None) -> list[Link]:
+    """A store's links: all, or those of one stage. A stage's store that was deleted has none."""
+    links = map(Link.model_validate, read_attributes(store).get(STAGES, []))
+    return [link for link in links if stage in (None, link.stage) and (store / link.path).is_dir()]
 
 
 def as_attribute(links: Iterable[Link]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from ...campaign.store.reader import StoreReader
 from ...campaign.store.state import Process
 from ...tasks.options import RunResult
 from ..deployed import MISSED, deployment_name, is_missed
-from ..flow_runs import final_state
+from ..flow_runs import close_subflows, final_state
 from ..monitoring.notices import Notices
 from ..tracked_runs import TrackedRun
 from . import children
@@ -122,6 +122,8 @@ class Recovery:
             return self._carry_on(tracked) if tracked.results is None else tracked.discard()
         assert run.state
         if tracked.results is not None:
+            if run.run_count <= tracked.attempts:  # Or else a person has retried it.
+                close_subflows(client, run.id)
             if tracked.unreported:
                 self._tell("failed", tracked.results[0].detail)
             if run.state.type in (StateType.RUNNING, StateType.CRASHED, StateType.CANCELLING):
