@@ -16,7 +16,7 @@ from .identity import identity, is_begun, refuse_changes, refuse_other_signals, 
 from .measurements import axis_values, describe_signal, from_reading, make_extractor, make_features
 from .plan import Plan
 from .samples import samples
-from .stages.checking import describe_costs, stage_problems
+from .stages.checking import describe_costs, stage_problems, with_finest_steps
 from .store.reader import StoreReader
 from .store.writer import is_taken
 
@@ -54,7 +54,7 @@ def check(settings: CampaignSettings) -> Findings:
         findings.summary = _summary(settings, plan)
     signals = {}
     if settings.instrument and not settings.is_manual:
-        findings.problems += instruments.check(settings.instrument, recorded)
+        findings.problems += instruments.check(with_finest_steps(settings), recorded)
         if hold := instruments.current_hold(settings.instrument):
             findings.problems.append(f"The instrument is held: {hold}")
         signals = instruments.describe(settings.instrument, recorded)

@@ -144,7 +144,8 @@ class StoreReader:
 
     def stages(self) -> list[Self]:
         """The stores of the campaign's follow-up stages, in order."""
-        return [type(self)(self.path / link["path"]) for link in self.attrs.get("stages", [])]
+        paths = (self.path / link["path"] for link in self.attrs.get("stages", []))
+        return [type(self)(path) for path in paths if path.is_dir()]
 
     def parent(self) -> Self | None:
         """The store of which this is a stage, unless it is none or has been copied out of it."""
