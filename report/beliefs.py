@@ -14,6 +14,7 @@ from ..campaign.store.reader import StoreReader
 from ..common.axis import Axis
 from .cube import HUES, describe_cube
 from .facts import typeset
+from .follow_ups import describe_follow_ups
 from .packing import pack_values, rounded
 from .pictures import survey_axes
 
@@ -59,6 +60,7 @@ def describe_beliefs(follower: "Follower", findings: Findings) -> dict[str, Any]
         **_describe_findings(findings, reader),
         **(describe_cube(cube, findings, reader, canvas.points) if cube else {}),
         "features": _other_features(follower, cube, canvas.points) if informed else [],
+        "followUps": describe_follow_ups(findings, reader, cube),
         "hues": HUES,
         "informed": informed,
         "steps": search.steps,

@@ -62,11 +62,15 @@ def describe_cube(
     }
 
 
+def main_components(cube: "Cube", amounts: np.ndarray) -> np.ndarray:
+    """The component with the most signal in each row of amounts; NaN where they are unknown."""
+    return np.where(np.isnan(amounts[:, 0]), np.nan, (amounts * cube.mixture.strengths).argmax(1))
+
+
 def _phases(cube: "Cube", points: np.ndarray, measured: np.ndarray) -> dict[str, Any]:
     predicted, doubt = cube.phases(points)
-    strongest = (measured * cube.mixture.strengths).argmax(axis=1)
     return {
         "predicted": pack_values(predicted.astype(float)),
         "doubt": pack_values(doubt),
-        "measured": pack_values(np.where(np.isnan(measured[:, 0]), np.nan, strongest)),
+        "measured": pack_values(main_components(cube, measured)),
     }

@@ -40,8 +40,10 @@ def read_facts(reader: StoreReader) -> dict[str, Any]:
     """What the campaign is, where it stands, and what people have told it."""
     said = events.read_said(reader.path, reader.count)
     waiting = events.read_inbox(reader.path)
+    progress = read_progress(reader)
     return {
-        **read_progress(reader).model_dump(exclude={"store", "problems"}),
+        **progress.model_dump(exclude={"store", "problems", "stages"}),
+        "stages": [str(one) for one in progress.stages if one.state != "complete"],
         "storeName": reader.path.resolve().name,
         "strategy": reader.attrs.get("strategy", ""),
         "inputs": [

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from ..campaign.store.columns import SIDE
 from ..campaign.store.paths import report_path
 from ..campaign.store.reader import StoreReader
+from ..campaign.store.stages import read_links
 from ..campaign.store.state import State, read_state
 from .beliefs import read_beliefs
 from .facts import read_facts, read_rows, settled
@@ -30,6 +31,8 @@ MODEL_SHARE = 0.2
 """The most of one core that the model's maps may take; the campaign needs the machine."""
 LONGEST_TRUSTED = 10
 """Seconds after which the store is read again though nothing seems to have changed."""
+GROWING = ("status", f"{SIDE}/events", f"{SIDE}/inbox")
+"""The folders of a store that change with each row and each event."""
 
 
 def _describe_run(store: Path, state: State) -> dict[str, Any]:
@@ -70,9 +73,12 @@ class Feed:
         """
         with self._facts_lock:
             current = self._changed("zarr.json", f"{SIDE}/plan.npz")
-            activity = self._changed("status", SIDE, f"{SIDE}/events", f"{SIDE}/inbox")
+            activity = self._changed(SIDE, *GROWING)
+            links = read_links(self._reader.attrs)
+            stages = self._changed(*(f"{one.path}/{name}" for one in links for name in GROWING))
             state = read_state(self._reader.path)
-            stamp = f"{current} {activity} {state.phase} {time.monotonic() // LONGEST_TRUSTED}"
+            spell = time.monotonic() // LONGEST_TRUSTED
+            stamp = f"{current} {activity} {stages} {state.phase} {spell}"
             if stamp != self._stamp:
                 self._reader = self._reader.reopened()
                 kept = self._rows[: settled(self._rows)] if current == self._edition else []
@@ -81,7 +87,7 @@ class Feed:
                 self._edition, self._stamp = current, stamp
                 said = self._facts["events"]
                 taken = sum(not event["waiting"] for event in said)
-                self._known = f"{current} {settled(self._rows)} {taken} {len(said)}"
+                self._known = f"{current} {settled(self._rows)} {taken} {len(said)} {stages}"
             start = start if edition == current else 0
             return {
                 "edition": current,

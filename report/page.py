@@ -32,6 +32,7 @@ SCRIPTS = [
     "pictures",
     "tables",
     "recipes",
+    "follow_ups",
     "page",
 ]
 LIVE_SCRIPTS = ["live", "steer", "sheet"]

@@ -38,6 +38,8 @@ function say(id, text) {
 /** Plotly reads tags and templates in its labels; people's text passes through here first. */
 const plain = (text) => String(text).replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
+const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
 function number(value, digits = 6) {
   if (value == null) return "–";
   const size = Math.abs(value),

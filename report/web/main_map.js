@@ -238,16 +238,22 @@ function moveRing(map, quantity) {
   Plotly.relayout("map", Object.fromEntries(changes));
 }
 
+/** A colour scale over some values of a quantity, on which bright is better. */
+function coloursOf({ key, name, sign }, values) {
+  if (key === "phases") return phaseColours();
+  const [cmin, cmax] = extremes(values);
+  return { colorscale: "Viridis", reversescale: sign < 0, cmin, cmax, colorbar: colorbar(name) };
+}
+
 function mainMap(map, quantity) {
-  const { key, name, sign, of } = quantity,
+  const { key, name, of } = quantity,
     place = stepPlacer(map, quantity),
     layout = mapLayout(map, name, 30);
-  const [cmin, cmax] = extremes(map.layers.mean?.flat() ?? page.rows.map(of)),
-    colours = { colorscale: "Viridis", reversescale: sign < 0, cmin, cmax, colorbar: colorbar(name) };
   return {
     traces: [
       ...(map.layers.mean && !showsSurvey(map) ? predictionTraces(map, quantity) : []),
       ...areaTraces(map),
+      ...followUpTraces(map, place, quantity),
       ...pointTraces(map, place, quantity),
       ...outlineTraces(map),
       ...markTraces(map, place),
@@ -256,7 +262,7 @@ function mainMap(map, quantity) {
     layout: {
       ...layout,
       ...(isCurve(map) && { yaxis: { ...layout.yaxis, visible: key !== "phases", uirevision: key } }),
-      coloraxis: key === "phases" ? phaseColours() : colours,
+      coloraxis: coloursOf(quantity, map.layers.mean?.flat() ?? page.rows.map(of)),
       margin: { ...layout.margin, t: 34 },
       showlegend: true,
       images: surveyImages(map),

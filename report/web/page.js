@@ -40,11 +40,12 @@ function drawHeader() {
   );
   Object.assign(byId("progress"), { max: Math.max(budget, 1), value: measured });
   const hold = state === "held" && "This page cannot lift a hold; only `labscout resume` does.";
-  const sentence = detail.charAt(0).toUpperCase() + detail.slice(1),
+  const sentence = capital(detail),
     calm = ["running", "complete"].includes(state);
   say("outcome", calm && sentence);
   say("detail", !calm && [sentence, hold].filter(Boolean).join(" — "));
   byId("detail").classList.toggle("bad", ["held", "failed", "interrupted"].includes(state));
+  say("stages", page.facts.stages.join("\n"));
   say("warning", warning);
   const [first, second] = state === "failed" ? ["detail", "warning"] : ["warning", "detail"];
   if (byId(first).nextElementSibling !== byId(second)) byId(first).after(byId(second));
@@ -79,6 +80,7 @@ const parts = [
   drawInspector,
   drawFrames,
   drawRegions,
+  drawFollowUps,
   drawComponents,
   drawMisfits,
   drawTradeOffs,

@@ -123,7 +123,7 @@ function fitted({ clientWidth: width, clientHeight: height }, { l, r, t, b }, as
 function plot(id, figure) {
   const element = byId(id),
     first = !element.on;
-  (element.closest(".panels article") ?? element).hidden = !figure;
+  (element.closest("#panels > article") ?? element).hidden = !figure;
   if (!figure) return;
   const { aspect, ...layout } = { margin: { l: 50, r: 10, t: 14, b: 44 }, ...figure.layout };
   element.figure = figure;
