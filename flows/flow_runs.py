@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from prefect import State, flow
+from prefect import State, flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterParentFlowRunId
+from prefect.context import FlowRunContext
 from prefect.exceptions import Pause
 from prefect.states import Cancelled, Completed, Crashed, Failed
 
@@ -36,18 +36,23 @@ def as_flow_run(
             raise
         return final_state(outcome.result())
 
-    with suppress(Pause), logging_errors(store, "recording the run in Prefect"):
-        run(return_state=True)
+    with logging_errors(store, "recording the run in Prefect"):
+        try:
+            run(return_state=True)
+        except Pause:  # Prefect leaves a run inside a paused one as running.
+            if (outer := FlowRunContext.get()) and outer.flow_run and outcome.done():
+                with get_client(sync_client=True) as client:
+                    close_subflows(client, outer.flow_run.id, final_state(outcome.result()))
     return outcome.result() if outcome.done() else body()
 
 
-def close_subflows(client: SyncPrefectClient, run: UUID) -> None:
-    """Mark as crashed the flow runs inside a run whose process has died, however deep."""
+def close_subflows(client: SyncPrefectClient, run: UUID, state: State[Any] | None = None) -> None:
+    """End the unfinished flow runs inside a run, however deep. By default, they have crashed."""
     inside = FlowRunFilter(parent_flow_run_id=FlowRunFilterParentFlowRunId(any_=[run]))
     for subflow in client.read_flow_runs(flow_run_filter=inside):
-        if subflow.state and not subflow.state.is_final():
+        if subflow.state and not (subflow.state.is_final() or subflow.state.is_paused()):
             close_subflows(client, subflow.id)
-            client.set_flow_run_state(subflow.id, Crashed(message="It died."), force=True)
+            client.set_flow_run_state(subflow.id, state or Crashed(message="It died."), force=True)
 
 
 def final_state(results: list[RunResult]) -> State[Any]:

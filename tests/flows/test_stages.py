@@ -335,6 +335,7 @@ def test_stages_are_subflows_that_serve_recovers_and_the_ui_interrupts(
     goes_on()
     api(f"/flow_runs/{flow_run}/set_state", {"state": SUSPENDED, "force": True})
     ends("PAUSED")
+    assert subflows(api, flow_run)[-1] == ("stage 2", "CANCELLED")
     api(f"/flow_runs/{flow_run}/resume", {})
     goes_on()
     api.set_state(flow_run, "CANCELLING")
