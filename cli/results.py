@@ -9,14 +9,6 @@ import typer
 from .terminal import Store, console, errors, print_status
 
 
-def _refuse_to_replace(file: Path, unless_it_starts: str) -> None:
-    """Only an earlier output of the same kind is overwritten."""
-    if file.is_file():
-        with file.open(encoding="utf-8-sig", errors="replace") as old:
-            if old.read(len(unless_it_starts)).lower() not in ("", unless_it_starts):
-                raise ValueError(f"{file} holds something else, and was left. Name another file.")
-
-
 def status(
     store: Store, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
 ) -> None:
@@ -40,12 +32,13 @@ def report(
     from ..campaign.config.document import find_store
 
     store = find_store(store)
+    from ..campaign.exports.files import refuse_to_replace, starts_with
     from ..campaign.follow import Follower
     from ..campaign.store.paths import report_path
     from ..report.page import write_report
 
     out = out or report_path(store)
-    _refuse_to_replace(out, unless_it_starts="<!doctype html>")
+    refuse_to_replace(out, starts_with("<!doctype html>"))
     follower = Follower(store)
     write_report(follower, out)
     if damage := follower.reader.damage_report():
@@ -68,24 +61,52 @@ def watch(
 
 
 def export(
-    store: Store, csv: Annotated[Path, typer.Option(metavar="OUT", help="The file to write.")]
+    store: Store,
+    out: Annotated[
+        Path | None,
+        typer.Argument(help="The file to write: `.nxs` or `.h5`, `.tif`, or `.csv`."),
+    ] = None,
+    what: Annotated[
+        str,
+        typer.Option(
+            metavar="PARTS",
+            help="Any of measurements, spectra, frames, regions, summits, outlines, components, "
+            "amounts, maps and cube, with commas between them.",
+        ),
+    ] = "",
+    signal: Annotated[
+        str | None, typer.Option(help="Which spectra or frames. By default, the raw main signal.")
+    ] = None,
+    points: Annotated[
+        int | None, typer.Option(min=1, help="About how many points stand for continuous ranges.")
+    ] = None,
+    stage: Annotated[
+        int | None, typer.Option(min=1, help="Write a follow-up stage instead.")
+    ] = None,
+    place: Annotated[
+        int | None, typer.Option(min=1, help="For an `around` stage, which region or component.")
+    ] = None,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="In place of OUT: a CSV of any name.")
+    ] = None,
 ) -> None:
-    """Write a table with a row per measurement."""
-    from ..campaign.config.document import find_store
-    from ..campaign.results.export import as_table
-    from ..campaign.results.findings import read_findings
-    from ..campaign.store.reader import StoreReader
-    from ..spectra import write_csv
+    """Write the results as NeXus, TIFF or CSV.
 
-    reader = StoreReader(find_store(store))
-    if csv.suffix.lower() in (".xlsx", ".xls"):
-        raise ValueError(f"The export is CSV, which spreadsheets open: name it {csv.stem}.csv.")
-    _refuse_to_replace(csv, unless_it_starts="step,")
-    findings = read_findings(reader)
-    write_csv(as_table(reader, findings), csv)
-    if not findings.modelled:  # without the model, `rejected` may lack the gate's verdicts
-        for caveat in findings.caveats:
+    NeXus holds every part. A TIFF holds the maps, and a CSV the table of measurements, unless
+    `--what` or the file's name, as in `regions.csv`, names another part.
+    """
+    from ..campaign.config.document import find_store
+    from ..campaign.exports.writing import Export, format_of, parts_named_by
+
+    if not (file := out or csv) or (out and csv):
+        raise ValueError(f"Name one file to write, as in `labscout export {store} results.nxs`.")
+    kind, parts = format_of(file, csv=bool(csv)), [*dict.fromkeys(what.replace(",", " ").split())]
+    parts = parts or (parts_named_by(out) if out else [])
+    request = Export(find_store(store), file, kind, parts, signal, points, stage, place)
+    words, source = request.write()
+    if not source.findings.modelled:  # without the model, `rejected` may lack the gate's verdicts
+        for caveat in source.findings.caveats:
             errors.print(caveat)
-    if damage := reader.damage_report():
+    if damage := source.reader.damage_report():
         errors.print(f"{damage}. The rest was read.")
-    console.print(f"Wrote {reader.count} rows to {csv}")
+    console.print(f"Wrote {words}")

@@ -1,5 +1,7 @@
 """A store as a table."""
 
+from collections.abc import Container
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,15 @@ from ...common.axis import Axis, written_columns
 from ..events import read_said, struck, votes
 from ..store.columns import COLUMNS, LIVE_SHARE, SUGGESTION, Key, Own, bound_column
 from ..store.reader import StoreReader
+from ..store.stages import places_of
 from .findings import Findings
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """The name, with as many `_` as make it new."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def point_columns(inputs: list[Axis], points: np.ndarray) -> dict[str, object]:
@@ -33,9 +43,7 @@ def as_table(reader: StoreReader, findings: Findings) -> pd.DataFrame:
     columns: dict[str, object] = {"step": steps}
 
     def add(name: str, values: object) -> None:
-        while name in columns:  # an axis or a feature keeps its name
-            name += "_"
-        columns[name] = values
+        columns[unused(name, columns)] = values  # an axis or a feature keeps its name
 
     columns |= point_columns(reader.inputs, reader.points())
     columns |= {name: reader.column(name) for name in reader.features}
@@ -66,6 +74,8 @@ def as_table(reader: StoreReader, findings: Findings) -> pd.DataFrame:
         add("vote", [words.get(step) for step in range(reader.count)])
     if out := struck(said):
         add("struck", np.isin(steps, list(out)))
+    if reader.attrs.get("parent"):
+        add("place", places_of(reader))
     add("ended", pd.to_datetime(reader.column("ended"), unit="s", utc=True).round("ms"))
     for name in ("reason", "problem"):
         add(name, reader.column(name).tolist())
