@@ -11,7 +11,7 @@ from .store.reader import StoreReader
 if TYPE_CHECKING:
     import xarray
 
-__all__ = ["load"]
+__all__ = ["load", "load_results"]
 
 
 def load(store: str | Path, stage: int | None = None, place: int | None = None) -> "xarray.Dataset":
@@ -28,3 +28,15 @@ def load(store: str | Path, stage: int | None = None, place: int | None = None) 
     if stage is None and place is None:
         return as_dataset(StoreReader(store))
     return stage_dataset(StoreReader(store), stage, place)
+
+
+def load_results(store: str | Path, points: int | None = None) -> "xarray.DataTree":
+    """All that `labscout export` writes: what was measured, what was found, and what is predicted.
+
+    Spectra, maps and the cube are read or worked out when they are indexed. About `points` points
+    stand for continuous ranges.
+    """
+    from .exports.source import read_source
+    from .exports.tree import results_tree
+
+    return results_tree(read_source(Path(store), predicting=True), points=points)

@@ -31,15 +31,17 @@ def read_table(path: str | Path) -> pd.DataFrame:
         return _named(read_sheet(path, read_text(path)))
 
 
-def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+def write_csv(frame: pd.DataFrame, path: str | Path, *, append: bool = False) -> None:
     """Write a CSV that is safe to open in a spreadsheet, and that `read_table` reads back.
 
-    Text that looks like a formula, column names included, gets an apostrophe in front.
+    Text that looks like a formula, column names included, gets an apostrophe in front. With
+    `append`, the rows follow those that the file has.
     """
     safe = frame.rename(columns=_escaped)
     for column in safe.select_dtypes(exclude="number"):
         safe[column] = safe[column].map(_escaped)
-    safe.to_csv(path, index=False, lineterminator="\r\n")
+    mode = "a" if append else "w"
+    safe.to_csv(path, mode=mode, header=not append, index=False, lineterminator="\r\n")
 
 
 def split_sequences(table: pd.DataFrame, like: pd.DataFrame | None = None) -> pd.DataFrame:
