@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -109,7 +110,8 @@ class Mask(Area):
             pixels = np.logical_or.reduceat(pixels, firsts, axis)
             edges = np.r_[-firsts[1:2].sum() or -size, firsts, size, 2 * size - firsts[-1]]
             centres.append(start + (end - start) * (edges[1:] + edges[:-1]) / 2 / size)
-        traced = contour_generator(*centres, np.pad(pixels, 1).astype(float), line_type="Separate")
+        x, y = centres
+        traced = contour_generator(x, y, np.pad(pixels, 1).astype(float), line_type="Separate")
         return [np.asarray(ring) for ring in traced.lines(0.5)]
 
 
@@ -118,5 +120,7 @@ def area_from(arrays: Mapping[str, np.ndarray]) -> Area | None:
     if "area" not in arrays:
         return None
     kind = {one.__name__: one for one in (Circle, Polygon, Mask)}[str(arrays["area"])]
-    parts = {key[5:]: value for key, value in arrays.items() if key.startswith("area_")}
+    parts: dict[str, Any] = {
+        key[5:]: value for key, value in arrays.items() if key.startswith("area_")
+    }
     return kind(tuple(parts.pop("names").tolist()), **parts)

@@ -15,6 +15,8 @@ from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
+from ..common.flock import has_flock
+from .epics.names import PVA
 from .errors import Held, Refusal
 
 SHARED_FOLDER = "/var/tmp/labscout-locks"
@@ -34,6 +36,11 @@ class LockFiles:
         with ExitStack() as stack:
             for name in dict.fromkeys([*self._names, *sorted(detectors)]):
                 self._make_folder()
+                if not has_flock(self._folder):
+                    raise Refusal(
+                        f"{self._folder} is on a disk without `flock`: set LABSCOUT_LOCKS to a "
+                        "folder on a local disk"
+                    )
                 lock = FileLock(self._path(name, "lock"), mode=0o666, thread_local=False)
                 try:
                     stack.enter_context(lock.acquire(timeout=0))
@@ -117,7 +124,7 @@ class LockFiles:
         self._path(name, kind).unlink(missing_ok=True)
 
     def _path(self, name: str, kind: str) -> Path:
-        return self._folder / f"{quote(name, safe='')}.{kind}"
+        return self._folder / f"{quote(name.removeprefix(PVA), safe='')}.{kind}"
 
     def _make_folder(self) -> None:
         with suppress(FileExistsError):

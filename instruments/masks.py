@@ -5,9 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from .extras import needing
-
-MAX_PIXELS = 25_000_000
-"""Of a mask or a frame."""
+from .frames import MAX_PIXELS
 
 
 def read_mask(path: Path) -> np.ndarray:

@@ -97,7 +97,7 @@ def read_height_map(path: Path, axis: str, inputs: Sequence[str]) -> HeightMap:
     numbers = table[[*names, axis]].select_dtypes("number")
     if numbers.shape[1] <= len(names):
         raise ValueError(f"{path} holds text where {', '.join([*names, axis])} must be numbers")
-    known = numbers.replace([np.inf, -np.inf], np.nan).dropna().groupby(names).mean()
+    known: Any = numbers.replace([np.inf, -np.inf], np.nan).dropna().groupby(names).mean()
     if known.empty:
         raise ValueError(f"{path} has no row with all of {', '.join([*names, axis])}")
     rows = known.reset_index().to_numpy(float)

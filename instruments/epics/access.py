@@ -1,4 +1,4 @@
-"""The one Channel Access connection that all the EPICS drivers of an instrument share."""
+"""The one connection that all the EPICS drivers of an instrument share."""
 
 from collections.abc import Iterable
 

@@ -1,24 +1,34 @@
-"""An areaDetector camera, read through an NDStdArrays plugin."""
+"""An areaDetector camera, read through an NDStdArrays plugin or an NDPluginPva."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
-from pydantic import NonNegativeInt
+from pydantic import AfterValidator, NonNegativeInt
 
 from ...common.signals import Description, Signal, SpectralAxis
-from ..errors import Refusal
+from ..errors import Fault, Refusal
+from ..frames import refuse_large, with_dectris_marks
 from ..options import DetectorSettings
 from ..protocols import OWN, DetectorState
 from ..writes import PV
-from .camera import Camera, as_prefix
-from .detector import AxisArray, whole
+from .camera import Camera, Status, as_prefix
+from .detector import AxisArray, Values, whole
+from .names import PVA, is_pva
 from .pixels import INTEGER_BITS, true_pixels
+from .requests import SEARCH
+from .values import Value
 
 if TYPE_CHECKING:
     from .client import Client
 
 SINGLE = INTERNAL = 0
 PIXELS = SpectralAxis(None, "pixel")
+
+
+def _over_pva(name: str) -> str:
+    if not is_pva(name):
+        raise ValueError(f"only PVAccess carries an NTNDArray: write {PVA}{name}")
+    return name
 
 
 class AreaDetectorSettings(DetectorSettings):
@@ -33,7 +43,9 @@ class AreaDetectorSettings(DetectorSettings):
     camera: PV | None = None
     """The prefix of the camera's PVs, such as `BL1:cam1:`."""
     plugin: PV | None = None
-    """The prefix of its NDStdArrays plugin, such as `BL1:image1:`."""
+    """The prefix of its NDStdArrays plugin, such as `BL1:image1:`, or of the one behind `image`."""
+    image: Annotated[PV, AfterValidator(_over_pva)] | None = None
+    """The NTNDArray of an NDPluginPva, such as `pva://BL1:Pva1:Image`, to take frames from."""
     axis: PV | None = None
     """An array with the spectral axis of the frame's columns, such as a Shamrock's calibration."""
     rows: tuple[NonNegativeInt, NonNegativeInt] | None = None
@@ -58,11 +70,16 @@ class AreaDetectorSettings(DetectorSettings):
 class AreaDetector(Camera[AreaDetectorSettings]):
     """Gives a camera's frame in its own pixel type."""
 
+    _sought = False
+
     def __init__(self, settings: AreaDetectorSettings, client: "Client") -> None:
         camera, plugin = as_prefix(settings.camera), as_prefix(settings.plugin)
         super().__init__(settings, client, camera, [plugin])
-        self._data, self._array = f"{plugin}ArrayData", AxisArray(settings.axis, client)
+        self._data = settings.image or f"{plugin}ArrayData"
+        self._array, self._maker = AxisArray(settings.axis, client), f"{camera}Manufacturer_RBV"
+        self._number = f"{plugin}UniqueId_RBV"
         self._type, self._array_type = f"{plugin}DataType_RBV", f"{self._data}.FTVL"
+        self._optional = [self._maker] if settings.image else [self._maker, self._array_type]
         self._sizes = [f"{plugin}ArraySize{dimension}_RBV" for dimension in range(3)]
         self.for_scanning[f"{camera}ImageMode"] = SINGLE
         self.unless_chosen = {f"{camera}NumExposures": 1, f"{camera}TriggerMode": INTERNAL}
@@ -87,23 +104,44 @@ class AreaDetector(Camera[AreaDetectorSettings]):
         return self.client.get([mode], text=True)[mode].text == "Internal"
 
     def prepare(self, exposure: float | None) -> DetectorState:
-        self.client.missing([self._array_type], 0)
+        self.client.missing([self._maker], 0 if self._sought else SEARCH)
+        self.client.missing(self._optional, 0)
+        self._sought = True
         return super().prepare(exposure)
 
     def read(self) -> tuple[dict[str, Signal], DetectorState]:
         status = self.delivered()
-        capacity, room, _ = self.client.describe(self._data)
         columns, rows, layers = (int(status[pv]) for pv in self._sizes)
-        rows = max(rows, 1)
-        types = self.client.get([self._type], optional=[self._array_type], text=True)
-        if self._array_type in types:  # Channel Access alone shows an unsigned array as wider.
-            room = INTEGER_BITS.get(types[self._array_type].text.removeprefix("U"))
+        shape = (max(rows, 1), columns)
         if layers > 1:
             raise Refusal(f"{self._data} holds colour frames: set the camera to Mono")
-        if rows * columns > capacity:
-            raise Refusal(f"{self._data} is too small for these frames: raise its NELM")
+        refuse_large(self._data, shape)
+        words = self.client.get([self._type], optional=self._optional, text=True)
         values = self.get([self._data, *self._array.pvs])
-        data = whole(self._data, values[self._data], rows * columns)
-        frame = true_pixels(self._data, data, types[self._type].text, room).reshape(rows, columns)
+        if self.settings.image:
+            frame = self._of_image(values[self._data], shape, status)
+        else:
+            frame = self._of_array(values[self._data], shape, words)
+        if self._maker in words and words[self._maker].text.casefold() == "dectris":
+            frame = with_dectris_marks(frame)
         signal = Signal(frame, self._array.axis(values) or PIXELS)
         return {OWN: signal}, DetectorState(self.seconds(self.timing(values)))
+
+    def _of_array(self, value: Value, shape: tuple[int, int], words: Values) -> np.ndarray:
+        capacity, room, _ = self.client.describe(self._data)
+        if self._array_type in words:  # Channel Access alone shows an unsigned array as wider.
+            room = INTEGER_BITS.get(words[self._array_type].text.removeprefix("U"))
+        if shape[0] * shape[1] > capacity:
+            raise Refusal(f"{self._data} is too small for these frames: raise its NELM")
+        data = whole(self._data, value, shape[0] * shape[1])
+        return true_pixels(self._data, data, words[self._type].text, room).reshape(shape)
+
+    def _of_image(self, value: Value, shape: tuple[int, int], status: Status) -> np.ndarray:
+        if not value.shape:
+            raise Refusal(f"{self._data} is no NTNDArray: name the image of an NDPluginPva")
+        if value.frame not in (None, status[self._number]) or (1, *value.shape)[-2:] != shape:
+            raise Fault(
+                f"{self._data} holds frame {value.frame}, of {value.shape}, but {self._number} "
+                f"is {status[self._number]:.0f}, of {shape}: is `plugin` the one behind `image`?"
+            )
+        return whole(self._data, value, shape[0] * shape[1]).reshape(shape).copy()

@@ -16,7 +16,7 @@ from .disabling import Disabling
 from .values import Value
 
 if TYPE_CHECKING:
-    from .channel import Request
+    from .requests import Request
 
 
 class EpicsAxis(AxisDriver):

@@ -12,6 +12,7 @@ from ..waiting import wait_until
 from ..writes import Write
 from .access import OPTIONAL_TIMEOUT, ChannelAccess
 from .lease import Lease
+from .names import plain
 
 if TYPE_CHECKING:
     from .client import Client
@@ -76,7 +77,7 @@ class EpicsBeamline:
                 return "INVALID"
             return None if found.equals(wanted) else str(found)
 
-        self._access.chosen.add(pv.removesuffix(".VAL"))
+        self._access.chosen.add(plain(pv))
         self._client.put(pv, write.value, write.timeout)
         patience = write.timeout if isinstance(value, Write) else self._client.timeout
         if not wait_until(lambda: not discrepancy(), patience) and (reads := discrepancy()):

@@ -7,6 +7,7 @@ from ..errors import Fault
 from ..protocols import DetectorState
 from ..waiting import wait_until
 from .detector import EpicsDetector, S
+from .names import plain
 
 if TYPE_CHECKING:
     from .client import Client
@@ -63,7 +64,7 @@ class Camera(EpicsDetector[S]):
 
     def leaves_alone(self, pv: str, found: float) -> bool:
         """Whether one of `unless_chosen` stays as it was found."""
-        return pv in self.chosen
+        return plain(pv) in self.chosen
 
     def prepare(self, exposure: float | None) -> DetectorState:
         self.client.reach(self.pvs())

@@ -5,22 +5,18 @@ through libca's callbacks here. The caller must have attached the channel's cont
 """
 
 import ctypes
-import threading
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import epicscorelibs  # noqa: F401  (pyepics then uses its libca, which every platform has)
 import numpy as np
 from epics import ca, dbr
 
+from .requests import LIMITS, NORMAL, NUMBERS, RECORD_TYPE, TEXT, BaseChannel, Request, Watcher
 from .values import Value
 
-NORMAL, TOO_LARGE, DISCONNECTED = 1, 72, 192
-NUMBERS, TEXT, LIMITS = dbr.TIME_DOUBLE, dbr.TIME_STRING, dbr.CTRL_DOUBLE
 BITS = {dbr.CHAR: 8, dbr.INT: 16, dbr.ENUM: 16, dbr.LONG: 32}
-LONG_TEXT, RECORD_TYPE = dbr.TIME_CHAR, 38
+LONG_TEXT = dbr.TIME_CHAR
 ARRAY_FORMS = {
     dbr.CHAR: dbr.TIME_INT,  # Channel Access has no signed byte.
     dbr.INT: dbr.TIME_INT,
@@ -29,30 +25,11 @@ ARRAY_FORMS = {
 }
 """By native type, the smallest form that keeps an array's numbers."""
 
-RENEW_AFTER = 3.0
-"""Seconds after which an unconnected channel is made anew: libca's own searches slow down."""
-
-Listener = Callable[[Value | None], None]
-
-
-class Request:
-    """A get, put or subscription whose first answer is awaited."""
-
-    def __init__(self, *listeners: Listener) -> None:
-        self.done = threading.Event()
-        self.status = DISCONNECTED
-        self.value: Value | None = None
-        self.subscription = ctypes.c_void_p()
-        self.listeners = listeners
-
 
 def _answered(args: Any) -> None:
     request: Request = args.usr
     value = _decode(args) if args.status == NORMAL and args.raw_dbr else None
-    for listener in request.listeners:
-        listener(value)
-    request.status, request.value = args.status, value
-    request.done.set()
+    request.answer(args.status, value)
 
 
 def _decode(args: Any) -> Value:
@@ -76,14 +53,6 @@ def _text(raw: bytes) -> str:
 _ANSWERED = dbr.make_callback(_answered, dbr.event_handler_args)
 
 
-@dataclass(frozen=True)
-class Watcher:
-    """Hears each update of a PV in one form, and None when the connection is lost."""
-
-    listener: Listener
-    form: int
-
-
 def library() -> Any:
     """libca, loaded at first use."""
     if ca.libca is None:
@@ -92,23 +61,14 @@ def library() -> Any:
     return ca.libca
 
 
-class Channel:
+class Channel(BaseChannel):
     """A connection to one PV."""
 
     def __init__(self, name: str) -> None:
-        self.connected = threading.Event()
-        self._born = time.monotonic()
-        self.losses = 0
-        self.watchers: list[Watcher] = []
-        self.last_put: Request | None = None
+        super().__init__()
         self._hearing_long_text: set[Watcher] = set()
         self._requests: list[Request] = []  # libca holds bare pointers to these.
         self._id: Any = ca.create_channel(name, callback=self._connection_changed)
-
-    @property
-    def given_up(self) -> bool:
-        """Whether it is better made anew than waited for."""
-        return not self.connected.is_set() and time.monotonic() > self._born + RENEW_AFTER
 
     @property
     def capacity(self) -> int:
@@ -124,6 +84,16 @@ class Channel:
     def holds_long_text(self) -> bool:
         """Whether it is an array of characters, which an IOC would spell out as numbers."""
         return self.native_type == dbr.CHAR and self.capacity > 1
+
+    @property
+    def bits(self) -> int | None:
+        """The bits of each element, if they are integers."""
+        return BITS.get(self.native_type)
+
+    @property
+    def room(self) -> int:
+        """How many bytes of text it holds."""
+        return self.capacity - 1 if self.holds_long_text else 39
 
     @property
     def writable(self) -> bool:
@@ -223,9 +193,5 @@ class Channel:
     def _connection_changed(self, conn: bool, **_: Any) -> None:
         if conn:
             self.connected.set()
-            return
-        self.connected.clear()
-        self._born = -np.inf
-        self.losses += 1
-        for watcher in self.watchers:
-            watcher.listener(None)
+        else:
+            self._lost()

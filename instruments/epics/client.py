@@ -2,36 +2,41 @@
 
 import time
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 from ..errors import Fault, Refusal, Unreachable
 from ..waiting import wait_for
-from .channel import (
-    BITS,
+from .channel import Channel
+from .context import Context
+from .names import is_pva
+from .pva import PvaChannel, pva_context
+from .requests import (
+    COMPRESSED,
     DISCONNECTED,
     LIMITS,
+    NO_WRITE_ACCESS,
     NORMAL,
     NUMBERS,
     RECORD_TYPE,
+    SEARCH,
     TEXT,
     TOO_LARGE,
-    Channel,
     Listener,
     Request,
     Watcher,
 )
-from .context import Context
 from .values import Value
-
-NO_WRITE_ACCESS = 376
 
 
 class Client:
-    """A Channel Access client that any thread may use. IOCs get `timeout` seconds to answer."""
+    """An EPICS client that any thread may use. IOCs get `timeout` seconds to answer."""
 
     def __init__(self, addresses: Sequence[str] = (), timeout: float = 5) -> None:
         self.timeout = timeout
         self._context = Context(addresses)
-        self._channels: dict[str, Channel] = {}
+        self._addresses = addresses
+        self._pva: Any = None
+        self._channels: dict[str, Channel | PvaChannel] = {}
 
     def close(self) -> None:
         """Disconnect."""
@@ -39,6 +44,8 @@ class Client:
             while self._channels:
                 self._channels.popitem()[1].close()
         self._context.close()
+        if self._pva:
+            self._pva.close()
 
     def missing(self, pvs: Iterable[str], timeout: float | None = None) -> list[str]:
         """Search for PVs, and give those that are not found in time."""
@@ -115,9 +122,16 @@ class Client:
         self.reach([pv])
         with self._context.attached():
             channel = self._channels[pv]
-            if not (capacity := channel.capacity):
-                raise Unreachable(f"lost the connection to {pv}")
-            return capacity, BITS.get(channel.native_type), channel.writable
+            if isinstance(channel, Channel):
+                if not (capacity := channel.capacity):
+                    raise Unreachable(f"lost the connection to {pv}")
+                return capacity, channel.bits, channel.writable
+        if not channel.capacity:  # PVAccess does not say, but an array's record may.
+            self.get([pv])
+            field = f"{pv.partition('.')[0]}.NELM"
+            unknown = channel.length is None or self.missing([field], SEARCH)
+            channel.capacity = 1 if unknown else int(self.numbers([field])[field])
+        return max(channel.capacity, channel.length or 0), channel.bits, channel.writable
 
     def watch(self, pv: str, listener: Listener, *, text: bool = False) -> None:
         """Call `listener`, in another thread, with each update, and with None on disconnection."""
@@ -138,8 +152,7 @@ class Client:
         self.reach([pv])
         with self._context.attached():
             channel = self._channels[pv]
-            room = channel.capacity - 1 if channel.holds_long_text else 39
-            if isinstance(value, str) and len(value.encode()) > room:
+            if isinstance(value, str) and (room := channel.room) and len(value.encode()) > room:
                 raise Refusal(f"{value!r} is too long for {pv}, which holds {room} bytes")
             return channel.put(value, completion=True)
 
@@ -152,7 +165,8 @@ class Client:
         if put.status == NO_WRITE_ACCESS:
             raise Refusal(f"this account or machine has no write access to {pv}")
         if put.status != NORMAL:
-            raise Fault(f"the IOC rejected a write to {pv} (status {put.status}): is DISP set?")
+            why = f": {put.reason}" if put.reason else f" (status {put.status}): is DISP set?"
+            raise Fault(f"the IOC rejected a write to {pv}{why}")
         return True
 
     def put(self, pv: str, value: float | str, timeout: float | None = None) -> None:
@@ -167,7 +181,7 @@ class Client:
         self, pvs: Iterable[str], form: int, *, count: int = 0, timeout: float | None = None
     ) -> dict[str, Request]:
         deadline = time.monotonic() + (self.timeout if timeout is None else timeout)
-        asked: dict[str, tuple[Channel, Request]] = {}
+        asked: dict[str, tuple[Channel | PvaChannel, Request]] = {}
         try:
             with self._context.attached():
                 for pv in dict.fromkeys(pvs):
@@ -191,11 +205,16 @@ class Client:
                 f"{_listed(large)} is more than its IOC or gateway will send: "
                 "raise EPICS_CA_MAX_ARRAY_BYTES there"
             )
+        for pv in (pv for pv in failed if answers[pv].status == COMPRESSED):
+            raise Refusal(
+                f"{pv} holds frames compressed by {answers[pv].reason}: feed its plugin from a "
+                "port before the codec, or from one that decompresses them"
+            )
         if failed:
             raise Fault(f"the IOC could not give a value of {_listed(failed)}: is it a number?")
         return values
 
-    def _channel(self, pv: str) -> Channel:
+    def _channel(self, pv: str) -> Channel | PvaChannel:
         if pv not in self._channels:
             self._renew([pv])
         elif self._channels[pv].given_up:
@@ -208,16 +227,22 @@ class Client:
         for channel in old.values():
             channel.close()
         for pv in pvs:
-            self._channels[pv] = self._context.channel(pv)
+            if is_pva(pv):
+                self._pva = self._pva or pva_context(self._addresses, pv)
+            self._channels[pv] = (
+                PvaChannel(self._pva, pv) if is_pva(pv) else self._context.channel(pv)
+            )
             for watcher in old[pv].watchers if pv in old else ():
                 self._channels[pv].watch(watcher)
 
 
 def unreachable(pvs: Iterable[str]) -> Unreachable:
     """The error for PVs that were not found."""
+    pvs = list(pvs)
+    lists = dict.fromkeys(f"EPICS_{'PVA' if is_pva(pv) else 'CA'}_ADDR_LIST" for pv in pvs)
     return Unreachable(
         f"cannot reach {_listed(pvs)}: check the name, that the IOC is running, "
-        "and `addresses` or EPICS_CA_ADDR_LIST"
+        f"and `addresses` or {' and '.join(lists)}"
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from .channel import Channel, ca, library
+from .names import search_settings
 
 _ENVIRONMENT = threading.Lock()
 
@@ -50,12 +51,7 @@ class Context:
             "EPICS_CA_REPEATER_PORT": str(self._repeater.getsockname()[1]),
             "EPICS_CA_AUTO_ARRAY_BYTES": "YES",  # Or libca would drop a large array in silence.
         }
-        if addresses:
-            self._settings |= {
-                "EPICS_CA_ADDR_LIST": " ".join(addresses),
-                "EPICS_CA_AUTO_ADDR_LIST": "NO",
-                "EPICS_CA_NAME_SERVERS": "",
-            }
+        self._settings |= search_settings(addresses, "CA")
         self._searching = False
         self._lock = threading.RLock()
         with _environment(self._settings), _detached():

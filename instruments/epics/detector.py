@@ -20,8 +20,8 @@ from .access import ChannelAccess
 from .values import Value
 
 if TYPE_CHECKING:
-    from .channel import Request
     from .client import Client
+    from .requests import Request
 
 S = TypeVar("S", bound=DetectorSettings)
 Values = Mapping[str, Value]

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .names import PVA, is_pva
+from .requests import SEARCH
 from .values import Value
 
 if TYPE_CHECKING:
     from .client import Client
 
-SEARCH = 0.5
-"""Seconds to look, once, for a PV that need not exist."""
 CONSTANT = re.compile(r"[-+.\d]*|[\[{@#].*")
 """A link that names no PV."""
 
@@ -33,8 +33,8 @@ class Disabling:
         missing, self._sought = client.missing(own, 0 if self._sought else SEARCH), True
         if self._link not in missing and client.connection(self._link) != self._followed_over:
             for value in client.peek([self._link], client.timeout, text=True).values():
-                link = value.text.partition(" ")[0]
-                self._source = self._copy if CONSTANT.fullmatch(link) else link
+                link, protocol = value.text.partition(" ")[0], PVA * is_pva(self._link)
+                self._source = self._copy if CONSTANT.fullmatch(link) else protocol + link
                 client.missing([self._source], SEARCH)
                 self._followed_over = client.connection(self._link)
         return [self._source, self._copy, self._level]

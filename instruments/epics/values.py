@@ -15,6 +15,10 @@ class Value:
     text: str = ""
     severity: int = 0
     stamp: tuple[int, int] = (0, 0)
+    shape: tuple[int, ...] = ()
+    """Of an NTNDArray, slowest dimension first. Its `array` is flat, and keeps its own type."""
+    frame: int | None = None
+    """An NTNDArray's unique id."""
 
     @property
     def number(self) -> float:

@@ -1,5 +1,6 @@
 """A detector made of plain PVs: a trigger and an array."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -112,6 +113,8 @@ class Waveform(EpicsDetector[WaveformSettings]):
     def read(self) -> tuple[dict[str, Signal], DetectorState]:
         data, values = self._data, self.get([self._data, *self._array.pvs])
         value, axis = values[data], self._axis(values)
+        if math.prod(value.shape[:-1]) > 1:
+            raise Refusal(f"{data} holds frames of {value.shape}: use `kind: area_detector`")
         if self.client.connection(data) != self._connection:  # A restart, too, gives a new stamp.
             raise Unreachable(f"lost the connection to {data} during the exposure")
         if axis.values is None and len(value.array) < (capacity := self.client.describe(data)[0]):

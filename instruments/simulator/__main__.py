@@ -8,6 +8,7 @@ import os
 import socket
 import sys
 import threading
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from .detectors import Camera, McaRecord, Spectrometer
 from .fluorescence import Dxp, Xspress3
 from .gateway import Gateway
 from .motor import MotorRecord
+from .pilatus import CAMERAS, Pilatus
 from .scaler import ScalerRecord
 from .server import Server
 from .setpoint import PlainAxis
@@ -54,6 +56,8 @@ async def serve(setup: dict[str, Any], sample: Sample) -> None:
     for detector in (Spectrometer, McaRecord, Camera, Dxp):
         detector(world, setup["exposure"])
     await Xspress3(world, setup["exposure"]).boot()
+    for name in CAMERAS:
+        Pilatus(world, setup["exposure"], name)
     ScalerRecord(world)
     await Gateway(world).boot()
     server = Server(world.database)
@@ -64,7 +68,12 @@ async def serve(setup: dict[str, Any], sample: Sample) -> None:
         world.log("boot", positions=setup["boot"])
         print("ready", flush=True)
 
-    await server.run(startup_hook=announce)
+    with ExitStack() as stack:
+        if setup["pva_port"]:
+            from .pva import serve_pva
+
+            stack.enter_context(serve_pva(world, setup["pva_port"]))
+        await server.run(startup_hook=announce)
 
 
 def main() -> None:

@@ -102,27 +102,40 @@ class McaRecord(Record):
 
 
 class Camera:
-    """An areaDetector camera and its array plugin, with the defaults that defeat a scan."""
+    """An areaDetector camera, with the defaults that defeat a scan.
 
-    def __init__(self, world: World, exposure: float) -> None:
-        self._world, columns = world, len(world.axis)
+    It feeds an NDStdArrays plugin, `image1:`, and an NDPluginPva, `Pva1:`.
+    """
+
+    manufacturer, types = "Simulated detector", TYPES
+
+    def __init__(
+        self, world: World, exposure: float, name: str = "", blank: np.ndarray | None = None
+    ) -> None:
+        self._world, prefix = world, world.prefix + name
         self._stopped = asyncio.Event()
-        self._last_passed = -np.inf
         self._camera = Record(
             world.database,
-            f"{world.prefix}cam1:",
+            f"{prefix}cam1:",
             **dict.fromkeys(("AcquireBusy", "DetectorState_RBV", "ArrayCounter_RBV"), 0),
             WaitForPlugins=0,
+            Manufacturer_RBV=self.manufacturer,
         )
-        self._plugin = Record(
-            world.database,
-            f"{world.prefix}image1:",
-            **{f"ArraySize{dimension}_RBV": 0 for dimension in range(3)},
-            UniqueId_RBV=0,
-            ArrayCounter_RBV=0,
-            DataType_RBV=TYPES,
-            ArrayData=np.zeros(len(ROWS) * columns),
-        )
+        self._plugins = [
+            Record(
+                world.database,
+                prefix + plugin,
+                **{f"ArraySize{dimension}_RBV": 0 for dimension in range(3)},
+                UniqueId_RBV=0,
+                ArrayCounter_RBV=0,
+                DataType_RBV=self.types,
+            )
+            for plugin in ("image1:", "Pva1:")
+        ]
+        self._last_passed = dict.fromkeys(self._plugins, -np.inf)
+        self._blank = np.zeros(len(ROWS) * len(world.axis)) if blank is None else blank
+        self._plugins[0].add("ArrayData", self._blank)
+        self._viewers = world.images.setdefault(f"{prefix}Pva1:Image", [])
         self._camera.add("Acquire", 0, self._acquire)
         for record, name, value in (
             (self._camera, "AcquireTime", exposure),
@@ -131,8 +144,8 @@ class Camera:
             (self._camera, "NumExposures", 1),
             (self._camera, "TriggerMode", 0),
             (self._camera, "ArrayCallbacks", 0),
-            (self._plugin, "EnableCallbacks", 0),
-            (self._plugin, "MinCallbackTime", 0.0),
+            *((plugin, "EnableCallbacks", 0) for plugin in self._plugins),
+            *((plugin, "MinCallbackTime", 0.0) for plugin in self._plugins),
         ):
             record.add_setting(name, value)
 
@@ -163,25 +176,35 @@ class Camera:
         await asyncio.sleep(lag)
         await self._camera.set(DetectorState_RBV=state)
 
-    async def _deliver(self, data: np.ndarray | None) -> None:
-        camera, plugin, now = self._camera, self._plugin, asyncio.get_running_loop().time()
-        throttled = now - self._last_passed < plugin["MinCallbackTime"]
-        if (
-            data is None
-            or throttled
-            or not (camera["ArrayCallbacks"] and plugin["EnableCallbacks"])
-        ):
-            return
-        self._last_passed = now
-        await asyncio.sleep(0.002)
-        frame = np.outer(ROWS, data)
-        if plugin["DataType_RBV"] != "Float64":  # As a Pilatus or an Eiger marks a gap.
+    def frame_of(self, data: np.ndarray) -> np.ndarray:
+        """The frame that a spectrum makes, in the type that `image1:` names."""
+        frame, kind = np.outer(ROWS, data), self._plugins[0]["DataType_RBV"]
+        if kind != "Float64":  # As a Pilatus or an Eiger marks a gap.
             frame = np.nan_to_num(frame).round().clip(0)
-            frame[0] = -1 if plugin["DataType_RBV"] == "Int32" else 2**32 - 1
-        await plugin.set(
-            ArrayData=frame.ravel(),
-            ArraySize0_RBV=len(self._world.axis),
-            ArraySize1_RBV=len(ROWS),
-            ArrayCounter_RBV=plugin["ArrayCounter_RBV"] + 1,
-            UniqueId_RBV=camera["ArrayCounter_RBV"],
-        )
+            frame[0] = -1 if kind == "Int32" else 2**32 - 1
+        return frame.astype(kind.lower())
+
+    async def _deliver(self, data: np.ndarray | None) -> None:
+        camera, now = self._camera, asyncio.get_running_loop().time()
+        due = [
+            plugin
+            for plugin, last in self._last_passed.items()
+            if plugin["EnableCallbacks"] and now - last >= plugin["MinCallbackTime"]
+        ]
+        if data is None or not (due and camera["ArrayCallbacks"]):
+            return
+        self._last_passed |= dict.fromkeys(due, now)
+        await asyncio.sleep(0.002)
+        frame, number = self.frame_of(data), camera["ArrayCounter_RBV"]
+        for plugin in due:
+            if plugin is self._plugins[0]:
+                await plugin.set(ArrayData=frame.ravel().astype(self._blank.dtype))
+            else:
+                for show in self._viewers:
+                    show(frame, number)
+            await plugin.set(
+                ArraySize0_RBV=len(self._blank) // len(frame),
+                ArraySize1_RBV=len(frame),
+                ArrayCounter_RBV=plugin["ArrayCounter_RBV"] + 1,
+                UniqueId_RBV=number,
+            )

@@ -19,6 +19,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ...common.axis import Axis
+from ..epics.names import PVA
+from ..extras import needing
 from ..layout import recorded_layout
 from ..options import DetectorSettings
 from ..settings import InstrumentSettings
@@ -51,7 +53,8 @@ class Simulator:
 
     Use it as a context manager. Its process ends with this one, however this one ends.
     `speed` is in the axes' units per second, one for all or one each; `journal` is a file of
-    JSON lines to which each move and exposure is appended.
+    JSON lines to which each move and exposure is appended. With `pva`, it serves its PVs and
+    its cameras' NTNDArrays over PVAccess too, for searches at the next port up.
     """
 
     def __init__(
@@ -64,6 +67,7 @@ class Simulator:
         exposure: float = 0.05,
         journal: Path | None = None,
         seed: int = 0,
+        pva: bool = False,
     ) -> None:
         self.prefix, self.port, self._any_port = prefix, port or _random_port(), port is None
         self.axes = recorded_layout(recorded, {}).axes if recorded else SYNTHETIC_AXES
@@ -72,10 +76,14 @@ class Simulator:
         speeds = np.broadcast_to(crossing if speed is None else speed, len(self.axes))
         if not (np.all(speeds > 0) and exposure > 0):
             raise ValueError("the simulator's speed and exposure must be above zero")
-        if not 5000 < self.port < 65536:
+        if not 5000 < self.port < 65536 - pva:
             raise ValueError(f"Channel Access needs a port from 5001 to 65535, not {self.port}")
         if not prefix.isascii() or set(prefix) & set(" .$"):
             raise ValueError(f"{prefix!r} cannot start a PV name: try one such as SIM:")
+        if pva:
+            with needing("pva", "serving PVAccess", ValueError):
+                import p4p  # noqa: F401
+        self._pva = pva
         self._map = _packed(recorded) if recorded else b""
         self._setup = {
             "prefix": prefix,
@@ -89,7 +97,7 @@ class Simulator:
         self._boots = 0
 
     def __enter__(self) -> Self:
-        while self._any_port and not _is_free(self.port):
+        while self._any_port and not all(map(_is_free, self._ports)):
             self.port = _random_port()
         self._state = tempfile.TemporaryFile()
         self._state.truncate(24 * len(self._setup["axes"]))
@@ -106,6 +114,15 @@ class Simulator:
     def address(self) -> str:
         """Its entry for `addresses` or EPICS_CA_ADDR_LIST."""
         return f"127.0.0.1:{self.port}"
+
+    @property
+    def addresses(self) -> list[str]:
+        """Its entries for `addresses`, with that for PVAccess if it serves it."""
+        return [self.address, *(f"{PVA}127.0.0.1:{port}" for port in self._ports[1:])]
+
+    @property
+    def _ports(self) -> range:
+        return range(self.port, self.port + 1 + self._pva)
 
     @cached_property
     def client(self) -> "Client":
@@ -129,7 +146,7 @@ class Simulator:
             "axes": axes,
             "detector": {"kind": detector, **pvs},
             "guards": [{"pv": f"{self.prefix}beam", "above": 50}],
-            "addresses": [self.address],
+            "addresses": self.addresses,
         }
 
     def in_place_of(self, settings: InstrumentSettings) -> InstrumentSettings:
@@ -186,10 +203,11 @@ class Simulator:
         self._boot("remembered" if remember else "forgetful")
 
     def _boot(self, positions: str) -> None:
-        if not _is_free(self.port):
-            raise OSError(f"port {self.port} is in use: give the simulator another")
+        if taken := [port for port in self._ports if not _is_free(port)]:
+            raise OSError(f"port {taken[0]} is in use: give the simulator another")
         state = self._state.fileno()
         setup = {"port": self.port, "state": state, "boot": positions, "boots": self._boots}
+        setup["pva_port"] = self._pva and self._ports[1]
         self._boots += 1
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __package__ or ""],

@@ -1,8 +1,10 @@
 """Just enough of an EPICS record on top of caproto: shared alarms, and puts that take time."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import nullcontext
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,19 +35,27 @@ class Field(ChannelData):
 
     record: "Record"
     action: Action | None = None
+    mirrors: list[Callable[[], None]]
+    """Called at each change of its value or alarm, for other protocols to show."""
 
     async def auth_write(self, *args: Any, **kwargs: Any) -> Any:
+        return await self.serve_put(partial(super().auth_write, *args, **kwargs))
+
+    async def serve_put(self, write: Callable[[], Awaitable[Any]]) -> Any:
+        """Have `write` store a client's value, unless the record rejects it, and act on it."""
         if await self.record.rejects(self):
             return REJECTED
-        if WITH_COMPLETION.get():
-            async with self.record.turn:  # A record serves puts with completion one at a time.
-                return await self._process(*args, **kwargs)
-        return await self._process(*args, **kwargs)
+        # A record serves puts with completion one at a time.
+        async with self.record.turn if WITH_COMPLETION.get() else nullcontext():
+            await write()
+            if self.action:
+                await asyncio.shield(self.record.spawn(self.action(self.value)))
+        return None
 
-    async def _process(self, *args: Any, **kwargs: Any) -> None:
-        await super().auth_write(*args, **kwargs)
-        if self.action:
-            await asyncio.shield(self.record.spawn(self.action(self.value)))
+    async def publish(self, flags: Any) -> None:
+        for mirror in self.mirrors:
+            mirror()
+        await super().publish(flags)
 
 
 class _Number(Field, ChannelDouble):
@@ -88,11 +98,11 @@ class Record:
         if isinstance(value, tuple):
             kind, value, options = _Choice, value[0], {"enum_strings": value}
         else:
-            kind = {int: _Integer, str: _Text}.get(type(value), _Number)
+            kind = {"i": _Integer, "U": _Text}.get(np.asarray(value).dtype.kind, _Number)
         if len(options.get("units", "").encode()) > 7:  # Channel Access would cut them short.
             del options["units"]
         field = kind(value=value, alarm=self._alarm, string_encoding="utf-8", **options)
-        field.record, field.action = self, action
+        field.record, field.action, field.mirrors = self, action, []
         self.fields[name] = self.database[self.prefix + name] = field
         return field
 
@@ -116,7 +126,7 @@ class Record:
         if (severity, status) != (self._alarm.severity, self._alarm.status):
             await self._alarm.write(severity=severity, status=status)
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
         """Carry on with something, whatever becomes of the client that asked for it."""
         task = asyncio.create_task(work)
         self._tasks.add(task)

@@ -98,6 +98,8 @@ class World:
         """`carriages` are those of the sample's axes, and then that of the focus."""
         self.prefix, self.sample, self.carriages = prefix, sample, carriages
         self.database: dict[str, Field] = {}
+        self.images: dict[str, list[Callable[[np.ndarray, int], None]]] = {}
+        """By the name of each NTNDArray, what is to be shown its frames and their numbers."""
         self._journal_path = journal_path
         self._last_dark = 0.0
         self.faults = Switches(self.database, f"{prefix}fault:", **dict.fromkeys(FAULTS, 0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ...common.signals import Description, Signal, SpectralAxis
 from ..connections import Connections
+from ..epics.names import search_settings
 from ..options import DetectorSettings
 from ..protocols import OWN, AxisDriver, DetectorDriver, DetectorState, Guard
 from ..settings import InstrumentSettings
@@ -81,10 +82,8 @@ def station_drivers(
             for name, one in signals.items()
         },
     }
-    environment = {}
-    if settings.addresses:
-        addresses = " ".join(settings.addresses)
-        environment = {"EPICS_CA_ADDR_LIST": addresses, "EPICS_CA_AUTO_ADDR_LIST": "NO"}
+    environment = search_settings(settings.addresses, "CA")
+    environment |= search_settings(settings.addresses, "PVA")
     timeout = signals[first].timeout
     process = connections.shared(lambda _: StationProcess(code, setup, timeout, environment))
     if settings.bluesky:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Refusal
+from ..frames import refuse_large
 from .messages import Message
 
 KINDS = ("scalar", "spectrum", "frame")
@@ -19,6 +20,7 @@ def as_signal(name: str, dimensions: int, values: Any, axis: Any = None) -> Mess
             f"{name} came with shape {values.shape}, but the campaign file expects a "
             f"{KINDS[dimensions]}: change one of them"
         )
+    refuse_large(name, values.shape)
     if axis is not None:
         axis = _numbers(f"the axis of {name}", axis).astype(float)
         if axis.shape != values.shape[-1:] or not np.isfinite(axis).all():

@@ -1,23 +1,19 @@
 """IOCs to test against, each on a private loopback port, and a person to meddle with them."""
 
 import os
-import shutil
-import socket
 import subprocess
 import sys
 import threading
-import time
-from contextlib import ExitStack, closing
-from pathlib import Path
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 from labscout.instruments import InstrumentSettings, connect
-from labscout.instruments.epics.client import Client
 from labscout.instruments.simulator import FAULTS, Simulator
 from labscout.instruments.waiting import wait_until
 from labscout.spectra import SpectralMap
+from soft_ioc import SoftIoc
 
 
 @pytest.fixture(autouse=True)
@@ -216,40 +212,19 @@ def elsewhere():
 @pytest.fixture(scope="session")
 def soft_ioc(tmp_path_factory):
     """The C `softIoc` serving plain.db: its `instrument:` block, and a client."""
-    folders = [str(path) for path in Path(os.environ.get("EPICS_BASE", "")).glob("bin/*-*")]
-    program = shutil.which("softIoc", path=os.pathsep.join([*folders, os.environ["PATH"]]))
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs softIoc: set EPICS_BASE")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    definitions = Path(program).resolve().parents[2] / "dbd" / "softIoc.dbd"
-    with (
-        socket.socket(type=socket.SOCK_DGRAM) as beacons,
-        closing(Client([f"127.0.0.1:{port}"], timeout=30)) as client,
-    ):
-        beacons.bind(("127.0.0.1", 0))
-        ports = {"EPICS_CA_SERVER_PORT": port, "EPICS_CA_REPEATER_PORT": beacons.getsockname()[1]}
-        old_limit = {"EPICS_CA_AUTO_ARRAY_BYTES": "NO", "EPICS_CA_MAX_ARRAY_BYTES": "16384"}
-        records, rules = (Path(__file__).with_name(name) for name in ("plain.db", "plain.acf"))
-        process = subprocess.Popen(
-            [program, "-D", definitions, "-a", rules, "-d", records],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            cwd=tmp_path_factory.mktemp("ioc"),
-            env=os.environ | old_limit | {name: str(value) for name, value in ports.items()},
-        )
-        try:
-            client.reach(["C:x:SP"])
-            time.sleep(0.2)
-            axis = {"setpoint": "C:x:SP", "readback": "C:x:RBV", "tolerance": 0.01, "units": "mm"}
-            block = {
-                "axes": {"x": axis | {"range": [1, 9], "step": 0.5, "dwell": 0.1}},
-                "detector": {"trigger": "C:Go", "data": "C:Counts", "axis": "C:Axis"}
-                | {"exposure_pv": "C:Frame.ODLY", "exposure": 0.1, "timeout": 1},
-                "guards": [{"pv": "C:Beam", "above": 50, "settle": 0.05}],
-                "addresses": [f"127.0.0.1:{port}"],
-            }
-            yield block, client
-        finally:
-            process.kill()
-            process.communicate()
+    with SoftIoc(tmp_path_factory.mktemp("ioc")) as ioc:
+        yield ioc.block, ioc.client
+
+
+@pytest.fixture(scope="session")
+def pva_ioc(tmp_path_factory):
+    """EPICS base's `softIocPVA`, serving plain.db and a camera."""
+    with SoftIoc(tmp_path_factory.mktemp("ioc"), pva=True) as ioc:
+        yield ioc
+
+
+@pytest.fixture(scope="session")
+def pva_sim(recorded):
+    pytest.importorskip("p4p")
+    with Simulator(recorded, speed=200, exposure=0.03, pva=True) as simulator:
+        yield simulator

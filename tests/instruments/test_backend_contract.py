@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from own_code import CONTRACT, needs, ophyd_block
+from own_code import CONTRACT, ophyd_block, with_bluesky_requirements
 
 it = CONTRACT["it"]
 FOR_ALL = [
@@ -49,7 +49,7 @@ def rig(request, tmp_path, monkeypatch):
     elif request.param == "ophyd":
         block = ophyd_block(request.getfixturevalue("sim"), tmp_path)
     else:
-        needs("bluesky", "ophyd_async")
+        with_bluesky_requirements(request, monkeypatch)
         Path("own.py").write_text(ASYNC_DEVICES)
         counts = {"kind": "scalar", "device": "counter", "field": "counter-channel-1-value"}
         counts |= {"exposure": 0.1, "exposure_signal": "counter.acquire_time"}

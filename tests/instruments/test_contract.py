@@ -4,6 +4,7 @@ To run it against IOCs of your own, set LABSCOUT_TEST_IOC to a YAML file that ho
 `instrument:` blocks. It moves those axes over their whole range, and writes to their fields.
 """
 
+import json
 import os
 import signal
 from contextlib import ExitStack, closing, contextmanager
@@ -49,6 +50,10 @@ else:
         "simulated-area_detector": {"epics", "area_detector"},
         "simulated-waveform": {"epics", "waveform"},
         "softIoc": {"epics", "waveform"},
+        "softIocPVA": {"epics", "waveform"},
+        "pva-mca": {"epics", "motor", "mca"},
+        "pva-area_detector": {"epics", "area_detector"},
+        "pva-xspress3": {"epics", "xspress3"},
         "scalar": {"epics", "scalar"},
         "microprobe": {"epics", "xspress3", "scaler"},
         "multi_mca": {"epics", "multi_mca"},
@@ -89,9 +94,14 @@ class SimpleDetector:
         pass
 
 
+def with_rigs(names):
+    slow = {name: [pytest.mark.slow] * name.startswith("pva-") for name in names}
+    rigs = [pytest.param(name, marks=marks) for name, marks in slow.items()]
+    return pytest.mark.parametrize("rig", rigs, indirect=True)
+
+
 def on(*needs):
-    names = [name for name, kinds in KINDS.items() if kinds >= set(needs)]
-    return pytest.mark.parametrize("rig", names, indirect=True)
+    return with_rigs(name for name, kinds in KINDS.items() if kinds >= set(needs))
 
 
 class Rig:
@@ -159,6 +169,17 @@ def rig(request, recorded):
         block = {"replay": "map.npz"}
     elif name == "softIoc":
         block = request.getfixturevalue("soft_ioc")[0]
+    elif name == "softIocPVA":
+        block = request.getfixturevalue("pva_ioc").block
+    elif name.startswith("pva-"):
+        kind = name.partition("-")[2]
+        block = request.getfixturevalue("pva_sim").block("mca" if kind == "xspress3" else kind)
+        if kind == "xspress3":
+            xrf = {"kind": kind, "prefix": "SIM:xsp3:", "elements": 2}
+            block |= {"detector": None, "detectors": {"xrf": xrf}}
+        if kind == "area_detector":
+            block["detector"] |= {"plugin": "SIM:Pva1:", "image": "SIM:Pva1:Image"}
+        block = json.loads(json.dumps(block).replace('"SIM:', '"pva://SIM:'))
     elif name.startswith("simulated"):
         kind = name.partition("-")[2]
         block = request.getfixturevalue("sim").block(kind, plain=kind == "waveform")
@@ -405,9 +426,7 @@ def controls(rig):
     return f"{d.camera}AcquireBusy", (f"{d.camera}Acquire", 0), settings
 
 
-ABORTABLE = pytest.mark.parametrize(
-    "rig", [name for name in KINDS if KINDS[name] & CAN_ABORT], indirect=True
-)
+ABORTABLE = with_rigs(name for name in KINDS if KINDS[name] & CAN_ABORT)
 
 
 @ABORTABLE
