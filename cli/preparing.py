@@ -138,6 +138,7 @@ def sim(
         Literal["waveform", "mca", "area_detector"], typer.Option(help="Whose PVs to print.")
     ] = "waveform",
     journal: Annotated[Path | None, typer.Option(help="Where to log all that it does.")] = None,
+    pva: Annotated[bool, typer.Option("--pva", help="Serve PVAccess too, one port up.")] = False,
 ) -> None:
     """Serve a simulated stage and spectrometer over Channel Access, on this machine only."""
     from ruamel.yaml import YAML
@@ -147,7 +148,7 @@ def sim(
 
     sample = recorded and read_recorded(recorded)
     with Simulator(
-        sample, prefix=prefix, port=port, speed=speed, exposure=exposure, journal=journal
+        sample, prefix=prefix, port=port, speed=speed, exposure=exposure, journal=journal, pva=pva
     ) as simulator:
         print("# The simulator runs until Ctrl-C. A campaign file reaches it with:")
         writer = YAML()

@@ -37,7 +37,7 @@ def check(settings: InstrumentSettings, recorded: "SpectralMap | None" = None) -
         except (Fault, Refusal) as problem:
             found.append(str(problem))
 
-    with _opened(settings) as (connections, parts), noting():
+    with noting(), _opened(settings) as (connections, parts):
         found += connections.problems()
         for axis in parts.stage.axes.values():
             if axis.driver.answers():
@@ -72,7 +72,7 @@ def describe(
         dtype = None if dimensions == 2 else "float64"
         signals[name] = Description(dimensions, shape, dtype, axis, exposure=options.exposure)
     if settings.axis_pvs:
-        with _opened(settings) as (_, parts):
+        with suppress(Refusal), _opened(settings) as (_, parts):
             for detector in parts.detectors.members:
                 with suppress(Fault, Refusal):
                     signals |= detector.describe()

@@ -22,6 +22,7 @@ from ..common.options import Options
 from ..common.signals import SPECTRUM
 from .area_settings import AreaSettings
 from .axis_settings import AxisSettings
+from .epics.names import plain
 from .kinds import DETECTORS
 from .layout import Layout, narrowed, recorded_layout, within
 from .options import DetectorSettings, GuardSettings
@@ -89,7 +90,8 @@ class InstrumentSettings(Options):
     lock: PV | None = None
     """A string PV by which campaigns on different machines keep off each other's motors."""
     addresses: tuple[str, ...] = ()
-    """Where to look for PVs, each `host` or `host:port`, in place of `EPICS_CA_ADDR_LIST`."""
+    """Where to look for PVs, in place of `EPICS_CA_ADDR_LIST` and `EPICS_PVA_ADDR_LIST`: each
+    `host`, `host:port` for Channel Access, or `pva://host:port`."""
     timeout: PositiveFloat = 5
     """Seconds that an IOC may take to answer before it counts as unreachable."""
 
@@ -165,10 +167,10 @@ class InstrumentSettings(Options):
         """Raise ValueError for a write, ahead of measuring, that moves an axis or is undone."""
         self._refuse_axis_writes(writes)
         for detector in () if self.stand_in else self.named_detectors.values():
-            timing = {pv.removesuffix(".VAL"): value for pv, value in detector.timing().items()}
+            timing = {plain(pv): value for pv, value in detector.timing().items()}
             for pv, write in writes.items() if detector.exposure else ():
                 value = write.value if isinstance(write, Write) else write
-                if timing.get(pv.removesuffix(".VAL"), value) != value:
+                if timing.get(plain(pv), value) != value:
                     raise ValueError(
                         f"writing {value} to {pv} contradicts the detector's `exposure` of "
                         f"{detector.exposure:g} s: leave one of them out"
@@ -197,9 +199,9 @@ class InstrumentSettings(Options):
 
     def _refuse_axis_writes(self, writes: Writes) -> None:
         """A plain write to an axis would get round its range and its holds."""
-        records = {pv.partition(".")[0] for pv in self.axis_pvs}
+        records = {plain(pv).partition(".")[0] for pv in self.axis_pvs}
         for pv in writes:
-            record, _, field = pv.partition(".")
+            record, _, field = plain(pv).partition(".")
             if record in records and re.fullmatch("|[DR]?VAL|RLV|(TW|JOG|HOM)[FR]|SPMG", field):
                 raise ValueError(f"writing {pv} would move an axis unchecked: use `park` instead")
 
@@ -267,14 +269,15 @@ class InstrumentSettings(Options):
                 raise ValueError(f"axis {name} needs a `motor`, or a `setpoint` and `readback`")
         if self.axis_pvs and not self.named_detectors:
             raise ValueError("axes with PVs need a `detector`")
-        if len(set(self.axis_pvs)) < len(self.axis_pvs):
+        if len(set(map(plain, self.axis_pvs))) < len(self.axis_pvs):
             raise ValueError("two axes name the same PV")
         for name, detector in self.named_detectors.items():
             if missing := " and ".join(f"`{option}`" for option in detector.missing()):
                 raise ValueError(
                     f"the detector {'' if self.detector else name + ' '}needs {missing}"
                 )
-        if twice := [name for name in self.detector_locks if self.detector_locks.count(name) > 1]:
+        started = list(map(plain, self.detector_locks))
+        if twice := [name for name in started if started.count(name) > 1]:
             raise ValueError(f"two detectors are started by {twice[0]}: keep one of them")
         for name in self.order:
             self._axis(name)

@@ -28,6 +28,7 @@ from zarr.core.buffer import Buffer
 from zarr.errors import ZarrUserWarning
 from zarr.storage import LocalStore
 
+from ...common.flock import has_flock
 from . import durable
 from .chunks import OpenChunk, is_plain
 from .columns import SIDE, Key, Own, SignalColumn, array_name
@@ -58,7 +59,10 @@ class SyncedStore(LocalStore):
 def locked(path: Path, patience: float = 3) -> Iterator[None]:
     """Hold a store's lock. The operating system frees it if the holder dies."""
     read_attributes(path)
-    lock = filelock.FileLock(path / SIDE / "lock", thread_local=False)
+    lock, advice = filelock.FileLock(path / SIDE / "lock", thread_local=False), ""
+    if not has_flock(path / "zarr.json"):  # `lock` stays behind, and would pass for a holder.
+        lock = filelock.SoftFileLock(path / SIDE / "holder", thread_local=False)
+        advice = f" If it was killed on another machine, delete {lock.lock_file}."
     try:
         lock.acquire(timeout=patience)
     except filelock.Timeout:
@@ -66,6 +70,7 @@ def locked(path: Path, patience: float = 3) -> Iterator[None]:
         holder = state.process if state.phase in ACTIVE else "another labscout command"
         raise Busy(
             f"{path} is in use by {holder}. Let it finish, or end it with `labscout stop {path}`."
+            + advice
         ) from None
     except OSError as error:
         raise OSError(

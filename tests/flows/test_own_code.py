@@ -1,12 +1,16 @@
 """Whole campaigns on stations that their own code drives."""
 
+import json
+import subprocess
+import sys
+
 import numpy as np
 import psutil
 import pytest
 
 from labscout.campaign import load
 from labscout.instruments.simulator import Simulator
-from own_code import copied, edit, needs
+from own_code import copied, edit, needs, with_bluesky_requirements
 from rig import Spawned, assert_true_to, labscout, run, steps, two_bands, until, write_campaign
 
 STATION = """
@@ -104,23 +108,39 @@ def test_the_bluesky_example_runs_and_check_names_what_breaks_it(bluesky_example
     assert "reads no 'raman_axis', only raman_counts, raman_shift" in problems
 
 
-@pytest.mark.slow
-def test_a_tiled_catalog_gets_the_run(bluesky_example, tmp_path):
-    needs("tiled", "bluesky_tiled_plugins")
-    from tiled.client import from_uri
-    from tiled.server import SimpleTiledServer
+CATALOG = """
+import json, sys
+from tiled.client import from_uri
+from tiled.server import SimpleTiledServer
 
+with SimpleTiledServer("catalog") as server:
+    print("ready", server.uri, flush=True)
+    sys.stdin.readline()
+    (stored,) = from_uri(server.uri).values()
+    primary = stored["primary"].read()
+    found = {name: primary[name].values.tolist() for name in ("raman_counts", "x", "y")}
+    with open("found.json", "w") as file:
+        json.dump(found | stored.metadata["stop"], file)
+"""
+
+
+@pytest.mark.slow
+def test_a_tiled_catalog_gets_the_run(bluesky_example, tmp_path, request, monkeypatch, spawn):
+    """labscout itself, with its Prefect server, also runs on the versions that Tiled needs."""
+    with_bluesky_requirements(request, monkeypatch)
     file, _ = bluesky_example
-    with SimpleTiledServer(tmp_path / "catalog") as server:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", CATALOG], cwd=tmp_path, **pipes) as catalog:
+        uri = next(line.split()[1] for line in catalog.stdout if line.startswith("ready "))
         with (tmp_path / "bluesky_station.py").open("a") as module:
             module.write(
                 "from bluesky_tiled_plugins import TiledWriter\n"
-                f"RE.subscribe(TiledWriter.from_uri({server.uri!r}, batch_size=1))\n"
+                f"RE.subscribe(TiledWriter.from_uri({uri!r}, batch_size=1))\n"
             )
-        labscout("check", file)
-        run(file)
-        (stored,) = from_uri(server.uri).values()
-        assert stored.metadata["stop"]["exit_status"] == "success"
-        primary, data = stored["primary"].read(), load(tmp_path / "data" / "bluesky-station.zarr")
-        np.testing.assert_array_equal(primary["raman_counts"], data.raman)
-        np.testing.assert_allclose(np.c_[primary["x"], primary["y"]], data.position, atol=1e-3)
+        assert spawn("run", file).wait() == 0
+        catalog.communicate("\n")
+    found = json.loads((tmp_path / "found.json").read_text())
+    data = load(tmp_path / "data" / "bluesky-station.zarr")
+    assert found["exit_status"] == "success"
+    np.testing.assert_array_equal(found["raman_counts"], data.raman)
+    np.testing.assert_allclose(np.c_[found["x"], found["y"]], data.position, atol=1e-3)

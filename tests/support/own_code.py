@@ -1,11 +1,16 @@
 """The example stations of `deployments/` that their own code drives, for tests to copy."""
 
+import os
 import runpy
 import shutil
+import subprocess
+import sys
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from ruamel.yaml import YAML
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
@@ -17,6 +22,21 @@ def needs(*packages):
     for package in packages:
         if not find_spec(package):
             pytest.skip(f"needs {package}")
+
+
+def with_bluesky_requirements(request, monkeypatch):
+    """Put requirements-bluesky.txt first for every new process. It is installed once, aside."""
+    needs("bluesky")
+    pins = DEPLOYMENTS.parent / "requirements-bluesky.txt"
+    key = zlib.crc32(pins.read_bytes() + sys.version.encode())
+    folder = request.config.cache.mkdir(f"bluesky-{key}")
+    with FileLock(folder / "lock"):
+        if not (folder / "installed").exists():
+            options = ["--quiet", "--no-deps", "--no-compile", "--upgrade", "--target", folder]
+            subprocess.check_call([sys.executable, "-m", "pip", "install", *options, "-r", pins])
+            (folder / "opentelemetry" / "__init__.py").touch()  # Or it would mix with the newer.
+            (folder / "installed").touch()
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 
 
 def copied(backend, folder):
