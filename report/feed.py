@@ -74,7 +74,7 @@ class Feed:
         with self._facts_lock:
             current = self._changed("zarr.json", f"{SIDE}/plan.npz")
             activity = self._changed(SIDE, *GROWING)
-            links = read_links(self._reader.attrs)
+            links = read_links(self._reader.path)
             stages = self._changed(*(f"{one.path}/{name}" for one in links for name in GROWING))
             state = read_state(self._reader.path)
             spell = time.monotonic() // LONGEST_TRUSTED
