@@ -41,6 +41,7 @@ def describe_cube(
             "axis": rounded(axis.values),
             "mean": pack_values(cube.mean),
             "basis": list(map(pack_values, cube.basis)),
+            "leftover": pack_values(cube.leftover),
             "floor": cube.floor,
             "scores": pack_maps(*cube.scores(points)),
             "points": len(points),

@@ -150,7 +150,7 @@ async function findMore({ label, name }) {
     `To find more of component ${label}, put `,
     el("code", {}, line),
     copied ? " (now on your clipboard)" : "",
-    objective() ? " in place of the campaign file's objective" : " in the campaign file",
+    objective() ? " in place of the campaign file's objective" : " in the campaign file, remove any strategy",
     ", raise its budget, and run it again. It keeps every measurement.",
   );
   byId("find-more").hidden = false;

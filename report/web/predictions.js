@@ -18,9 +18,9 @@ function summed(start, terms) {
   return { mean, sd: variance.map(Math.sqrt) };
 }
 
-/** The spectrum at one of the model's points, with its 95% interval. */
+/** The spectrum at one of the model's points, with the 95% interval of a measurement there. */
 function predictedSpectrum(index) {
-  const { axis, mean, basis, scores, floor } = page.beliefs.cube;
+  const { axis, mean, basis, scores, floor, leftover } = page.beliefs.cube;
   const sum = summed(
     unpacked(mean),
     basis.map((packed, k) => {
@@ -29,8 +29,9 @@ function predictedSpectrum(index) {
       return (channel) => [score * shape[channel], sd * shape[channel]];
     }),
   );
+  const sd = sum.sd.map((own, i) => Math.hypot(own, unpacked(leftover)[i]));
   const [low, y, high] = [-1.96, 0, 1.96].map((z) =>
-    sum.mean.map((value, i) => Math.max(floor ?? -Infinity, value + z * sum.sd[i])),
+    sum.mean.map((value, i) => Math.max(floor ?? -Infinity, value + z * sd[i])),
   );
   return { x: axis, y, low, high };
 }

@@ -10,9 +10,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from labscout.campaign.config.file import read_settings
+from labscout.campaign.follow import Follower
 from labscout.campaign.opening import open_campaign
 from labscout.common.signals import Signal, SpectralAxis
 from labscout.instruments import Reading
+from labscout.report.beliefs import read_beliefs
+from labscout.report.figures import map_png
+from labscout.report.page import write_report
 from labscout.spectra import Extracted
 
 QUIET = ["background-networking", "component-update", "sync", "quic"]
@@ -62,13 +66,26 @@ def visit(browser):
 
 
 @pytest.fixture
-def pixel():
-    """Where on the screen a place on the main map is."""
+def report(visit, tmp_path):
+    """Write a store's report and open it. The still picture of its map must draw too."""
 
-    def locate(page, x, y):
-        box = page.locator("#map .nsewdrag").bounding_box()
+    def open_report(store):
+        follower = Follower(store)
+        assert map_png(follower.reader, read_beliefs(follower)).startswith(b"\x89PNG")
+        write_report(follower, tmp_path / "report.html")
+        return visit((tmp_path / "report.html").as_uri())
+
+    return open_report
+
+
+@pytest.fixture
+def pixel():
+    """Where on the screen a place on a plot is; by default, on the main map."""
+
+    def locate(page, x, y, plot="map"):
+        box = page.locator(f"#{plot} .nsewdrag").bounding_box()
         (left, right), (bottom, top) = page.evaluate(
-            "['xaxis', 'yaxis'].map(axis => byId('map').layout[axis].range)"
+            "id => ['xaxis', 'yaxis'].map(axis => byId(id).layout[axis].range)", plot
         )
         return (
             box["x"] + box["width"] * (x - left) / (right - left),

@@ -6,6 +6,7 @@ import httpx
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from plots import drag
 
 from labscout.campaign.events import read_log, votes
 from labscout.campaign.store.reader import StoreReader
@@ -17,13 +18,6 @@ from labscout.report.live import LivePage
 def ask(live, path, method="GET", **options):
     url = httpx.URL(live.url).copy_with(path=path).copy_merge_params(options.pop("params", {}))
     return httpx.request(method, url, trust_env=False, timeout=60, **options)
-
-
-def drag(page, start, end):
-    page.mouse.move(*start)
-    page.mouse.down()
-    page.mouse.move(*end, steps=4)
-    page.mouse.up()
 
 
 def test_every_request_needs_the_secret_and_our_own_origin(measure):

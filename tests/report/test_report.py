@@ -3,35 +3,14 @@
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from plots import named, traces
 
 from labscout.campaign.events import Strike, Vote, post
 from labscout.campaign.follow import Follower
 from labscout.campaign.store.reader import StoreReader
 from labscout.report import page as report_page
-from labscout.report.beliefs import read_beliefs
-from labscout.report.figures import map_png
-from labscout.report.page import write_report
 
 MARKUP = "</script><b>x</b> %{y} $a^$ &lt;"
-
-
-@pytest.fixture
-def report(visit, tmp_path):
-    def open_report(store):
-        follower = Follower(store)
-        assert map_png(follower.reader, read_beliefs(follower)).startswith(b"\x89PNG")
-        write_report(follower, tmp_path / "report.html")
-        return visit((tmp_path / "report.html").as_uri())
-
-    return open_report
-
-
-def traces(page, plot):
-    return page.evaluate("id => byId(id).data", plot)
-
-
-def named(page, plot, name):
-    return [trace for trace in traces(page, plot) if trace.get("name") == name][-1]
 
 
 def test_it_shows_the_map_the_regions_and_any_step(measure, report, pixel):
