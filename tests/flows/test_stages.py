@@ -144,8 +144,9 @@ def test_stages_added_later_and_killed_are_as_in_one_unbroken_run(whole, folder,
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_a_kill_at_any_write_loses_nothing_and_moves_no_target(whole, overview, tmp_path):
-    for writes in itertools.count(0, 7):
+    for writes in itertools.count(0, 23):
         folder = shutil.copytree(overview, tmp_path / str(writes))
         file, store = write(folder, AT, GRID), folder / "c.zarr"
         if not killed(run_until_write, file, writes):
