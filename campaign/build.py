@@ -11,7 +11,9 @@ from ..common.signals import SPECTRUM
 from ..instruments.layout import same_units
 from ..search import Survey
 from ..spectra import Extractor, SpectralMap, read_image
+from .budget import FULL
 from .config.schema import CampaignSettings
+from .dial import Dial
 from .follow import trusted
 from .identity import differences, exposure_fact, identity
 from .manual.candidates import read_candidates
@@ -19,10 +21,12 @@ from .manual.tables import Table, parse, with_labels
 from .measurements import from_store, make_features
 from .plan import Plan
 from .sought import save_sought_components
+from .store.columns import EXPOSURE_SHARE
 from .store.reader import StoreReader
+from .store.side_readings import Backgrounds
 
 TO_VOTE_ON = 30
-SEARCH_OPTIONS = {"strategy", "seed", "budget", "initial", "constraints", "model", "gate"}
+SEARCH_OPTIONS = {"strategy", "seed", "initial", "constraints", "model", "gate"}
 
 
 def make_plan(
@@ -48,13 +52,14 @@ def make_plan(
     for name in ("model", "gate"):  # What the file leaves unsaid is the strategy's to choose.
         if block := getattr(settings, name):
             options[name] = block.model_dump(mode="json", exclude_unset=True)
+    budget = Dial.of(settings).budget(settings.budget)
     if settings.wait_for_votes and not settings.initial:
-        options["initial"] = min(TO_VOTE_ON, math.ceil(settings.budget / 3))
+        options["initial"] = min(TO_VOTE_ON, math.ceil(budget.measurements / 3))
     options |= {"components": settings.components} if settings.components else {}
     options |= {"maximize": settings.maximize, "minimize": settings.minimize}
     return Plan(
         inputs, options, settings.outcomes, settings.noise, extent, arrays=arrays, remarks=remarks
-    )
+    ).within(budget)
 
 
 def _space(
@@ -107,6 +112,7 @@ def _earlier_campaign(
     theirs = dict(zip((axis.name for axis in reader.inputs), reader.inputs, strict=True))
     targets = dict(zip(theirs, reader.column("target").T, strict=True))
     keep = trusted(reader) & np.isfinite(list(targets.values())).all(axis=0)
+    keep &= reader.shares() >= FULL  # The search would not know how noisy a short one is.
     points = []
     for axis in inputs:
         other = theirs.get(axis.name)
@@ -210,7 +216,11 @@ def read_recorded(path: Path) -> SpectralMap:
     if axis is None or axis.values is None:
         raise ValueError(f"{path} holds no spectra, so it cannot stand in for a sample.")
     spectra = reader.spectra()
-    keep = trusted(reader) & ~np.isnan(spectra).all(axis=1)
+    signal, backgrounds = str(reader.main_signal), Backgrounds(reader.path)
+    for step, share in enumerate(reader.shares(EXPOSURE_SHARE.key(signal)).tolist()):
+        spectra[step] = backgrounds.at(step).scaling(signal, share).to_full(spectra[step])
+    keep = np.flatnonzero(trusted(reader) & ~np.isnan(spectra).all(axis=1))
+    keep = keep[np.argsort(-reader.shares()[keep], kind="stable")]  # A point's first one is served.
     return SpectralMap(
         positions=reader.column("target")[keep],
         position_names=tuple(one.name for one in reader.inputs),

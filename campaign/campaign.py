@@ -11,13 +11,15 @@ import numpy as np
 
 from ..common.signals import Description
 from ..instruments import Reading
-from ..search import Pick, Search
+from ..search import Pick, Search, Travel
 from ..spectra import Extracted, SpectralMap
 from . import events, follow
 from .config.schema import CampaignSettings
 from .derived import DerivedColumns, status_of
+from .dial import Dial
+from .doses import Doses
 from .identity import exposure_fact, refuse_changes, refuse_other_signals
-from .measurements import make_features
+from .measurements import MAX_STORED_VALUES, from_reading, make_features
 from .plan import Plan, save_checkpoint
 from .rows import Rows, not_blank
 from .second_look import next_look, reason_for
@@ -26,6 +28,7 @@ from .store.log import logging_errors
 from .store.reader import OK, StoreReader
 from .store.writer import StoreWriter
 from .suggestions import planned_point
+from .upkeep import Upkeep
 
 
 class Campaign:
@@ -44,7 +47,12 @@ class Campaign:
         self.settings, self.plan, self.identity, self.recorded = settings, plan, identity, recorded
         self.rows, self._derived = Rows(store, reader), derived
         self._store, self._saved = store, -1
+        self.dial = Dial.of(settings, identity)
+        self.budget = self.dial.budget(settings.budget)
+        self.doses = Doses(settings.dose, self.dial.dose(), plan.inputs, reader)
+        self.upkeep = Upkeep(settings, reader)
         self._target = np.empty(0)
+        self._last_point = reader.column("target", reader.count - 1)[0] if reader.count else None
         self._suggestion: int | None = None
         self.calibration: dict[str, Any] | None = reader.attrs.get("calibration")
         """What the motors' positions meant when the rows were taken, such as their offsets."""
@@ -56,6 +64,18 @@ class Campaign:
     def count(self) -> int:
         """How many steps are finished."""
         return self.rows.count
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether the budget is."""
+        return self.budget.used(self.rows.spent) >= 1
+
+    @property
+    def most_steps(self) -> int:
+        """How many steps the search and the memory can hold, however short they are."""
+        signals = (self.rows.signals.get(name) for name in self.settings.used_spectra)
+        channels = max((one.shape[-1] for one in signals if one and one.shape), default=1)
+        return min(self.plan.most_steps, MAX_STORED_VALUES // channels)
 
     @property
     def path(self) -> Path:
@@ -101,9 +121,12 @@ class Campaign:
         refuse_other_signals(self.path, self.rows.signals, signals)
         make_features(self.settings, signals)
         self.identity |= exposures
-        self._store.publish(identity=self.identity)
-        if travel != self.plan.travel:
-            self.plan = replace(self.plan, travel=travel)
+        self.dial = Dial.of(self.settings, self.identity)
+        self.budget = self.dial.budget(self.settings.budget)
+        self._store.publish(identity=self.identity, **self.budget.attributes())
+        plan = replace(self.plan.within(self.budget), travel=travel)
+        if (plan.travel, plan.options) != (self.plan.travel, self.plan.options):
+            self.plan = plan
             self.plan.save(self.path)
             vars(self).pop("search", None)
 
@@ -131,11 +154,23 @@ class Campaign:
     def ask_for_second_look(self) -> None:
         """Request a measurement that tells whether a spike that matters is a line, if one does."""
         features, replayed = self._derived.features, self.recorded is not None
-        for spectra in features.by_signal.values() if features else ():
+        for spectra in features.by_signal.values() if features and not self.is_spent else ():
             if look := next_look(self.settings, spectra, self.search, self.log, replayed):
                 with suppress(OSError):  # on a full disk, it is asked for at a later step
                     events.deliver(self.path, look)
                 self.take_events()
+
+    def dose_of(self, seconds: float | None) -> float:
+        """The dose of a measurement of this length, with any that must be taken before it."""
+        first = self.upkeep.offset_exposures(self.dial, seconds)
+        return sum(self.dial.dose(one, 1) for one in first) + self.dial.dose(
+            *self.dial.setting(seconds)
+        )
+
+    def spare(self, point: np.ndarray) -> None:
+        """Keep the search off a spot whose dose has reached the limit."""
+        events.deliver(self.path, self.doses.exclusion(point))
+        self.take_events()
 
     def reason_for(self, point: np.ndarray, reason: str) -> str:
         """The search's reason for a pick, unless the campaign itself requested the point."""
@@ -149,15 +184,28 @@ class Campaign:
         reason: str,
         interest: int | None = None,
         *,
+        seconds: float | None = None,
         suggestion: int | None = None,
         note: str = "",
     ) -> None:
-        """Note where the next measurement is to be, and why."""
+        """Note where the next measurement is to be, why, and how long unless it is a full one."""
         self._target, reason = np.array(point, dtype=float), self.reason_for(point, reason)
         self._suggestion = suggestion
         size = np.nan if interest is None else interest
         told = not_blank({SUGGESTION: suggestion, NOTE: note})
-        self.rows.begin({"target": point, "reason": reason, "interest": size, **told})
+        columns = {"target": point, "reason": reason, "interest": size, **told}
+        share = self.dial.share(seconds)
+        self.rows.begin(columns, share, self._simulated_time(share))
+
+    def _simulated_time(self, share: float) -> float | None:
+        """The seconds that a replayed step stands for, if the campaign goes by the clock."""
+        instrument, travel = self.settings.instrument, self.plan.travel
+        if not (instrument and instrument.replay) or self.budget.counts_steps:
+            return None
+        seconds = share * self.dial.full + self.dial.overhead
+        if travel and self._last_point is not None:
+            seconds += float(Travel(**travel).moving(self._last_point, self._target))
+        return seconds
 
     def record(self, reading: Reading) -> None:
         """Commit a reading's raw signals. When this returns, no kill can lose them."""
@@ -165,7 +213,8 @@ class Campaign:
 
     def extract(self, reading: Reading) -> Extracted:
         """The features of a recorded reading."""
-        return self._derived.extract(self.count, self._target, reading, self.rows.signals)
+        measurement = from_reading(self.settings, self._target, reading, self.upkeep.background)
+        return self._derived.extract(self.count, measurement, self.rows.signals)
 
     def finish_step(
         self, point: np.ndarray, found: Extracted, reading: Reading | None = None
@@ -183,7 +232,8 @@ class Campaign:
         self.rows.finish(columns, status, is_recorded=is_recorded)
         bounded = not found.lower_bounds.isdisjoint(self.settings.objectives)
         planned = planned_point(self.log, self._suggestion)
-        self.plan.tell(search, point, found.values, found.corrected, bounded, planned)
+        timing, self._last_point = (self.rows.share, self.rows.seconds), self._target
+        self.plan.tell(search, point, found.values, found.corrected, bounded, planned, *timing)
         return status == OK
 
     def fail(self, point: np.ndarray, why: str) -> None:

@@ -7,17 +7,21 @@ from typing import TypeVar
 
 from .. import instruments
 from ..common.axis import Axis, written_columns
+from ..common.numbers import duration
 from ..common.signals import Description, Signal
 from ..instruments import Fault, Held, Interrupted, Refusal, connect
 from ..spectra import Extracted, SpectralMap
 from .build import make_plan, recorded_map
 from .config.schema import CampaignSettings
+from .dial import Dial
 from .identity import identity, is_begun, refuse_changes, refuse_other_signals, stored_identity
 from .measurements import axis_values, describe_signal, from_reading, make_extractor, make_features
+from .measuring_checks import check_plan, refuse_unfit_rows
 from .plan import Plan
 from .samples import samples
 from .stages.checking import describe_costs, stage_problems, with_finest_steps
 from .store.reader import StoreReader
+from .store.side_readings import Background
 from .store.writer import is_taken
 
 Result = TypeVar("Result")
@@ -50,11 +54,14 @@ def check(settings: CampaignSettings) -> Findings:
         return findings
     before = findings.attempt(_inputs_so_far, settings)
     if plan := findings.attempt(make_plan, settings, recorded, before):
-        findings.attempt(plan.search)
+        findings.attempt(check_plan, settings, plan)
         findings.summary = _summary(settings, plan)
     signals = {}
     if settings.instrument and not settings.is_manual:
-        findings.problems += instruments.check(with_finest_steps(settings), recorded)
+        written = {pv: value for job in settings.periodic for pv, value in job.write.items()}
+        at_start = {"at_start": settings.instrument.at_start | written}  # so that they are tried
+        with_writes = with_finest_steps(settings).model_copy(update=at_start)
+        findings.problems += instruments.check(with_writes, recorded)
         if hold := instruments.current_hold(settings.instrument):
             findings.problems.append(f"The instrument is held: {hold}")
         signals = instruments.describe(settings.instrument, recorded)
@@ -90,8 +97,19 @@ def _summary(settings: CampaignSettings, plan: Plan) -> str:
     listed = plan.arrays.get("candidates")
     among = "" if listed is None else f" among {len(listed):,} candidates"
     kept = f" Kept with each row, but not searched over: {', '.join(plan.remarks)}."
-    summary = f"It makes {settings.budget} measurements{among}, over {', '.join(inputs)}."
+    summary = f"It {_spends(settings)}{among}, over {', '.join(inputs)}."
     return summary + kept * bool(plan.remarks)
+
+
+def _spends(settings: CampaignSettings) -> str:
+    budget = Dial.of(settings).budget(settings.budget)
+    if budget.counts_steps:
+        return f"makes {budget}"
+    spends = f"spends {budget}" if budget.seconds else f"spends the time of {budget}"
+    if budget.shortest is None:
+        return spends
+    lengths = f"{duration(budget.shortest)} to {duration(budget.full)}"
+    return f"{spends} on measurements of {lengths}"
 
 
 def _extent(axes: list[Axis]) -> str:
@@ -116,6 +134,7 @@ def _check_store(
         raise ValueError(f"{store} cannot be written: {nearest_folder} is read-only.")
     if is_taken(store) and (reader := StoreReader(store)).count:
         refuse_other_signals(store, reader.signals, signals)
+        refuse_unfit_rows(settings, reader)
         if plan:
             facts = identity(settings, plan.inputs, recorded)
             refuse_changes(store, stored_identity(reader), facts)
@@ -137,7 +156,7 @@ def acquire_in_place(settings: CampaignSettings) -> tuple[Signal | None, Extract
         except (Fault, Refusal, Held, Interrupted) as problem:
             raise ValueError(f"No spectrum was taken: {problem}") from None
     signals = {name: describe_signal(signal) for name, signal in reading.signals.items()}
-    measurement = from_reading(settings, reading.position, reading)
+    measurement = from_reading(settings, reading.position, reading, Background())
     found = make_features(settings, signals).extract_all({0: measurement})[0]
     main = settings.main_signal
     return Signal(measurement.spectra[main].spectrum, signals[main].axis) if main else None, found

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..common.signals import Description
-from ..instruments import Reading
 from ..spectra import Extracted
-from ..spectra.by_signal import SignalFeatures
+from ..spectra.by_signal import Measurement, SignalFeatures
 from .config.schema import CampaignSettings
-from .measurements import from_reading, from_store, make_features
+from .measurements import from_store, make_features
 from .store.columns import COMMITTED, CORRECTED, REDUCED, Key, bound_column
 from .store.reader import FAILED, OK, StoreReader
 from .store.writer import StoreWriter
@@ -66,11 +65,10 @@ class DerivedColumns:
             self._store.write(slice(0, reader.count), {COMMITTED: 1})
 
     def extract(
-        self, step: int, point: np.ndarray, reading: Reading, signals: Mapping[str, Description]
+        self, step: int, measurement: Measurement, signals: Mapping[str, Description]
     ) -> Extracted:
         """The features of a new reading. `signals` describes those of the store."""
         features = self.features = self.features or make_features(self._settings, signals)
-        measurement = from_reading(self._settings, point, reading)
         self._reduced = {
             REDUCED.key(name): measurement.spectra[name].spectrum for name in self._frames(signals)
         }

@@ -70,6 +70,7 @@ class Follower:
             bounded = np.zeros(stop - start, dtype=bool)
             for name in reader.objectives:
                 bounded |= rows(bound_column(name))
+            shares, times = reader.shares().tolist(), reader.measuring_times().tolist()
             for row, step in enumerate(range(start, stop)):
                 self._take(unseen, step)
                 self.plan.tell(
@@ -79,6 +80,8 @@ class Follower:
                     None if spectra is None else spectra[row],
                     bool(bounded[row]),
                     planned_point(self.events, labels[row]),
+                    shares[step],
+                    times[step],
                 )
                 if checkpoint and checkpoint[0] == step + 1:
                     search.restore(*checkpoint)

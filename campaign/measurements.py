@@ -11,9 +11,11 @@ from ..instruments import DetectorSettings, Reading
 from ..spectra import Extracted, Extractor
 from ..spectra.by_signal import Measurement, SignalFeatures
 from ..spectra.joint import Raw
+from ..spectra.scaling import Scaling
 from .config.schema import CampaignSettings
-from .store.columns import LIVE_SHARE, LOWEST_REPEAT, SATURATED, Key
+from .store.columns import EXPOSURE_SHARE, LIVE_SHARE, LOWEST_REPEAT, SATURATED, Key
 from .store.reader import StoreReader
+from .store.side_readings import Background, Backgrounds
 
 MAX_STORED_VALUES = 250_000_000
 """Budget times channels. The spectra are held in memory, 2 GB of them at this limit."""
@@ -21,7 +23,7 @@ MAX_STORED_VALUES = 250_000_000
 
 def make_extractor(settings: CampaignSettings, signal: str | None, axis: np.ndarray) -> Extractor:
     """The features of one signal, on its axis. Users' code beside the file is importable."""
-    if len(axis) * settings.budget > MAX_STORED_VALUES:
+    if isinstance(settings.budget, int) and len(axis) * settings.budget > MAX_STORED_VALUES:
         raise ValueError(
             f"{settings.budget:,} spectra of {len(axis):,} channels are more than the limit of "
             f"{MAX_STORED_VALUES:,} values. Lower `budget`, or have the detector bin its channels."
@@ -41,9 +43,9 @@ def make_features(settings: CampaignSettings, signals: Mapping[str, Description]
         for name in settings.used_spectra
         if (axis := axis_values(signals.get(name))) is not None
     }
-    return SignalFeatures(
-        make_extractor(settings, None, np.empty(0)), extractors, settings.main_signal
-    )
+    of_numbers, instrument = make_extractor(settings, None, np.empty(0)), settings.instrument
+    recorded = bool(instrument and instrument.stand_in and instrument.simulate != "synthetic")
+    return SignalFeatures(of_numbers, extractors, settings.main_signal, recorded=recorded)
 
 
 def axis_values(signal: Description | None) -> np.ndarray | None:
@@ -71,17 +73,21 @@ def lowest_repeat(signal: Signal) -> np.ndarray | None:
     return repeats.min(axis=0).astype(float)
 
 
-def from_reading(settings: CampaignSettings, point: np.ndarray, reading: Reading) -> Measurement:
+def from_reading(
+    settings: CampaignSettings, point: np.ndarray, reading: Reading, background: Background
+) -> Measurement:
     """A reading that was aimed at a point."""
     spectra, numbers = {}, Extracted({})
     scalars, used = settings.scalars, settings.used_spectra
     for name, signal in reading.signals.items():
         if name in scalars:
-            _add_number(numbers, name, signal.values, signal.saturated)
+            value = _scaling(settings, background, name, signal.share).to_full(signal.values)
+            _add_number(numbers, name, value, signal.saturated)
         elif name in used:
             values = settings.signals[name].spectrum_of(signal).values.astype(float)
-            divisor = _divisor(reading.monitor, signal.live)
-            spectra[name] = Raw(point, values, signal.saturated, divisor, lowest_repeat(signal))
+            divisor, lowest = _divisor(reading.monitor, signal.live), lowest_repeat(signal)
+            scaling = _scaling(settings, background, name, signal.share)
+            spectra[name] = Raw(point, values, signal.saturated, divisor, lowest, scaling)
     return Measurement(spectra, numbers)
 
 
@@ -111,6 +117,7 @@ def from_store(
         if has_signals
     }
     points, monitors = rows("target"), rows("monitor")
+    backgrounds = Backgrounds(reader.path)
     for name in (*settings.scalars, *settings.used_spectra):
         stored = name if stored_as is None else stored_as.get(name)
         if stored is None or stored not in reader.signals:
@@ -118,15 +125,20 @@ def from_store(
         saturated, lives, lowest = (
             rows(column.key(stored)) for column in (SATURATED, LIVE_SHARE, LOWEST_REPEAT)
         )
+        shares = reader.shares(EXPOSURE_SHARE.key(stored), steps.start, steps.stop).tolist()
         is_number = name in settings.scalars
         values = rows(stored) if is_number else _spectra(reader, stored, settings, name, steps)
         for step, (spectra, numbers) in found.items():
             row = step - steps.start
+            scaling = _scaling(settings, backgrounds.at(step), name, shares[row], stored)
             if is_number:
-                _add_number(numbers, name, values[row], saturated[row])
+                value = None if values[row] is None else scaling.to_full(values[row])
+                _add_number(numbers, name, value, saturated[row])
             elif not np.isnan(values[row]).all():
                 divisor = _divisor(monitors[row], lives[row])
-                spectra[name] = Raw(points[row], values[row], saturated[row], divisor, lowest[row])
+                spectra[name] = Raw(
+                    points[row], values[row], saturated[row], divisor, lowest[row], scaling
+                )
     return found
 
 
@@ -145,8 +157,22 @@ def _spectra(
 
 
 def _divisor(monitor: float | None, live: float | None) -> float:
-    """What a spectrum is divided by, after the dark. All scaling from row to row belongs here."""
+    """What a spectrum is divided by, once it is scaled to the full exposure and has no dark."""
     return float(np.prod([factor for factor in (monitor, live) if factor is not None]))
+
+
+def _scaling(
+    settings: CampaignSettings,
+    background: Background,
+    name: str,
+    share: float,
+    stored: str | None = None,
+) -> Scaling:
+    """The file's own `offset` comes before one that was measured. A stand-in has none."""
+    scaling, offset = background.scaling(stored or name, share), settings.signals[name].offset
+    if offset is None or (settings.instrument and settings.instrument.stand_in):
+        return scaling
+    return scaling._replace(offset=offset)
 
 
 def _add_number(numbers: Extracted, name: str, value: Any, saturated: Any) -> None:

@@ -13,8 +13,10 @@ from .build import make_plan, recorded_map
 from .campaign import Campaign
 from .config.schema import CampaignSettings
 from .derived import DerivedColumns
+from .dial import Dial
 from .identity import identity, is_begun, refuse_changes, refuse_other_signals, stored_identity
 from .measurements import make_features
+from .measuring_checks import check_plan, refuse_unfit_rows
 from .migration import fill_new_columns
 from .plan import Plan
 from .stages.checking import outline, stage_problems
@@ -37,7 +39,8 @@ def open_campaign(
     """
     recorded, path = recorded_map(settings), settings.store
     plan = planner(settings, recorded)
-    plan.search()
+    if planner is make_plan:  # A stage has the settings of a campaign that passed.
+        check_plan(settings, plan)
     if problems := stage_problems(settings, plan):
         raise ValueError("\n".join(problems))
     stand_in = settings.instrument if settings.instrument and settings.instrument.stand_in else None
@@ -54,11 +57,15 @@ def open_campaign(
         refuse_changes(path, known, facts)
         _refuse_damage(reader, store)
         _refuse_untold(reader, settings)
+        refuse_unfit_rows(settings, reader)
+        budget = Dial.of(settings, known).budget(settings.budget)
+        plan = plan.within(budget)
         with suppress(ValueError):  # Until the stage is asked, it is as fast as it was.
             plan = replace(plan, travel=Plan.load(path).travel)
         make_features(settings, reader.signals)
 
         store.recover(reader)
+        store.grow(min(budget.measurements, plan.most_steps))
         _declare_columns(store, settings, plan)
         derived = DerivedColumns(settings, store)
         derived.declare(reader.signals)
@@ -98,7 +105,6 @@ def _refuse_untold(reader: StoreReader, settings: CampaignSettings) -> None:
 
 
 def _declare_columns(store: StoreWriter, settings: CampaignSettings, plan: Plan) -> None:
-    store.grow(settings.budget)
     if "axis" not in store.arrays:
         store.constant("axis", "axis", [axis.name for axis in plan.inputs], str)
     # Users' columns come first, so that they have their names and the store's own give way.
@@ -140,5 +146,5 @@ def _attributes(campaign: Campaign, reader: StoreReader) -> dict[str, Any]:
         "objectives": settings.objectives,
         "limits": [[one.feature, one.above, one.below] for one in limits],
         "strategy": campaign.plan.options["strategy"]["kind"],
-        "budget": settings.budget,
+        **campaign.budget.attributes(),
     }

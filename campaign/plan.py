@@ -6,7 +6,7 @@ With it, the report and the live page need no campaign file, no other file and n
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +15,8 @@ import numpy as np
 from ..common.area import Area, area_from
 from ..common.axis import Axis
 from ..common.scales import Scale
-from ..search import Box, Pool, Search, Space, Survey, Travel
+from ..search import MAX_BUDGET, Box, Pool, Search, Space, Survey, Travel
+from .budget import Budget
 from .store import durable
 from .store.columns import SIDE
 
@@ -37,6 +38,18 @@ class Plan:
     """Any of `candidates`, `survey`, `earlier_points`, `earlier_values` and the area's."""
     remarks: dict[str, list[str]] = field(default_factory=dict)
     """The candidates' columns that are not searched over, such as their names and notes."""
+    timed: bool = False
+    """Whether the budget is a time, so that the search is told how long each step took."""
+
+    def within(self, budget: Budget) -> Self:
+        """The same plan for another budget."""
+        options = self.options | budget.search_options(self.most_steps)
+        return replace(self, options=options, timed=budget.seconds is not None)
+
+    @property
+    def most_steps(self) -> int:
+        """How many results the search can take, besides the earlier ones."""
+        return MAX_BUDGET - len(self.arrays.get("earlier_points", ()))
 
     def remarks_on(self, row: int | None) -> dict[str, str]:
         """A candidate's remarks by column; blank for a point that is no candidate."""
@@ -82,9 +95,11 @@ class Plan:
         spectrum: np.ndarray | None,
         lower_bound: bool,
         planned: list[float] | None = None,
+        share: float = 1,
+        seconds: float | None = None,
     ) -> None:
         """Tell one row. The running campaign and every replay of it do so through here."""
-        noise = values.get(self.noise or "", np.nan)
+        noise, scout = values.get(self.noise or "", np.nan), self.options.get("scout")
         search.tell(
             point,
             {name: float(values.get(name, np.nan)) for name in self.outcomes},
@@ -92,6 +107,8 @@ class Plan:
             noise=float(noise) if noise > 0 else None,
             lower_bound=lower_bound,
             planned=planned,
+            exposure=share * scout["full"] if scout else None,
+            seconds=seconds if scout and self.timed else None,
         )
 
     def save(self, store: Path) -> None:

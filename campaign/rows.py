@@ -9,14 +9,17 @@ import numpy as np
 
 from ..common.signals import SPECTRUM, Description, Signal
 from ..instruments import Reading
+from .budget import Spent
 from .measurements import describe_signal, lowest_repeat
 from .store.columns import (
     COMMITTED,
     EXPOSURE,
+    EXPOSURE_SHARE,
     LIVE_SHARE,
     LOWEST_REPEAT,
     MEASURING_TIME,
     SATURATED,
+    SHARE,
     Key,
     axis_key,
     signal_dimensions,
@@ -32,50 +35,70 @@ class Rows:
         self._store, self.count = store, reader.count
         self.signals: dict[str, Description] = dict(reader.signals)
         """The signals that rows hold so far."""
-        self.seconds = _measuring_time(reader)
-        """The time spent on all steps so far, waits left out."""
+        self.spent = Spent.of(reader)
         self.timed_from = time.time()
         """The moment from which the next step's time counts."""
-        known = reader.column(EXPOSURE) if EXPOSURE in reader.arrays else []
-        self._exposure = float([np.nan, *known][-1])
-        """The exposure that a row is expected to have, which is stored while the stage moves."""
+        self.share, self.seconds = 1.0, 0.0
+        """The newest row's length, as a share of a full measurement's, and its measuring time."""
+        self._asked, self._simulated = 1.0, None
+        known = reader.column(EXPOSURE)[reader.shares() == 1] if EXPOSURE in reader.arrays else []
+        self._timings: dict[float, dict[Key, Any]] = {1: {EXPOSURE: float([np.nan, *known][-1])}}
+        """By the share asked for, the columns that last said how long its exposure was."""
+        self._expected: dict[Key, Any] = {}
+        """Those of the row under way, which are stored while the stage moves."""
 
-    def begin(self, columns: Mapping[Key, Any]) -> None:
-        """Note what is known of the next row before it is measured."""
+    def begin(
+        self, columns: Mapping[Key, Any], share: float = 1, simulated: float | None = None
+    ) -> None:
+        """Note what is known of the next row, which is to be this share of a full measurement.
+
+        For a replay, `simulated` seconds take the place of those that it takes.
+        """
         if self.count >= self._store.capacity:
-            self._store.grow(self.count + 1)
+            self._store.grow(self.count + 1 + self.count // 8)
             self._store.publish()
-        self._store.write_behind(self.count, {**columns, **not_blank({EXPOSURE: self._exposure})})
+        self._asked, self._simulated = share, simulated
+        expected = not_blank(self._timings.get(share) or {SHARE: _blank_if_one(share)})
+        self._store.write_behind(self.count, {**columns, **self._changes_to(expected)})
+        self._expected = expected
 
     def record(self, reading: Reading) -> None:
         """Commit a reading's raw signals. When this returns, no kill can lose them."""
         columns: dict[Key, Any] = {
             name: getattr(reading, name) for name in ("position", "started", "ended", "monitor")
         }
+        timing: dict[Key, Any] = {EXPOSURE: reading.exposure, SHARE: _blank_if_one(reading.share)}
         for name, signal in reading.signals.items():
             columns |= self._declared(name, signal)
+            if signal.share != 1:
+                timing[self._store.declare_beside(name, EXPOSURE_SHARE)] = signal.share
         self._store.publish_new_arrays()
         values = {name: signal.values for name, signal in reading.signals.items()}
-        exposure = reading.exposure or np.nan
-        self._commit(not_blank(columns | {**reading.logged}) | {**values}, MEASURED, exposure)
-        self._exposure = exposure
+        self._commit(not_blank(columns | {**reading.logged}) | {**values}, MEASURED, timing)
+        self._timings[self._asked] = timing
 
     def finish(self, columns: Mapping[Key, Any], status: str, *, is_recorded: bool) -> None:
         """Store the row's features. A resume could work out those of a recorded row again."""
         if is_recorded:
             self._store.write_behind(self.count, not_blank(columns), status)
         else:
-            self._commit(not_blank(columns) | {"ended": time.time()}, status, np.nan)
+            timing: dict[Key, Any] = {SHARE: _blank_if_one(self._asked)}
+            self._commit(not_blank(columns) | {"ended": time.time()}, status, timing)
         self._store.write_behind(self.count, {COMMITTED: 1})
-        self.count += 1
+        self.count, self._expected = self.count + 1, {}
+        self.spent.add(self.share, self.seconds)
 
-    def _commit(self, columns: dict[Key, Any], status: str, exposure: float) -> None:
-        if not np.array_equal(exposure, self._exposure, equal_nan=True):
-            columns[EXPOSURE] = exposure
-        now = time.time()
-        seconds = max(0.0, now - self.timed_from)
-        self._store.write(self.count, columns | {MEASURING_TIME: seconds}, status)
-        self.seconds, self.timed_from = self.seconds + seconds, now
+    def _commit(self, columns: dict[Key, Any], status: str, timing: dict[Key, Any]) -> None:
+        now, timing = time.time(), not_blank(timing)
+        seconds = self._simulated or max(0.0, now - self.timed_from)
+        columns |= self._changes_to(timing) | {MEASURING_TIME: seconds}
+        self._store.write(self.count, columns, status)
+        self.share, self.seconds, self.timed_from = timing.get(SHARE, 1.0), seconds, now
+
+    def _changes_to(self, timing: Mapping[Key, Any]) -> dict[Key, Any]:
+        """The writes that make the row's expected timing this one."""
+        changed = {key: new for key, new in timing.items() if self._expected.get(key) != new}
+        return dict.fromkeys(self._expected.keys() - timing.keys(), np.nan) | changed
 
     def _declared(self, name: str, signal: Signal) -> dict[Key, Any]:
         """The columns that go with a signal, once they and the signal have their arrays."""
@@ -117,12 +140,8 @@ class Rows:
         return replace(signal, dtype=None if dtype == "float64" else dtype)
 
 
-def _measuring_time(reader: StoreReader) -> float:
-    """The seconds spent on a store's rows. Of rows that do not say, only the exposures count."""
-    if not reader.count:
-        return 0.0
-    seconds = reader.column("ended") - reader.column("started")
-    return float(np.nansum(np.fmax(seconds, reader.column(MEASURING_TIME))))
+def _blank_if_one(share: float) -> float:
+    return np.nan if share == 1 else share
 
 
 def not_blank(columns: Mapping[Key, Any]) -> dict[Key, Any]:

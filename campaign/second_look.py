@@ -48,7 +48,7 @@ def next_look(
 ) -> Request | None:
     """The second look that is due before the next step, if any. There is at most one a step."""
     asked, count = second_looks(log), search.steps
-    spent = count >= settings.budget or len(asked) >= ALLOWANCE + count // STEPS_PER_LOOK
+    spent = len(asked) >= ALLOWANCE + count // STEPS_PER_LOOK
     if not spectra.doubts or spent or (asked and asked[-1][0] == count):
         return None
     tried = [request.point for _, request in asked]

@@ -133,7 +133,10 @@ def sim(
         int, typer.Option(envvar="EPICS_CA_SERVER_PORT", help="Its Channel Access port.")
     ] = 5064,
     speed: Annotated[float | None, typer.Option(help="Of the motors, in units a second.")] = None,
-    exposure: Annotated[float, typer.Option(help="Seconds.")] = 0.05,
+    exposure: Annotated[
+        float | None,
+        typer.Option(help="Seconds of a full exposure. If given, a shorter one gets less light."),
+    ] = None,
     detector: Annotated[
         Literal["waveform", "mca", "area_detector"], typer.Option(help="Whose PVs to print.")
     ] = "waveform",
@@ -144,11 +147,18 @@ def sim(
     from ruamel.yaml import YAML
 
     from ..campaign.build import read_recorded
-    from ..instruments.simulator import Simulator
+    from ..instruments.simulator.process import EXPOSURE, Simulator
 
     sample = recorded and read_recorded(recorded)
     with Simulator(
-        sample, prefix=prefix, port=port, speed=speed, exposure=exposure, journal=journal, pva=pva
+        sample,
+        prefix=prefix,
+        port=port,
+        speed=speed,
+        exposure=EXPOSURE if exposure is None else exposure,
+        proportional=exposure is not None,
+        journal=journal,
+        pva=pva,
     ) as simulator:
         print("# The simulator runs until Ctrl-C. A campaign file reaches it with:")
         writer = YAML()

@@ -6,8 +6,13 @@ from pathlib import Path
 
 from rich import progress as bars
 
+from ..campaign.budget import Budget, Spent, effort
+from ..common.numbers import duration
 from ..tasks.options import RunOptions
 from .terminal import console
+
+STEPS = 1_000_000
+"""The length of a bar, which shows a share of a budget."""
 
 
 @contextmanager
@@ -16,7 +21,7 @@ def progress_bar() -> Iterator[RunOptions]:
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
-        bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.fields[words]}", markup=False),
         bars.TimeRemainingColumn(),
         bars.TextColumn("left"),
     )
@@ -29,17 +34,21 @@ def progress_bar() -> Iterator[RunOptions]:
         disable=not console.is_terminal,
     )
     shown: dict[Path, bars.TaskID] = {}
+    tenths: dict[Path, int] = {}
 
     def say(text: str) -> None:
         with suppress(OSError, SystemExit):  # Rich exits when its reader has gone away.
             console.print(text)
 
-    def progress(store: Path, steps: int, budget: int) -> None:
+    def progress(store: Path, budget: Budget, spent: Spent, dose: float) -> None:
+        used, tally = budget.used(spent), budget.tally(spent)
+        done, tenth = round(STEPS * used), int(10 * used + 1e-9)
         if store not in shown:
-            shown[store] = display.add_task(store.stem, total=budget, completed=steps)
-        elif not console.is_terminal and steps % max(1, budget // 10) == 0:
-            say(f"{steps} of {budget} measured")
-        display.update(shown[store], completed=steps)
+            shown[store] = display.add_task(store.stem, total=STEPS, completed=done, words="")
+        elif not console.is_terminal and tenth > tenths[store]:
+            say(f"{tally}: {effort(spent, dose)}")
+        tenths[store] = tenth
+        display.update(shown[store], completed=done, words=f"{tally}, dose {duration(dose)},")
 
     with display:
         yield RunOptions(say=say, progress=progress)

@@ -120,6 +120,13 @@ def rehearse(
         typer.Option(metavar="ADDRESS", help="A Dask scheduler, in place of local cores."),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The plot. By default, beside the file.")] = None,
+    speed: Annotated[
+        float | None, typer.Option(min=1e-12, max=1e12, help="Of the stage, in units a second.")
+    ] = None,
+    overhead: Annotated[
+        float | None,
+        typer.Option(min=0, max=1e5, help="Seconds that a step takes besides exposure and travel."),
+    ] = None,
 ) -> None:
     """Replay a campaign on a recorded map, to learn which strategy and budget it needs."""
     from ..campaign.config.file import read_settings
@@ -129,9 +136,11 @@ def rehearse(
     from ..report.rehearsal import plot_rehearsal
 
     kinds = [kind.strip().lower() for kind in strategies.split(",")] if strategies else None
-    result = rehearse(settings, recorded, kinds, seeds, dask)
+    result = rehearse(settings, recorded, kinds, seeds, dask, speed, overhead)
     console.print(f"Regions to find among {result.candidates} points: {result.regions}")
     print_table(*result.table())
+    for note in result.notes():
+        console.print(note)
     console.print(result.advice(), style="bold")
     out = out or file.with_suffix(".rehearsal.png")
     plot_rehearsal(result, out)

@@ -54,9 +54,9 @@ def _print_progress(progress: "Progress") -> None:
             console.print(text, style=style)
     seconds = progress.seconds_left
     left = f", about {timedelta(seconds=round(seconds))} left" if seconds else ""
-    console.print(
-        f"{progress.measured} of {progress.budget} measured, {progress.failed} failed{left}"
-    )
+    console.print(f"{progress.tally}, {progress.failed} failed{left}")
+    if progress.effort:
+        console.print(progress.effort)
     for problem, count in progress.problems.items():
         console.print(f"  {count} failed: {problem}")
     for stage in progress.stages:

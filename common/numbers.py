@@ -16,3 +16,11 @@ def number(value: float, digits: int = 6, *, at_least: bool = False) -> str:
 def percent(chance: float) -> str:
     """A chance, which is never called certain or nil."""
     return ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else f"{chance:.0%}"
+
+
+def duration(seconds: float) -> str:
+    """A span of time, to the precision that planning needs."""
+    if seconds < 100:
+        return f"{number(seconds, 2)} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{number(seconds / 60, 2)} min"

@@ -48,3 +48,5 @@ class Signal:
     """The share of the exposure for which the detector could count."""
     repeats: np.ndarray | None = None
     """For a spectrum, those of which it is the mean, (repeats, channels)."""
+    share: float = 1.0
+    """Its exposure by read-back, over the full one. It is 1 if the values do not grow with it."""

@@ -8,6 +8,7 @@ from ..tasks.decide import choose, filter_to_region, ready, refit
 from ..tasks.measure import Unwanted, acquire, move, set_up
 from ..tasks.record import extract_features, record, record_failure
 from ..tasks.session import Session
+from ..tasks.upkeep import keep_up
 
 
 def experiment(session: Session) -> None:
@@ -15,6 +16,9 @@ def experiment(session: Session) -> None:
     while ready(session):
         if not session.is_set_up:
             set_up(session)
+            continue
+        if job := session.job_due():
+            keep_up(session, job)
             continue
         if session.refit_due:
             refit(session)

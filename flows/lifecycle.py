@@ -51,7 +51,7 @@ def run_sample(
             else:
                 begun = f"Resuming {settings.title} at step {campaign.count}"
                 begun = begun if campaign.count else f"Starting {settings.title}"
-                begun += f": {settings.budget} measurements into {campaign.path}"
+                begun += f": {campaign.budget} into {campaign.path}"
                 begun = f"Following up {settings.title}" if completion(campaign) else begun
                 say(options, begun, campaign.path)
                 with publishing(campaign.path, options):

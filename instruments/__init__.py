@@ -6,7 +6,7 @@ from .axis_settings import AxisSettings
 from .changes import Calibration, axis_change
 from .connecting import connect
 from .errors import Fault, Held, Interrupted, Recalibrated, Refusal, Unreachable
-from .inspection import check, current_hold, describe
+from .inspection import check, current_hold, describe, why_fixed_exposure
 from .instrument import Instrument
 from .kinds import DETECTORS
 from .layout import Layout
@@ -53,4 +53,5 @@ __all__ = [
     "current_hold",
     "describe",
     "synthetic_sample",
+    "why_fixed_exposure",
 ]

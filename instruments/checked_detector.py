@@ -61,6 +61,20 @@ class CheckedDetector:
         """Seconds of the latest exposure, by read-back."""
         return self._before.exposure
 
+    @property
+    def integrates(self) -> bool:
+        """Whether its values grow with the exposure."""
+        usual = bool(self.options.dimensions) or self.driver.triggered
+        return usual if self.options.integrates is None else self.options.integrates
+
+    @property
+    def last_share(self) -> float | None:
+        """The latest exposure over the full one, if it has an exposure of its own."""
+        full, had = self.full_exposure, self.last_exposure
+        if not (full and had):
+            return None
+        return had / full if exposure_change(full, had) else 1.0
+
     def describe(self) -> dict[str, Description]:
         """Its signals as they would be stored, read afresh."""
         return {name: self._as_stored(name, own) for name, own in self._own_descriptions().items()}
@@ -96,6 +110,8 @@ class CheckedDetector:
                 raise Refusal(f"the exposure of {self.name} is not known, so it cannot be changed")
             seconds = share * self.full_exposure
         self._before = self.driver.prepare(seconds)
+        if seconds and self._before.exposure == 0:
+            raise Refusal(f"{self.name} makes no exposure of {seconds:g} s: ask for a longer one")
         if seconds is None and not self.options.exposure:
             for name in self._expected:
                 self._prove(name, None, exposure=self._before.exposure)

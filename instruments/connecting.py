@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
+from .axis_settings import AxisSettings
 from .connections import Connections
 from .errors import Refusal
 from .instrument import Instrument
@@ -40,14 +41,18 @@ def connect(
     with ExitStack() as stack:
         sample_axis = None
         if settings.simulate:
-            from .simulator import Simulator
+            from .simulator.process import EXPOSURE, Simulator
 
             served = None if settings.simulate == "synthetic" else recorded
-            simulator = stack.enter_context(Simulator(served, seed=seed))
+            (detector,) = settings.named_detectors.values()
+            full = detector.exposure or EXPOSURE
+            simulator = Simulator(served, seed=seed, exposure=full, proportional=True)
+            stack.enter_context(simulator)
             settings, sample_axis = simulator.in_place_of(settings), simulator.spectral_axis
             files, origin = MemoryLockFiles(settings.axis_pvs), {}
         elif settings.replay:
-            ignored = {"axes": {}, "order": (), "park": {}, "settle": 0}
+            axes = {name: AxisSettings(speed=axis.speed) for name, axis in settings.axes.items()}
+            ignored = {"axes": axes, "order": (), "park": {}, "settle": 0, "shutter": None}
             settings, files, origin = settings.model_copy(update=ignored), MemoryLockFiles([]), {}
         else:
             files = LockFiles(settings.axis_pvs)
@@ -55,7 +60,7 @@ def connect(
         connections = Connections(files, settings.addresses, settings.timeout)
         stack.enter_context(closing(connections))
         if settings.replay and recorded:
-            parts = replay_parts(settings, connections, layout, RecordedSample.of(recorded))
+            parts = replay_parts(settings, connections, layout, RecordedSample.of(recorded, seed))
         else:
             parts = hardware_parts(settings, connections, sample_axis)
         stack.enter_context(parts.beamline.locked())

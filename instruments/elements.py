@@ -15,6 +15,8 @@ from .protocols import OWN
 class ElementsSettings(DetectorSettings):
     """A detector whose name is that of the sum. Element `n` is stored as `NAME_n`."""
 
+    counts_photons = True
+
     def numbers(self) -> Sequence[int]:
         """The numbers of the elements in use."""
         raise NotImplementedError

@@ -1,9 +1,12 @@
 """Exposing any number of detectors together."""
 
+import math
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from ..common.signals import Signal
 from .checked_detector import CheckedDetector, mean_of
@@ -17,7 +20,12 @@ class DetectorGroup:
     def __init__(self, detectors: Sequence[CheckedDetector]) -> None:
         self.members = list(detectors)
         self._waiters: list[threading.Thread] = []
-        self._last_share = 1.0
+        self.repeats = max(detector.options.repeats for detector in self.members)
+        """Those of a full measurement: the most that any detector has."""
+        self.last_share = 1.0
+        """How much of a full measurement the latest was, by its exposure and repeats."""
+        self.exposed = 0.0
+        """Seconds of all exposures so far whose length was known, spoilt ones included."""
         self._leaders_first = sorted(self.members, key=lambda detector: detector.driver.follows)
         timed = [detector for detector in self._leaders_first if detector.driver.triggered]
         for detector in timed[1:]:
@@ -35,28 +43,52 @@ class DetectorGroup:
         for detector in self.members:
             detector.prove_settings()
 
-    def measure(self, exposure: float | None, meanwhile: Callable[[], None]) -> dict[str, Signal]:
-        """Each signal's mean over its detector's repeats. One with no exposure joins them all."""
-        share, taken = self._share(exposure), defaultdict(list)
-        self._last_share = share
-        for repeat in range(max(detector.options.repeats for detector in self.members)):
+    def measure(
+        self,
+        exposure: float | None,
+        meanwhile: Callable[[], None],
+        repeats: int | None = None,
+        beforehand: Callable[[], None] = lambda: None,
+    ) -> dict[str, Signal]:
+        """Each signal's mean over its detector's repeats. One with no exposure joins them all.
+
+        `beforehand` is called once, when all is ready for the first trigger.
+        """
+        share, count, taken = self._share(exposure), repeats or self.repeats, defaultdict(list)
+        for repeat in range(count):
             due = [
                 d
                 for d in self._leaders_first
-                if repeat < d.options.repeats or d.leader or not d.driver.triggered
+                if repeat < math.ceil(d.options.repeats * count / self.repeats)
+                or d.leader
+                or not d.driver.triggered
             ]
-            self._expose(due, share, meanwhile)
+            for detector in due:
+                detector.prepare(share)
+            if not repeat:
+                beforehand()
+            self._expose(due, meanwhile)
             for detector in due:
                 for name, signal in detector.read().items():
-                    taken[name].append(signal)
-        return {name: mean_of(repeats) for name, repeats in taken.items()}
+                    taken[name, detector].append(signal)
+        shares = self._shares() if exposure else dict.fromkeys(self.members, 1.0)
+        first = next((d for d in self.members if d.full_exposure), self.members[0])
+        self.last_share = (1 if share == 1 else shares[first]) * count / self.repeats
+        return {
+            name: replace(mean_of(signals), share=shares[detector] if detector.integrates else 1.0)
+            for (name, detector), signals in taken.items()
+        }
 
     def monitor(self, name: str, signals: Mapping[str, Signal]) -> float:
-        """A scalar of the latest measurement as an intensity: counts are per full exposure."""
+        """A scalar of a measurement as an intensity: counts are per full exposure."""
         if not (value := float(signals[name].values)) > 0:
             raise Fault(f"the monitor {name} reads {value:g}, which nothing can be divided by")
-        owner = next(d for d in self.members if name in d.options.signal_names(d.name))
-        return value / self._last_share if owner.driver.triggered else value
+        return value / signals[name].share
+
+    def _shares(self) -> dict[CheckedDetector, float]:
+        """Each detector's latest exposure over its full one. One with none takes the first's."""
+        first = next((d.last_share for d in self._leaders_first if d.last_share), 1.0)
+        return {detector: detector.last_share or first for detector in self.members}
 
     def _share(self, exposure: float | None) -> float:
         """An exposure as a share of the full one, which is that of the first detector with one."""
@@ -68,12 +100,9 @@ class DetectorGroup:
             return exposure / full
         raise Refusal(f"the exposure cannot be set to {exposure:g} s: no detector has one to set")
 
-    def _expose(
-        self, detectors: Sequence[CheckedDetector], share: float, meanwhile: Callable[[], None]
-    ) -> None:
-        for detector in detectors:
-            detector.prepare(share)
+    def _expose(self, detectors: Sequence[CheckedDetector], meanwhile: Callable[[], None]) -> None:
         started: list[CheckedDetector] = []
+        began, seconds = time.monotonic(), max(d.last_exposure or 0 for d in detectors)
         try:
             for detector in detectors:
                 if detector.driver.triggered:
@@ -83,7 +112,9 @@ class DetectorGroup:
                 started[0].wait(meanwhile)
             else:
                 self._wait_for_all(started, meanwhile)
+            self.exposed += seconds
         except BaseException as problem:
+            self.exposed += time.monotonic() - began
             for detector in started:
                 with suppress(Fault):
                     detector.driver.abort()

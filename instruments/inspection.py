@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..common.signals import Description, SpectralAxis
+from ..common.signals import SPECTRUM, Description, SpectralAxis
 from .connections import Connections
 from .errors import Fault, Refusal
 from .locks import LockFiles, MemoryLockFiles
@@ -77,6 +77,26 @@ def describe(
                 with suppress(Fault, Refusal):
                     signals |= detector.describe()
     return signals
+
+
+def why_fixed_exposure(settings: InstrumentSettings) -> str | None:
+    """Why no exposure but the full one can be taken, with the fix, if that is so."""
+    named = {name: d for name, d in settings.named_detectors.items() if d.dimensions or d.exposure}
+    for name, options in (named or settings.named_detectors).items():
+        if not options.exposure:
+            needs = options.model_copy(update={"exposure": 1.0}).missing()
+            wanted = " and ".join(f"`{o}`" for o in ["exposure", *needs * (not settings.stand_in)])
+            return f"the exposure of {_called(name)} cannot be set: give it {wanted}"
+    if settings.axis_pvs and not settings.code:
+        with _opened(settings) as (_, parts):
+            for detector in parts.detectors.members:
+                if not detector.driver.adjustable:
+                    return f"{_called(detector.name)} is of a kind whose exposure cannot be set"
+    return None
+
+
+def _called(name: str) -> str:
+    return "the detector" if name == SPECTRUM else name
 
 
 def current_hold(settings: InstrumentSettings) -> str | None:

@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,7 @@ from .layout import Layout, within
 from .parts import Parts
 from .reading import Reading
 from .settings import InstrumentSettings
+from .shutter import Shutter
 from .waiting import pause
 from .writes import Writes
 
@@ -42,6 +43,7 @@ class Instrument:
         self.settings, self.layout, self.origin = settings, layout, origin
         self.stage, self.detectors = parts.stage, parts.detectors
         self.guards, self.beamline = parts.guards, parts.beamline
+        self.shutter, self._sample = Shutter(settings.shutter, self.beamline), parts.sample
         self.lock_files, self._connections = connections.files, connections
         self._expects_earlier_rows = False
         self._settings_changed = False
@@ -73,6 +75,11 @@ class Instrument:
         """Whether the axes move at the same time."""
         return not self.settings.order
 
+    def reseed(self, step: int) -> None:
+        """Have a replay draw its noise for this step, so that a resume reads the same."""
+        if self._sample:
+            self._sample.reseed(step)
+
     def calibration(self) -> Calibration:
         """By axis name, what gives a motor's position its meaning. Empty for other axes."""
         return self.stage.calibration()
@@ -92,6 +99,7 @@ class Instrument:
         """Make sure that everything answers, then make the `load` and `at_start` writes."""
         self.lock_files.refuse_if_held()
         self._connections.reach()
+        self.shutter.may_be_open = True  # A person may have opened it during a pause.
         self._send({})
         for detector in self.detectors.members:
             with suppress(Refusal):  # It stays noted, and `finish` reports it.
@@ -104,15 +112,15 @@ class Instrument:
             self.stage.expect(self.calibration())
 
     def shut(self) -> None:
-        """Make every `at_end` write that can be made, even under a hold."""
+        """Close the shutter and make every `at_end` write that can be made, even under a hold."""
         self._refuse_if_taken_over()
         self._write_at_end()
 
     def finish(self) -> None:
         """Leave the instrument safe, whichever process used it last.
 
-        Stop labscout's moves, make the `at_end` writes, put back the detectors' settings, and
-        park unless held. Every part is tried, and all failures are raised as one.
+        Stop labscout's moves, close the shutter, make the `at_end` writes, put back the detectors'
+        settings, and park unless held. Every part is tried, and all failures are raised as one.
         """
         self._refuse_if_taken_over()
         self._settings_changed = False
@@ -151,13 +159,22 @@ class Instrument:
 
     def blocked(self) -> str | None:
         """Why the guards say to wait, if they do."""
+        self._try_to_close_shutter()
         return self._objection(time.monotonic())
 
-    def acquire(self, point: ArrayLike | None, exposure: float | None = None) -> Reading:
+    def acquire(
+        self,
+        point: ArrayLike | None,
+        exposure: float | None = None,
+        *,
+        repeats: int | None = None,
+        dark: bool = False,
+    ) -> Reading:
         """Measure where the stage stands, which must be `point` unless that is None.
 
         After a Fault, move again.
-        `exposure` replaces the full one for this reading. Other detectors scale theirs with it.
+        `exposure` and `repeats` replace the full ones for this reading. Other detectors scale
+        theirs with them. For a `dark` reading the shutter stays closed, and no monitor is read.
         """
         self.lock_files.refuse_if_held()
         began = time.monotonic()
@@ -168,14 +185,17 @@ class Instrument:
 
         verify(fresh=True)
         wanted = self.stage.position() if point is None else self._place(point)
+        set_shutter = self.shutter.close if dark else self.shutter.open
         try:
-            with self.stage.standing_at(wanted) as place:
-                self.detectors.prove_settings()
-                started, self._settings_changed = time.time(), True
-                signals = self.detectors.measure(exposure, verify)
-                ended = time.time()
-            monitor, logged = self.beamline.read()
-            if name := self.settings.monitor_signal:
+            with self._closing_shutter():
+                with self.stage.standing_at(wanted) as place:
+                    self.detectors.prove_settings()
+                    started, self._settings_changed = time.time(), True
+                    signals = self.detectors.measure(exposure, verify, repeats, set_shutter)
+                    ended = time.time()
+                monitor, logged = (None, {}) if dark else self.beamline.read()
+                self.shutter.prove(is_open=not dark)
+            if not dark and (name := self.settings.monitor_signal):
                 monitor = self.detectors.monitor(name, signals)
         except Fault as fault:  # A lost beam or a changed setting may be what failed the detector.
             self.lock_files.refuse_if_held()
@@ -187,8 +207,21 @@ class Instrument:
             raise
         verify(fresh=True)
         logged |= {name: place[name] - self.origin.get(name, 0) for name in self.layout.followers}
-        had = self.detectors.last_exposure
-        return Reading(self._point(place), signals, had, started, ended, monitor, logged)
+        had, share = self.detectors.last_exposure, self.detectors.last_share
+        return Reading(self._point(place), signals, had, started, ended, monitor, logged, share)
+
+    @contextmanager
+    def _closing_shutter(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._try_to_close_shutter()
+
+    def _try_to_close_shutter(self) -> None:
+        """A failure loses no reading. The next move tries again, and does not start without it."""
+        if self.shutter.may_be_open:
+            with suppress(Fault, Refusal):
+                self.shutter.close()
 
     def _objection(self, since: float, *, fresh: bool = True) -> str | None:
         for guard in self.guards:
@@ -201,6 +234,8 @@ class Instrument:
     def _send(self, target: Mapping[str, float]) -> None:
         self.lock_files.refuse_if_held()
         self.beamline.confirm_lock()
+        if self.shutter.may_be_open:
+            self.shutter.close()
         self.stage.move(target)
 
     def _refuse_if_taken_over(self) -> None:
@@ -209,7 +244,8 @@ class Instrument:
             self.beamline.confirm_lock()
 
     def _write_at_end(self) -> None:
-        try_all(partial(self.beamline.write, *write) for write in self.settings.at_end.items())
+        writes = (partial(self.beamline.write, *write) for write in self.settings.at_end.items())
+        try_all([self.shutter.close, *writes])
 
     def _restore_detectors(self) -> None:
         try_all(detector.driver.close for detector in self.detectors.members)

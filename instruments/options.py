@@ -46,6 +46,8 @@ class DetectorSettings(Options):
     """The options that say what is read. By default, each of the kind's own that holds text."""
     dimensions: ClassVar[int] = 1
     """Of its signal under `detectors`: 0 for a number, 1 for a spectrum, 2 for a frame."""
+    counts_photons: ClassVar[bool] = False
+    """Whether it reads nothing at no exposure, so that there is no `offset` to measure."""
 
     exposure: PositiveFloat | None = None
     """Seconds per exposure. Without it, the detector's own setting is kept."""
@@ -65,6 +67,12 @@ class DetectorSettings(Options):
     """A spectrum to subtract before features are computed. Stored spectra stay raw."""
     reference: Path | None = None
     """A spectrum to divide by before features are computed."""
+    offset: float | None = None
+    """What a channel reads at no exposure, such as a CCD's bias. It matters only where exposures
+    differ, and by default it is then measured."""
+    integrates: bool | None = None
+    """Whether its values grow with the exposure, as counts do and rates do not. By default those
+    of spectra, frames and scalers do."""
 
     def missing(self) -> list[str]:
         """The options still needed to drive real hardware."""

@@ -48,8 +48,13 @@ class Originals:
     def __init__(self, device: Device, files: LockFiles) -> None:
         self._device, self._files = device, files
 
-    def change(self, name: str, readback: str, found: float, value: float) -> float:
-        """Set a setting that now reads `found`, and give what it became."""
+    def change(
+        self, name: str, readback: str, found: float, value: float, *, roughly: bool = False
+    ) -> float:
+        """Set a setting that now reads `found`, and give what it became.
+
+        With `roughly`, whatever the device makes of the value will do.
+        """
         noted = self._read(name)
         if not (noted and noted.stands(found)):
             noted = Change(readback, found, [])
@@ -62,8 +67,20 @@ class Originals:
             return change
 
         noted = note(noted, value)
-        note(noted, rounded := self.set(name, readback, value))
+        if roughly:
+            rounded = self._set_roughly(name, readback, found, value)
+        else:
+            rounded = self.set(name, readback, value)
+        note(noted, rounded)
         return rounded
+
+    def _set_roughly(self, name: str, readback: str, found: float, value: float) -> float:
+        """A read-back that lags looks like one that rounds to what it was, so that takes a wait."""
+        self._device.put(name, value)
+        if readback != name:
+            numbers = partial(self._device.numbers, [readback])
+            wait_until(lambda: numbers()[readback] != found, self._device.timeout)
+        return self._device.numbers([readback])[readback]
 
     def set(self, name: str, readback: str, value: float) -> float:
         """Write a setting for good, and give what it became: hardware rounds times to its clock."""

@@ -30,6 +30,8 @@ class Parts:
     detectors: DetectorGroup
     guards: Sequence[Guard]
     beamline: Beamline
+    sample: RecordedSample | None = None
+    """What a replay looks its spectra up in."""
 
 
 def hardware_parts(
@@ -57,13 +59,15 @@ def replay_parts(
     settings: InstrumentSettings, connections: Connections, layout: Layout, sample: RecordedSample
 ) -> Parts:
     """The parts that look spectra up in a recorded map."""
-    axes = {axis.name: ReplayAxis(axis.name, axis.low) for axis in layout.axes}
+    speeds = {name: axis.speed for name, axis in settings.axes.items()}
+    axes = {a.name: ReplayAxis(a.name, a.low, speeds.get(a.name)) for a in layout.axes}
     detectors = {
         name: ReplayDetector(sample, list(axes.values()), options.exposure)
         for name, options in settings.named_detectors.items()
     }
     stage = _stage(settings, axes, connections)
-    return Parts(stage, _detectors(settings, detectors, connections, sample.axis), [], NoBeamline())
+    group = _detectors(settings, detectors, connections, sample.axis)
+    return Parts(stage, group, [], NoBeamline(), sample)
 
 
 def _stage(

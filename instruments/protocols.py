@@ -163,6 +163,8 @@ class DetectorDriver(ABC):
     """False for one that has no exposure, and is only read when the others have ended."""
     timed = True
     """Whether an exposure that ends sooner than it should have is false."""
+    adjustable = True
+    """Whether `prepare` can set an exposure other than the full one."""
     follows = False
     """Whether it is to take the exposure, and the repeats, of the other detectors."""
 
@@ -275,4 +277,8 @@ class Beamline(Protocol):
 
     def write(self, pv: str, value: float | str | Write) -> None:
         """Write a value and see it take effect."""
+        ...
+
+    def confirm(self, pv: str, value: float | str | Write) -> None:
+        """Raise Fault unless an earlier write is still in effect."""
         ...

@@ -19,6 +19,8 @@ class Reading:
     ended: float
     monitor: float | None = None
     logged: dict[str, float] = field(default_factory=dict)
+    share: float = 1.0
+    """How much of a full measurement this is, by its exposure and its repeats."""
 
     @property
     def spectrum(self) -> np.ndarray:

@@ -26,6 +26,7 @@ from .epics.names import plain
 from .kinds import DETECTORS
 from .layout import Layout, narrowed, recorded_layout, within
 from .options import DetectorSettings, GuardSettings
+from .shutter import ShutterSettings
 from .standins.synthetic import SYNTHETIC_AXES
 from .station.options import Code, NamedCode, StationSpectrum, station_signal, timed_alike
 from .writes import PV, Write, Writes
@@ -85,6 +86,8 @@ class InstrumentSettings(Options):
     """Values to write, in order, before the first move and after a pause: `{PV: value}`."""
     at_end: Writes = Field(default_factory=dict)
     """Values to write when a run ends, however it ends, and while it is paused or held."""
+    shutter: ShutterSettings | None = None
+    """A shutter that is open only during exposures."""
     park: dict[str, float] = Field(default_factory=dict)
     """Where to send axes after `at_end`, in the stage's own coordinates, unless it is held."""
     lock: PV | None = None
@@ -133,6 +136,11 @@ class InstrumentSettings(Options):
         return self.monitor if self.monitor in self.signals else None
 
     @property
+    def closing(self) -> Writes:
+        """The writes that leave the instrument safe: the shutter's, and then `at_end`."""
+        return (self.shutter.close if self.shutter else {}) | self.at_end
+
+    @property
     def detector_locks(self) -> list[str]:
         """The lock names of the real detectors."""
         if self.code:
@@ -166,6 +174,7 @@ class InstrumentSettings(Options):
     def refuse_writes(self, writes: Writes) -> None:
         """Raise ValueError for a write, ahead of measuring, that moves an axis or is undone."""
         self._refuse_axis_writes(writes)
+        self._refuse_shutter_pvs(writes, "remove the write to")
         for detector in () if self.stand_in else self.named_detectors.values():
             timing = {plain(pv): value for pv, value in detector.timing().items()}
             for pv, write in writes.items() if detector.exposure else ():
@@ -205,6 +214,11 @@ class InstrumentSettings(Options):
             if record in records and re.fullmatch("|[DR]?VAL|RLV|(TW|JOG|HOM)[FR]|SPMG", field):
                 raise ValueError(f"writing {pv} would move an axis unchecked: use `park` instead")
 
+    def _refuse_shutter_pvs(self, pvs: Iterable[str], fix: str) -> None:
+        for pv in pvs:
+            if self.shutter and plain(pv) in self.shutter.pvs:
+                raise ValueError(f"the `shutter` is open only during exposures: {fix} {pv}")
+
     def _check_station(self) -> None:
         """Refuse what a station's own code would ignore."""
         if self.detector and self.detector.dimensions == 2:
@@ -222,7 +236,7 @@ class InstrumentSettings(Options):
             if any(s.exposure for s in signals) and not _any_gives(signals, "exposure_signal"):
                 raise ValueError("an `exposure` needs an `exposure_signal`, which it is written to")
             return
-        for option in ("park", "order", "settle"):
+        for option in ("park", "order", "settle", "shutter"):
             if getattr(self, option):
                 raise ValueError(f"{self.code} moves the stage, so `{option}` belongs there")
         for option in ("device", "field", "axis_field", "exposure_signal"):
@@ -284,5 +298,7 @@ class InstrumentSettings(Options):
         for name, place in self.park.items():
             self._refuse_place(name, place, f"parking {name} at {place:g}")
         self.refuse_writes(self.at_start)
-        self._refuse_axis_writes(self.at_end)
+        self._refuse_axis_writes(self.closing | (self.shutter.open if self.shutter else {}))
+        self._refuse_shutter_pvs(self.at_end, "it is closed at every end, so remove `at_end`'s")
+        self._refuse_shutter_pvs((guard.pv for guard in self.guards), "remove the guard on")
         return self

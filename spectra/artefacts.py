@@ -56,6 +56,10 @@ class Spike:
         base = np.interp(self.apex, np.flatnonzero(outside), other[outside])
         return float(other[self.apex] - base)
 
+    def times(self, factor: float) -> Self:
+        """The same spike in a spectrum that is so many times as strong."""
+        return replace(self, bridge=self.bridge * factor, excess=self.excess * factor)
+
     def leaving(self, share: float) -> Self:
         """The part of the spike that stands above this share of it."""
         kept = share * self.excess

@@ -50,11 +50,18 @@ class SignalFeatures:
     """Computes all of a campaign's features step by step, each from its own signal."""
 
     def __init__(
-        self, of_numbers: Extractor, of_spectra: Mapping[str, Extractor], main: str | None
+        self,
+        of_numbers: Extractor,
+        of_spectra: Mapping[str, Extractor],
+        main: str | None,
+        *,
+        recorded: bool = False,
     ) -> None:
         """`main` is the signal whose corrected spectrum comes with the features."""
         self._of_numbers, self._main = of_numbers, main
-        self.by_signal = {signal: JointExtractor(one) for signal, one in of_spectra.items()}
+        self.by_signal = {
+            signal: JointExtractor(one, recorded=recorded) for signal, one in of_spectra.items()
+        }
         self.outdated: set[int] = set()
         """The steps whose spikes were judged anew since their features were extracted."""
 

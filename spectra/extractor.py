@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from .artefacts import Spike, clipped_channels
 from .features import Feature, Measure, RangeFeature, Spectrum
 from .resample import read_onto
+from .scaling import UNSCALED, Scaling
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Extractor:
     """Computes named features from the raw spectra of one detector.
 
     Features see (spectrum - dark) / (reference - dark) / monitor, less whichever is not given.
+    A spectrum of another exposure is first scaled to the full one.
     Mistakes in the settings raise ValueError here; bad data never raise.
     """
 
@@ -69,6 +71,7 @@ class Extractor:
         *,
         saturated: np.ndarray | None = None,
         monitor: float | None = None,
+        scaling: Scaling = UNSCALED,
         rays: Sequence[Spike] | None = None,
         given: Extracted | None = None,
     ) -> Extracted:
@@ -78,11 +81,11 @@ class Extractor:
         `rays` are the spikes to remove from the corrected spectrum; by default, all of them.
         """
         raw, result = _with_gaps(spectrum), self._blank(given)
-        if problem := self.unusable(raw, monitor):
+        if problem := self.unusable(raw, monitor, may_be_empty=scaling.share < 1):
             result.problems.update(dict.fromkeys(self.features or ["measurement"], problem))
             return result
         with np.errstate(all="ignore"):
-            values = self.corrected(raw, monitor)
+            values = self.corrected(raw, monitor, scaling)
             seen = Spectrum(self._axis, values, result.values, rays, result.noise)
             at_limit = clipped_channels(raw) | (False if saturated is None else saturated)
             self._measure_all(seen, at_limit[self._ascending], result)
@@ -116,10 +119,13 @@ class Extractor:
             if feature.is_lower_bound(feature.saturates(seen, at_limit), result.lower_bounds):
                 result.lower_bounds.add(name)
 
-    def corrected(self, spectrum: ArrayLike, monitor: float | None) -> np.ndarray:
+    def corrected(
+        self, spectrum: ArrayLike, monitor: float | None, scaling: Scaling = UNSCALED
+    ) -> np.ndarray:
         """A usable raw spectrum as features see it, cosmic rays and all."""
+        dark = self._dark if scaling.dark is None else scaling.dark
         with np.errstate(all="ignore"):
-            values = (_with_gaps(spectrum) - self._dark) / self._gain / (monitor or 1.0)
+            values = (scaling.to_full(_with_gaps(spectrum)) - dark) / self._gain / (monitor or 1.0)
         return values[self._ascending]
 
     def _prepare(self, name: str) -> Measure:
@@ -135,9 +141,11 @@ class Extractor:
         except ValueError as error:
             raise ValueError(f"feature {name}: {error}") from error
 
-    def unusable(self, raw: np.ndarray, monitor: float | None) -> str | None:
-        """Why a raw spectrum has no features, if so."""
-        if not raw[np.isfinite(raw)].any():
+    def unusable(
+        self, raw: np.ndarray, monitor: float | None, *, may_be_empty: bool = False
+    ) -> str | None:
+        """Why a raw spectrum has no features, if so. A short exposure may catch no count at all."""
+        if not (np.isfinite(raw) & ((raw != 0) | may_be_empty)).any():
             return "the spectrum is empty"
         if raw.shape != self._axis.shape:
             return f"the spectrum has {raw.size} channels, but its axis has {self._axis.size}"

@@ -1,12 +1,14 @@
 """The features of all the spectra of one sample, whose spikes are judged together."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .extractor import Extracted, Extractor
 from .lines import Lines
+from .scaling import UNSCALED, Scaling
 
 
 class Raw(NamedTuple):
@@ -18,6 +20,7 @@ class Raw(NamedTuple):
     monitor: float | None = None
     lowest_repeat: np.ndarray | None = None
     """Each channel's least value over the repeats, if there were several."""
+    scaling: Scaling = UNSCALED
 
 
 class Doubt(NamedTuple):
@@ -31,9 +34,10 @@ class Doubt(NamedTuple):
 class JointExtractor:
     """Extracts features step by step. A later spectrum can show that an earlier spike is a line."""
 
-    def __init__(self, extractor: Extractor) -> None:
+    def __init__(self, extractor: Extractor, *, recorded: bool = False) -> None:
+        """With `recorded`, all exposures of one point come from one recording."""
         self.extractor = extractor
-        self.lines = Lines(extractor.channels)
+        self.lines = Lines(extractor.channels, recorded=recorded)
         self.values: dict[int, dict[str, float]] = {}
         """The features of each step, as last extracted."""
         self.doubts: dict[int, Doubt] = {}
@@ -43,11 +47,12 @@ class JointExtractor:
 
     def add(self, step: int, raw: Raw) -> None:
         """Take in a step's spectrum as evidence of which spikes are lines."""
-        extractor = self.extractor
+        extractor, point = self.extractor, np.asarray(raw.point, float)
         if extractor.despikes and not extractor.unusable(raw.spectrum, raw.monitor):
-            values, lowest = extractor.corrected(raw.spectrum, raw.monitor), raw.lowest_repeat
-            lowest = None if lowest is None else extractor.corrected(lowest, raw.monitor)
-            self.outdated |= self.lines.add(step, np.asarray(raw.point, float), values, lowest)
+            corrected = partial(extractor.corrected, monitor=raw.monitor, scaling=raw.scaling)
+            lowest = None if raw.lowest_repeat is None else corrected(raw.lowest_repeat)
+            values = corrected(raw.spectrum)
+            self.outdated |= self.lines.add(step, point, values, lowest, raw.scaling.share)
 
     def extract(self, step: int, raw: Raw, given: Extracted | None = None) -> Extracted:
         """The features of a step that was added, by all the evidence so far."""
@@ -57,7 +62,12 @@ class JointExtractor:
             pairs = zip(verdicts, shares, strict=True)
             rays = [one.spike.leaving(share) for one, share in pairs if share < 1]
             return self.extractor(
-                raw.spectrum, saturated=raw.saturated, monitor=raw.monitor, rays=rays, given=given
+                raw.spectrum,
+                saturated=raw.saturated,
+                monitor=raw.monitor,
+                scaling=raw.scaling,
+                rays=rays,
+                given=given,
             )
 
         shares = [one.share for one in verdicts]

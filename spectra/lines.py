@@ -44,6 +44,12 @@ class _Exposure:
     verdicts: list[Verdict]
     values: np.ndarray
     noise: float
+    length: float
+    """Its share of the full exposure."""
+
+    def would_show(self, spike: Spike, seen_in: "_Exposure") -> bool:
+        """Whether a spike of another exposure, if it were real, would stand out of this noise."""
+        return self.length >= seen_in.length or spike.height > SIGNIFICANCE * self.noise
 
 
 class _Sighting(NamedTuple):
@@ -65,7 +71,9 @@ class Lines:
     channel shows one more often than rays would by chance, overall or at the nearest points.
     """
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, *, recorded: bool = False) -> None:
+        """With `recorded`, all exposures of one point hold the same rays, and so count as one."""
+        self._recorded = recorded
         self._by_step: dict[int, _Exposure] = {}
         self._by_content: dict[bytes, _Exposure] = {}
         self._by_point: dict[bytes, list[_Exposure]] = defaultdict(list)
@@ -92,47 +100,61 @@ class Lines:
         return point.tobytes() in self._by_point
 
     def add(
-        self, step: int, point: np.ndarray, values: np.ndarray, lowest: np.ndarray | None = None
+        self,
+        step: int,
+        point: np.ndarray,
+        values: np.ndarray,
+        lowest: np.ndarray | None = None,
+        length: float = 1,
     ) -> set[int]:
         """Take in a spectrum, and return the earlier steps whose verdicts it changed.
 
         `lowest` is each channel's least value over the repeats of which `values` is the mean.
+        Both were scaled from an exposure of this `length`, as a share of the full one.
         """
         content, here = _fingerprint(point, values), self._by_point[point.tobytes()]
         if original := self._by_content.get(content):
             original.steps.append(step)
             self._by_step[step] = original
             return set()
-        verdicts = [Verdict(spike) for spike in find_spikes(values)]
-        noise = typical_step(values[np.isfinite(values)])
-        new = _Exposure(len(self._points), [step], verdicts, values.astype(np.float32), noise)
+        counts = values * length  # Scaled up, a single photon would pass for a ray.
+        verdicts = [Verdict(spike.times(1 / length)) for spike in find_spikes(counts)]
+        noise = typical_step(counts[np.isfinite(counts)]) / length
+        number = len(self._points)
+        new = _Exposure(number, [step], verdicts, values.astype(np.float32), noise, length)
         self._by_step[step] = self._by_content[content] = new
         self._points = np.vstack([self._points.reshape(-1, point.size), point])
         self._changed = set()
-        sighted = self._note_peaks(new)
+        twins, others = (here, []) if self._recorded else ([], here)
+        sighted = self._note_peaks(new, twins)
 
-        repeats = [other.values for other in here] + ([] if lowest is None else [lowest])
         for verdict in verdicts:
+            repeats = [other.values for other in others if other.would_show(verdict.spike, new)]
+            repeats += [] if lowest is None else [lowest]
             for repeat in repeats:
                 self._settle(new, verdict, repeat)
             if not repeats:
                 self._unexplained[verdict.spike.apex].append((new, verdict))
-        for other in here:
+        for other in others:
             for verdict in other.verdicts:
-                self._settle(other, verdict, values)
+                if new.would_show(verdict.spike, other):
+                    self._settle(other, verdict, values)
         here.append(new)
         for channel in sighted:
             self._judge_channel(channel)
         return self._changed - {step}
 
-    def _note_peaks(self, exposure: _Exposure) -> list[int]:
+    def _note_peaks(self, exposure: _Exposure, twins: list[_Exposure]) -> list[int]:
         """Record an exposure's spikes and other narrow peaks, and return their channels."""
         peaks = narrow_peaks(exposure.values, SIGNIFICANCE * exposure.noise)
         seen = {channel: _Sighting(exposure, height, False) for channel, height in peaks.items()}
         for spike in (verdict.spike for verdict in exposure.verdicts):
             seen |= dict.fromkeys(spike.core, _Sighting(exposure, spike.height, True))
-            self._spike_counts[spike.core] += 1
+        numbers = {twin.number for twin in twins}
         for channel, sighting in seen.items():
+            if twins and any(one.exposure.number in numbers for one in self._sightings[channel]):
+                continue
+            self._spike_counts[channel] += sighting.is_spike
             self._sightings[channel].append(sighting)
             if sighting.height > self._tallest[channel, 0]:
                 self._tallest[channel] = sorted([sighting.height, self._tallest[channel, 1]])
@@ -187,9 +209,9 @@ class Lines:
             for one in self._sightings[spike.apex]
             if one.exposure is not exposure and one.supports(spike)
         ]
-        if not others:
+        distances = self._distances(exposure) if others else np.empty(0)
+        if not (others := [number for number in others if distances[number] > 0]):
             return False
-        distances = self._distances(exposure)
         # For each of the nearest, how many other spectra lie as near as it does.
         ranks = (distances <= np.sort(distances[others])[:NEAREST, None]).sum(axis=1) - 1
         ranks = ranks[ranks <= NEAREST]

@@ -2,6 +2,7 @@
 
 import time
 
+from ..common.axis import describe
 from ..search import Exhausted, Pick
 from .retries import routine_step, step
 from .session import Session
@@ -30,12 +31,21 @@ def choose(session: Session) -> Pick | None:
     """The next point, or None when every candidate is used up."""
     _filter(session)
     try:
-        pick = session.ask()
+        while _is_overdose(session, pick := session.ask()):
+            session.search.withdraw(pick)
+            session.write(session.campaign.spare, pick.point)
+            place = describe(session.campaign.plan.inputs, pick.point.tolist())
+            session.say(f"Step {session.step}: {place} is excluded, as its dose is at the limit")
     except Exhausted:
         session.result = "complete", "every candidate is measured or excluded"
         return None
     session.work_ahead()
     return pick
+
+
+def _is_overdose(session: Session, pick: Pick) -> bool:
+    campaign = session.campaign
+    return not campaign.doses.allows(pick.point, campaign.dose_of(pick.exposure))
 
 
 @step

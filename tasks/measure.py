@@ -1,6 +1,9 @@
 """The tasks that touch the instrument. They run in the main thread, where a cancel reaches them."""
 
 import time
+from functools import partial
+
+import numpy as np
 
 from ..campaign.events import newly_excluded
 from ..campaign.store.state import note_open
@@ -48,7 +51,8 @@ def set_up(session: Session) -> None:
 @routine_step
 def move(session: Session, pick: Pick) -> None:
     """Note the target in the store, and go there."""
-    session.write(session.campaign.begin_step, pick.point, pick.reason, session.interest)
+    begin = partial(session.campaign.begin_step, seconds=pick.exposure)
+    session.write(begin, pick.point, pick.reason, session.interest)
     session.instrument.move(pick.point)
     session.is_in_place = True
 
@@ -64,4 +68,28 @@ def acquire(session: Session, pick: Pick) -> Reading:
     place = dict(zip(session.instrument.layout.names, pick.point.tolist(), strict=True))
     if newly_excluded(session.campaign.path, place):
         raise Unwanted("its point has just been excluded")
-    return session.instrument.acquire(pick.point)
+    campaign = session.campaign
+    if exposures := campaign.upkeep.offset_exposures(campaign.dial, pick.exposure):
+        readings = [expose(session, pick.point, exposure, 1) for exposure in exposures]
+        session.write(campaign.upkeep.keep_offset, campaign.path, session.step, readings)
+    session.instrument.reseed(session.step)
+    return expose(session, pick.point, *campaign.dial.setting(pick.exposure))
+
+
+def expose(
+    session: Session, point: np.ndarray, exposure: float | None = None, repeats: int | None = None
+) -> Reading:
+    """Expose the sample where the stage stands. All light that it gets is counted here."""
+    campaign, detectors = session.campaign, session.instrument.detectors
+    planned = campaign.dial.dose(exposure, repeats)
+    if not campaign.doses.allows(point, planned):
+        raise Unwanted("its dose would pass the limit")
+    session.write(campaign.doses.note, campaign.path, session.step, point, planned)
+    before = detectors.exposed
+    try:
+        if not session.is_set_up:
+            raise Unwanted("the instrument was shut meanwhile")
+        return session.instrument.acquire(point, exposure, repeats=repeats)
+    finally:
+        had = detectors.exposed - before
+        campaign.doses.correct(campaign.path, session.step, point, had - planned)

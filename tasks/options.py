@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from ..campaign.budget import Budget, Spent
 from ..campaign.store.state import Phase
 
 
@@ -29,8 +30,8 @@ class RunOptions:
     """Takes a line for the terminal or the log."""
     notify: Callable[[str, str], None] = _ignore
     """Takes the subject and body of a notice for a person who is not watching."""
-    progress: Callable[[Path, int, int], None] = _ignore
-    """Takes the store, the steps taken and the budget: at the start and after each step."""
+    progress: Callable[[Path, Budget, Spent, float], None] = _ignore
+    """Takes the store, its budget, what is spent and the dose: at the start and after each step."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from prefect.context import FlowRunContext
 from prefect.logging.loggers import flow_run_logger
 
 from ..campaign.campaign import Campaign
+from ..campaign.config.measuring import PeriodicJob
 from ..campaign.events import is_paused
 from ..campaign.stopping import completion
 from ..campaign.store.log import logging_errors, write_log
@@ -97,6 +98,10 @@ class Session:
         """Whether a refit takes effect at this step. It may have been worked out ahead."""
         return self.search.refit_due or self.campaign.has_unsaved_fit
 
+    def job_due(self) -> PeriodicJob | None:
+        """The periodic job to do before the next step, if any."""
+        return self.campaign.upkeep.due(self.campaign.rows.timed_from)
+
     def work_ahead(self) -> None:
         """Let the search do a coming refit while the stage and the detector are busy."""
         self._ahead = self._helper.submit(self.search.prepare)
@@ -163,10 +168,11 @@ class Session:
             self.instrument.shut()
             self.may_be_open = False
 
-    def take_again(self, pick: Pick, reason: Exception) -> None:
+    def take_again(self, pick: Pick | None, reason: Exception) -> None:
         """Give up a step that nothing was stored for. No spot is exposed again without limit."""
         self.say(f"Step {self.step} will be taken again: {reason}")
-        self.search.withdraw(pick)
+        if pick:
+            self.search.withdraw(pick)
         self._spoilt += isinstance(reason, Interrupted)
         if self._spoilt >= MOST_SPOILT:
             reason = self.instrument.lock_files.place_hold(
@@ -220,8 +226,10 @@ class Session:
         self.is_shown_in_detail = time.monotonic() - self._last_shown >= DETAIL_EVERY
         if self.is_shown_in_detail:
             self._last_shown = time.monotonic()
-        with logging_errors(self.campaign.path, "showing progress"):
-            self.options.progress(self.campaign.path, self.step, self.campaign.settings.budget)
+        campaign = self.campaign
+        with logging_errors(campaign.path, "showing progress"):
+            spent, dose = campaign.rows.spent, campaign.doses.total
+            self.options.progress(campaign.path, campaign.budget, spent, dose)
         if problem is not None:
             self.say(f"Step {self.step - 1} is recorded as failed: {problem}")
 

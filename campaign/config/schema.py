@@ -23,7 +23,6 @@ from ...common.spelling import nearest
 from ...instruments import DetectorSettings, InstrumentSettings, Writes
 from ...search import (
     DEFAULT_STRATEGY,
-    MAX_BUDGET,
     MAX_COMPONENTS,
     STRATEGIES,
     Constraint,
@@ -36,6 +35,7 @@ from ...spectra.extractor import in_order
 from ..store.columns import RESERVED, SIDE, array_name, bound_column, signal_dimensions
 from ..store.ownership import Owner
 from ..store.paths import beside
+from .measuring import CountOrTime, DoseSettings, PeriodicJob, ScoutSettings
 from .schedule import Duration, Schedule
 from .shorthand import completed
 from .stages import AnyStrategy, StageSettings
@@ -50,7 +50,6 @@ Name = Annotated[
     StringConstraints(min_length=1, max_length=80),
     BeforeValidator(lambda name: str(name) if type(name) is int else name),
 ]
-Budget = Annotated[int, Field(gt=0, le=MAX_BUDGET)]
 MAX_FOLDER_NAME = 255
 
 
@@ -110,7 +109,7 @@ class Queued(Options):
     """Its place on the holder: added to every position, so that all samples share one `range`."""
     load: Writes = {}
     """PVs to write to bring it into place, such as a sample changer's slot."""
-    budget: Budget | None = None
+    budget: CountOrTime | None = None
     """In place of the campaign's."""
 
 
@@ -159,8 +158,15 @@ class CampaignSettings(Options):
     """Weigh the time that the stage needs to reach each point, where its speeds are known."""
     warm_start: Paths = []
     """Tables or stores of earlier results. They use none of the budget."""
-    budget: Budget
-    """Measurements, the initial design and failed ones included."""
+    budget: CountOrTime
+    """Measurements, the initial design and failed ones included, or a measuring time such as
+    `45m`. Under `scout`, a number stands for the time of that many full measurements."""
+    scout: ScoutSettings | None = None
+    """Let the search choose each exposure too: short ones first, and full ones where they count."""
+    dose: DoseSettings | None = None
+    """A limit on the exposure of any one spot."""
+    periodic: list[PeriodicJob] = []
+    """What to do at intervals: take a new dark, make writes, or revisit a reference point."""
     initial: PositiveInt | None = None
     """The size of the initial design. By default, the strategy's own choice."""
     seed: NonNegativeInt = 0
@@ -328,7 +334,7 @@ class CampaignSettings(Options):
             _refuse(("inputs",), "these are columns of `candidates`; an instrument has `axes`")
         if self.scale and not self.candidates:
             _refuse(("scale",), "this is for `candidates`; give each of the `axes` its own `scale`")
-        if (self.initial or 0) > self.budget:
+        if isinstance(self.budget, int) and not self.scout and (self.initial or 0) > self.budget:
             _refuse(("initial",), "the initial design must fit in the `budget`")
         if self.then and self.is_manual:
             _refuse(("then",), "stages need a detector to measure with; remove them")

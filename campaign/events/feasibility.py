@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...search import Pool, Space
+from ..budget import Budget, Spent
 from ..follow import Follower, apply
 from ..plan import Plan
 from ..store.reader import StoreReader
@@ -16,16 +17,16 @@ SAMPLE = 32_768
 
 def check_request(reader: StoreReader, request: Request) -> None:
     """Raise ValueError, with the cause, unless the campaign would measure the point."""
-    budget, state = reader.attrs["budget"], read_state(reader.path)
+    budget, state = Budget.of(reader), read_state(reader.path)
     if reader.attrs.get("parent") or (state.stage and state.phase in ACTIVE):
         raise ValueError(
             "The points of a follow-up stage are fixed. To measure another, list it in a table, "
             "and add `{at: points.csv}` to `then`."
         )
-    if reader.count >= budget:
+    spent = Spent.of(reader)
+    if budget.used(spent) >= 1:
         raise ValueError(
-            f"The budget of {budget} measurements is spent. Raise `budget`, run the campaign, "
-            "and ask again."
+            f"The budget of {budget} is spent. Raise `budget`, run the campaign, and ask again."
         )
     if state.phase == "complete":
         raise ValueError(
@@ -37,9 +38,11 @@ def check_request(reader: StoreReader, request: Request) -> None:
     apply(search, (Logged(search.steps, event) for event in untaken))
     request.apply(search)
     under_way = state.phase == "running" and not _serving_request(follower)
-    if search.steps + under_way + len(search.requests) > budget:
+    for _ in range(under_way + len(search.requests) - 1):
+        spent.add(1, budget.full + budget.overhead)
+    if budget.used(spent) >= 1:
         raise ValueError(
-            f"The rest of the budget of {budget} measurements is taken by the step under way or by "
+            f"The rest of the budget of {budget} is taken by the step under way or by "
             "earlier requests. Raise `budget`, run the campaign, and ask again."
         )
 

@@ -63,7 +63,7 @@ def suggest(campaign: Campaign, count: int) -> dict[int, events.Suggestion]:
     before = pending(campaign)
     if reason := completion(campaign):
         raise ValueError(f"The campaign is complete: {reason}. Raise `budget` to go on.")
-    room = campaign.settings.budget - campaign.count - len(before)
+    room = campaign.budget.measurements - campaign.count - len(before)
     if room <= 0:
         raise ValueError(
             "The rest of the budget is pending. Tell those results, or raise `budget`."

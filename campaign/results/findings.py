@@ -19,10 +19,12 @@ from pydantic import BaseModel, Field
 
 from ...common.axis import Axis
 from .. import events
-from ..store import durable
+from ..budget import FULL, Budget
+from ..store import durable, side_readings
 from ..store.columns import SIDE, bound_column
 from ..store.reader import OK, StoreReader
 from .components import FoundComponent, FoundMisfit, found_components
+from .drift import Drift, read_drift
 from .evidence import NOTHING, Evidence, unfound_sentence
 from .follow_ups import FollowUp, read_follow_ups
 from .front import unbeaten
@@ -48,7 +50,7 @@ class Best(BaseModel):
 
 
 class Summit(BaseModel):
-    """A search's `Region`, with the sound measurement nearest to its peak."""
+    """A search's `Region`, with its best full measurement, or else the one nearest to its peak."""
 
     peak: list[float]
     value: float
@@ -57,6 +59,8 @@ class Summit(BaseModel):
     extent: list[tuple[float, float]]
     lower_bound: bool
     step: int | None
+    has_full_spectrum: bool = True
+    """False if it has only short measurements, or none."""
 
 
 class FoundRegion(Summit):
@@ -111,6 +115,8 @@ class Findings(BaseModel):
     """The spectra that no mixture of the components gives, the worst first."""
     follow_ups: list[FollowUp] = []
     """What each store of the follow-up stages holds. It is read anew each time."""
+    drift: list[Drift] = []
+    """How each feature of each reference point has changed."""
     caveats: list[str] = []
     rejected: dict[int, Rejection] = {}
     """The steps that succeeded but do not count, each with the reason."""
@@ -181,6 +187,8 @@ def fingerprint(reader: StoreReader) -> str:
     ]
     settings = [reader.attrs.get(name) for name in ("objectives", "limits", "inputs")]
     described = [version("labscout"), reader.status.tolist(), said, settings, _plan_sums(reader)]
+    stores = side_readings.related_stores(reader)
+    described.append([file.name for store in stores for file in side_readings.files(store.path)])
     digest = hashlib.sha256(json.dumps([described, list(Findings.model_fields)]).encode())
     for name in ("target", "position", *reader.features, *map(bound_column, reader.objectives)):
         if name in reader.arrays:
@@ -244,13 +252,15 @@ def build_findings(follower: "Follower") -> Findings:
         findings.untried, findings.effects = forecast.untried(), forecast.effects()
         return findings
     findings.unfound = search.unfound()
-    findings.regions = _by_plateau(search.regions(), Nearest(reader, steps))
+    findings.regions = _by_plateau(
+        search.regions(), Nearest(reader, steps), scouts=bool(search.problem.scout)
+    )
     checks = search.checks()
     findings.stands_out = bool(checks and checks.stands_out)
     if checks:
         findings.grain, findings.unseen = checks.coverage.grain, checks.coverage.unseen
         findings.evidence = Evidence.model_validate(_plain(checks.validation))
-    findings.caveats = _caveats(findings, reader.inputs)
+    findings.caveats = list(dict.fromkeys(findings.caveats + _caveats(findings, reader.inputs)))
     return findings
 
 
@@ -264,10 +274,14 @@ def _plain(record: object) -> dict[str, object]:
     }
 
 
-def _by_plateau(summits: list["Region"], nearest: "Nearest") -> list[FoundRegion]:
+def _by_plateau(summits: list["Region"], nearest: "Nearest", *, scouts: bool) -> list[FoundRegion]:
     regions: dict[int, FoundRegion] = {}
     for summit in summits:
-        described = _plain(summit) | {"step": nearest(summit.peak)}
+        full = summit.step if scouts and summit.step is not None and summit.step >= 0 else None
+        described = _plain(summit) | {
+            "step": nearest(summit.peak) if full is None else full,
+            "has_full_spectrum": not scouts or full is not None,
+        }
         if summit.plateau in regions:
             regions[summit.plateau].summits.append(Summit.model_validate(described))
         else:
@@ -301,7 +315,12 @@ def _from_rows(reader: StoreReader, said: list[events.Logged], gated: list[int])
     """Those of the findings that need no model."""
     findings = Findings(recipes=is_recipes(reader), rejected=rejections(reader, said, gated))
     findings.follow_ups = read_follow_ups(reader)
+    findings.drift, findings.caveats = read_drift(reader)
     names, steps = list(reader.objectives), findings.sound(reader)
+    if len(full := steps[reader.shares()[steps] >= FULL]):  # The best of many short ones is luck.
+        steps = full
+    elif len(steps) and Budget.of(reader).shortest:
+        findings.caveats.append("All measurements so far are short, so their values are noisy.")
     if not names:
         return findings
     values = np.column_stack([reader.column(name) for name in names])
@@ -331,7 +350,7 @@ def _from_rows(reader: StoreReader, said: list[events.Logged], gated: list[int])
             )
             for step in steps[unbeaten(merits[steps])].tolist()
         ]
-    findings.caveats = _caveats(findings, reader.inputs)
+    findings.caveats += _caveats(findings, reader.inputs)
     return findings
 
 
@@ -345,6 +364,14 @@ def _caveats(findings: Findings, inputs: list[Axis]) -> list[str]:
             'The detector saturated where a value says "at least", so the ranking may be wrong. '
             "Measure there again with a shorter exposure."
         )
+    lacking = [
+        str(rank)
+        for rank, region in enumerate(findings.regions, 1)
+        if not any(one.has_full_spectrum for one in (region, *region.summits))
+    ]
+    if lacking:
+        which = f"Regions {', '.join(lacking)} have" if lacking[1:] else f"Region {lacking[0]} has"
+        caveats.append(f"{which} no full-exposure spectrum yet. Raise `budget`, and run it again.")
     if findings.stands_out is False and findings.best:
         caveats.append(NOTHING)
     if findings.regions and (findings.unfound or 0) >= UNFOUND_WORTH_SAYING:

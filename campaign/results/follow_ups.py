@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from ...common.numbers import number
+from ...common.numbers import duration
 from .. import events
 from ..store.columns import bound_column
 from ..store.reader import FAILED, OK, StoreReader
@@ -60,14 +60,6 @@ class FollowUp(Link, frozen=True):
     """For `at`, each point that has a sound measurement."""
     best: Spot | None = None
     """For `around`, the best point in the first objective."""
-
-
-def duration(seconds: float) -> str:
-    """A span of time, to the precision that planning needs."""
-    if seconds < 100:
-        return f"{number(seconds, 2)} s"
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours} h {minutes} min" if hours else f"{number(seconds / 60, 2)} min"
 
 
 def read_stages(reader: StoreReader, state: State) -> list[StageProgress]:

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from ..budget import Budget, Spent, effort
 from ..events import is_paused, read_log
+from ..store.doses import read_doses
 from ..store.reader import FAILED, StoreReader
 from ..store.state import ACTIVE, Phase, read_state
 from .findings import Findings, read_findings
@@ -30,7 +32,22 @@ class Progress(BaseModel):
     measured: int
     """Steps taken, the failed ones included."""
     failed: int
+    short: int
+    """Those that were shorter than a full measurement."""
     budget: int
+    """In full measurements. Under a time, as many as would fit if the stage took none."""
+    budget_seconds: float | None
+    """The budget, if it is a time."""
+    spent: float
+    """The share of the budget that is gone."""
+    seconds: float
+    """The measuring time so far."""
+    dose: float
+    """The seconds for which the sample has been exposed, spoilt exposures included."""
+    tally: str
+    """`measured` against the budget, in words."""
+    effort: str
+    """`seconds` and `dose` as a sentence; empty for measurements by hand."""
     complete: bool
     seconds_left: float | None
     """Known only while it is measuring."""
@@ -55,7 +72,13 @@ def read_progress(reader: StoreReader) -> Progress:
     """Where a store's campaign stands."""
     state, failed = read_state(reader.path), reader.status == FAILED
     problems = Counter(reader.column("problem")[failed].tolist() if failed.any() else [])
-    seconds_left = _seconds_left(reader) if state.phase == "running" and not state.stage else None
+    budget, spent = Budget.of(reader), Spent.of(reader)
+    dose = float(read_doses(reader, len(reader.attrs["inputs"]))[1].sum())
+    seconds_left = (
+        _seconds_left(reader, budget, spent)
+        if state.phase == "running" and not state.stage
+        else None
+    )
     details = [state.detail, reader.damage_report()]
     with suppress(ValueError):  # a damaged event is for the findings to name
         if state.phase not in (*ACTIVE, "complete") and is_paused(read_log(reader.path)):
@@ -71,7 +94,14 @@ def read_progress(reader: StoreReader) -> Progress:
         left_open=left_open,
         measured=reader.count,
         failed=int(failed.sum()),
-        budget=reader.attrs["budget"],
+        short=spent.short,
+        budget=budget.measurements,
+        budget_seconds=budget.seconds,
+        spent=budget.used(spent),
+        seconds=spent.seconds,
+        dose=dose,
+        tally=budget.tally(spent),
+        effort=f"Measuring has taken {effort(spent, dose)}." if dose else "",
         complete=state.phase == "complete",
         seconds_left=seconds_left,
         votes_until=state.votes_until if state.phase in ACTIVE else None,
@@ -87,9 +117,13 @@ def _warning(store: Path, left_open: list[str]) -> str:
     )
 
 
-def _seconds_left(reader: StoreReader) -> float | None:
+def _seconds_left(reader: StoreReader, budget: Budget, spent: Spent) -> float | None:
     """From the median of the recent steps, which one long wait does not disturb."""
+    if budget.seconds:
+        return max(0, budget.seconds - spent.seconds)
     if reader.count < 3:
         return None
+    if not budget.counts_steps:
+        return spent.seconds * (1 / budget.used(spent) - 1)
     pace = np.nanmedian(np.diff(reader.column("ended", max(0, reader.count - 30))))
-    return float(pace * max(0, reader.attrs["budget"] - reader.count))
+    return float(pace * max(0, budget.measurements - reader.count))

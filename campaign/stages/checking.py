@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from ...common.axis import describe
+from ...common.numbers import duration
 from ...common.signals import Description
 from ...common.spelling import nearest
-from ...instruments import InstrumentSettings
+from ...instruments import InstrumentSettings, why_fixed_exposure
 from ...search import MAX_BUDGET
 from ..config.file import describe_mistake
 from ..config.schema import CampaignSettings
 from ..config.stages import StageSettings
+from ..dial import Dial
 from ..plan import Plan
-from ..results.follow_ups import duration
 from ..store.columns import EXPOSURE, MEASURING_TIME
 from ..store.reader import StoreReader
 from ..store.stages import Link, read_links, read_targets
@@ -49,8 +50,14 @@ def refuse_stage(settings: CampaignSettings, plan: Plan, stage: StageSettings) -
     """Raise ValueError, with the fix, if a stage cannot begin."""
     if stage.follows(bool(settings.objectives)) == "component" and not settings.main_signal:
         raise ValueError("components come from spectra, and there are none: follow up `regions`")
-    if stage.exposure:
-        raise ValueError("a stage cannot change the exposure: use `repeats`")
+    if stage.exposure and settings.instrument and (why := why_fixed_exposure(settings.instrument)):
+        raise ValueError(f"{why}. Or use `repeats` in place of the stage's `exposure`")
+    dial = Dial.of(settings)
+    if settings.dose and (dose := dial.dose(stage.exposure) * stage.repeats) > settings.dose.limit:
+        raise ValueError(
+            f"each point would get {dose:g} s, over the `dose` limit of {settings.dose.limit:g} s: "
+            "lower `exposure` or `repeats`, or raise the limit"
+        )
     if stage.table:
         _refuse_points(stage, plan)
     if stage.size:

@@ -42,7 +42,8 @@ class Part(Campaign):
 
     def ask(self) -> Pick:
         pick = super().ask() if self.link.kind == "search" else self._next_listed()
-        return replace(pick, exposure=self._stage.exposure) if self._stage.exposure else pick
+        exposure = self._stage.exposure
+        return replace(pick, exposure=self.dial.seconds_of(exposure)) if exposure else pick
 
     @cached_property
     def _listed(self) -> tuple[np.ndarray, np.ndarray]:
@@ -126,7 +127,7 @@ def open_part(parent: Campaign, link: Link) -> Iterator[Part]:
     searching = stage.strategy or parent.settings.strategy
     strategy = searching if link.kind == "search" else STRATEGIES.build("raster")
     own = {"store": parent.path / link.path, "budget": link.planned, "strategy": strategy}
-    of_the_overview = {"then": [], "stop_when": StopWhen(), "wait_for_votes": None}
+    of_the_overview = {"then": [], "stop_when": StopWhen(), "wait_for_votes": None, "scout": None}
     settings = parent.settings.model_copy(update=own | of_the_overview)
     plan = _plan(parent.plan, settings, stage, targets.points)
     kind = partial(Part, parent=parent, link=link, targets=targets)

@@ -78,11 +78,17 @@ COLUMNS = (
     Column("measuring_time", float, "seconds from decision to last exposure, waits left out"),
     Column("monitor", float, "the beam monitor, as read after the exposure", exported=True),
     Column("exposure", float, "seconds of one exposure, where that is known", exported=True),
+    Column(
+        "share",
+        float,
+        "the row's length over a full measurement's, by exposure and repeats; blank for 1",
+        exported=True,
+    ),
     Column("suggestion", float, "the id of the suggestion that the row answers", exported=True),
     Column("note", str, "what a person said with the result", exported=True),
 )
 COMMITTED, MEASURING_TIME, EXPOSURE = Own("committed"), Own("measuring_time"), Own("exposure")
-SUGGESTION, NOTE = Own("suggestion"), Own("note")
+SHARE, SUGGESTION, NOTE = Own("share"), Own("suggestion"), Own("note")
 
 
 @dataclass(frozen=True)
@@ -103,10 +109,16 @@ SATURATED = SignalColumn("saturated", bool, "the channels that reached the file'
 LIVE_SHARE = SignalColumn(
     "live_share", float, "the share of the exposure for which it could count", by_channel=False
 )
+EXPOSURE_SHARE = SignalColumn(
+    "exposure_share",
+    float,
+    "its exposure by read-back, over the full one, by which it is scaled; blank for 1",
+    by_channel=False,
+)
 LOWEST_REPEAT = SignalColumn("lowest_repeat", float, "each channel's least value among `repeats`")
 REDUCED = SignalColumn("reduced", float, "the raw spectrum of a frame: the sum of its `rows`")
 CORRECTED = SignalColumn("corrected", "float32", "the spectrum as the search is told it")
-SIGNAL_COLUMNS = (SATURATED, LIVE_SHARE, LOWEST_REPEAT, REDUCED, CORRECTED)
+SIGNAL_COLUMNS = (SATURATED, LIVE_SHARE, EXPOSURE_SHARE, LOWEST_REPEAT, REDUCED, CORRECTED)
 
 
 def axis_key(signal: str) -> Key:

@@ -15,7 +15,7 @@ import zarr
 from ...common.axis import Axis
 from ...common.signals import SPECTRUM, Description, SpectralAxis
 from .chunks import chunk_name, read_plain_rows
-from .columns import COLUMNS, CORRECTED, REDUCED, Key, Own, axis_key
+from .columns import COLUMNS, CORRECTED, MEASURING_TIME, REDUCED, SHARE, Key, Own, axis_key
 
 FORMAT = 2
 ROWS_PER_CHUNK = 64
@@ -202,6 +202,20 @@ class StoreReader:
             return None
         key = signal if self.format == 1 else CORRECTED.key(signal)
         return self.column(key, start, stop) if key in self.arrays else None
+
+    def shares(self, key: Key = SHARE, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Each step's length as a share of a full measurement's, or another column of shares."""
+        if key not in self.arrays:
+            return np.ones(self.count)[start:stop]
+        return np.nan_to_num(self.column(key, start, stop), nan=1)
+
+    def measuring_times(self) -> np.ndarray:
+        """The seconds that each step took. Of one that does not say, only its exposures count."""
+        if not self.count:
+            return np.empty(0)
+        exposed = self.column("ended") - self.column("started")
+        said = self.column(MEASURING_TIME) if MEASURING_TIME in self.arrays else exposed
+        return np.nan_to_num(np.where(np.isnan(said), exposed, said))
 
     def points(self) -> np.ndarray:
         """Where each step was, (steps, inputs): the read-back, or the target if it has none."""

@@ -98,7 +98,7 @@ def set_state(
 def note_open(store: Path, instrument: "InstrumentSettings") -> None:
     """Record how to make an instrument safe, before anything at it is opened, moved or set."""
     if not instrument.stand_in:
-        parts = [*instrument.at_end, "a move of the stage", "the detector's settings"]
+        parts = [*instrument.closing, "a move of the stage", "the detector's settings"]
         changes = {"left_open": parts, "instrument": instrument.model_dump(mode="json")}
         write_state(store, read_state(store).model_copy(update=changes))
 

@@ -66,7 +66,7 @@ class Cards:
         reader = StoreReader(self._store)
         progress = read_progress(reader)
         standing = progress_text(progress, deployed=self._top.deployment_id is not None)
-        share = 100 * progress.measured / progress.budget
+        share = 100 * progress.spent
         self._show(self._run, "progress", "progress", share, as_card(standing))
         for run in {self._run, self._top.id}:
             self._show(run, "live-page", "markdown", *_live_page(link, self._store))
@@ -125,10 +125,10 @@ def progress_text(progress: Progress, *, deployed: bool) -> list[str]:
     state = state[0].upper() + state[1:]
     front = [state, progress.warning] if progress.state == "failed" else [progress.warning, state]
     left = f", about {progress.seconds_left / 60:.0f} min left" if progress.seconds_left else ""
-    count = f"{progress.measured} of {progress.budget} measured, {progress.failed} failed{left}"
+    count = f"{progress.tally}, {progress.failed} failed{left}"
     unfinished = progress.state in ("failed", "interrupted", "stopped")
     advice = "To resume it, press Retry on the deployment's run." if deployed and unfinished else ""
-    return list(filter(None, [*front, count, *map(str, progress.stages), advice]))
+    return list(filter(None, [*front, count, progress.effort, *map(str, progress.stages), advice]))
 
 
 def findings_text(findings: Findings, reader: StoreReader, most: int | None = None) -> list[str]:

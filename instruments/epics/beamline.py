@@ -27,10 +27,11 @@ class EpicsBeamline:
             [settings.monitor] if settings.monitor and not settings.monitor_signal else []
         )
         self._lease = Lease(settings.lock, self._client) if settings.lock else None
-        writes = [*settings.at_start.items(), *settings.at_end.items()]
+        opening = settings.shutter.open if settings.shutter else {}
+        writes = [*settings.at_start.items(), *opening.items(), *settings.closing.items()]
         if writes or self._monitor or self._log or settings.lock:
             access = self._access
-            access.essential += [*self._monitor, *settings.at_start]
+            access.essential += [*self._monitor, *settings.at_start, *opening]
             access.optional += self._log.values()
             access.writable += [*(pv for pv, _ in writes), *filter(None, [settings.lock])]
             access.others += [w.readback for _, w in writes if isinstance(w, Write) and w.readback]
@@ -68,19 +69,21 @@ class EpicsBeamline:
 
     def write(self, pv: str, value: float | str | Write) -> None:
         write = value if isinstance(value, Write) else Write(value=value)
-        readback = write.readback or pv
-        wanted = write.value if write.expect is None else write.expect
-
-        def discrepancy() -> str | None:
-            found = self._client.get([readback], text=isinstance(wanted, str))[readback]
-            if not found.valid:
-                return "INVALID"
-            return None if found.equals(wanted) else str(found)
-
         self._access.chosen.add(plain(pv))
         self._client.put(pv, write.value, write.timeout)
         patience = write.timeout if isinstance(value, Write) else self._client.timeout
-        if not wait_until(lambda: not discrepancy(), patience) and (reads := discrepancy()):
-            raise Fault(
-                f"after writing {write.value!r} to {pv}, {readback} reads {reads}, not {wanted!r}"
-            )
+        if not wait_until(lambda: not self._discrepancy(pv, write), patience):
+            self.confirm(pv, write)
+
+    def confirm(self, pv: str, value: float | str | Write) -> None:
+        write = value if isinstance(value, Write) else Write(value=value)
+        if discrepancy := self._discrepancy(pv, write):
+            raise Fault(f"after writing {write.value!r} to {pv}, {discrepancy}")
+
+    def _discrepancy(self, pv: str, write: Write) -> str | None:
+        readback = write.readback or pv
+        wanted = write.value if write.expect is None else write.expect
+        found = self._client.get([readback], text=isinstance(wanted, str))[readback]
+        if found.valid and found.equals(wanted):
+            return None
+        return f"{readback} reads {found if found.valid else 'INVALID'}, not {wanted!r}"

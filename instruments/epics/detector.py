@@ -43,8 +43,8 @@ class EpicsDetector(DetectorDriver, Generic[S]):
         self.presets: dict[str, float] = {}
         """What the PVs of `timing` read for the current exposure."""
         self.began = 0.0
-        self._imposed: dict[str, tuple[float, float]] = {}
-        """By PV, the value last asked for, and as it was rounded."""
+        self._imposed: dict[str, dict[float, float]] = {}
+        """By PV, each value that was asked for, as it was rounded."""
         self._own: dict[str, float] = {}
         """The detector's own full timing, at the last exposure."""
         self._timed_over: list[object] = []
@@ -101,16 +101,19 @@ class EpicsDetector(DetectorDriver, Generic[S]):
             full = dict.fromkeys(full, exposure)
         elif exposure and (whole := self.seconds(full)):
             full = {pv: value / whole * exposure for pv, value in full.items()}
-        self.presets = self.impose(full, found)
+        self.presets = self.impose(full, found, roughly=bool(exposure) and not self.follows)
         return self.seconds(self.presets)
 
-    def impose(self, wanted: Mapping[str, float], found: Mapping[str, float]) -> dict[str, float]:
+    def impose(
+        self, wanted: Mapping[str, float], found: Mapping[str, float], *, roughly: bool = False
+    ) -> dict[str, float]:
         """Change the settings that read `found`, until `close`. Gives them as they read back."""
         made = dict(found)
         for pv, value in wanted.items():
-            if found[pv] != value and self._imposed.get(pv) != (value, found[pv]):
-                made[pv] = self.originals.change(pv, self.readback(pv), found[pv], value)
-                self._imposed[pv] = (value, made[pv])
+            if found[pv] != value and self._imposed.get(pv, {}).get(value) != found[pv]:
+                readback = self.readback(pv)
+                made[pv] = self.originals.change(pv, readback, found[pv], value, roughly=roughly)
+                self._imposed.setdefault(pv, {})[value] = made[pv]
         return made
 
     def trigger(self) -> None:

@@ -29,6 +29,7 @@ class McaSettings(DetectorSettings):
     """A multichannel analyser behind an mca record."""
 
     needs = sources = ("record",)
+    counts_photons = True
 
     kind: Literal["mca"] = "mca"
     """The kind of detector."""

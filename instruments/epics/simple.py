@@ -13,7 +13,7 @@ from .access import ChannelAccess
 class SimpleDriver(DetectorDriver):
     """Makes the whole exposure in `wait`."""
 
-    timed = False
+    timed = adjustable = False
 
     def __init__(self, detector: Detector, access: ChannelAccess, dimensions: int) -> None:
         self._detector, self._access, self._dimensions = detector, access, dimensions

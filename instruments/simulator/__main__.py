@@ -49,6 +49,7 @@ def build_carriages(setup: dict[str, Any]) -> list[Carriage]:
 async def serve(setup: dict[str, Any], sample: Sample) -> None:
     """Run the IOC, and print a line once it answers."""
     world = World(setup["prefix"], sample, build_carriages(setup), setup["journal"])
+    world.full_exposure = setup["exposure"] if setup["proportional"] else None
     for number, carriage in enumerate(world.carriages[:-1], 1):
         await MotorRecord(world, f"m{number}", carriage).boot()
         PlainAxis(world, f"p{number}", carriage)
@@ -82,7 +83,7 @@ def main() -> None:
     if setup["map_bytes"]:
         arrays = np.load(io.BytesIO(sys.stdin.buffer.read(setup["map_bytes"])))
         axis = SpectralAxis(arrays["axis"], units=str(arrays["units"]))
-        sample = RecordedSample(arrays["positions"], arrays["spectra"], axis)
+        sample = RecordedSample(arrays["positions"], arrays["spectra"], axis, setup["seed"])
     else:
         sample = synthetic_sample(setup["seed"], noise_seed=setup["boots"])
 

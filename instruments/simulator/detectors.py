@@ -20,14 +20,20 @@ class Spectrometer(Record):
     def __init__(self, world: World, exposure: float) -> None:
         axis, units = world.axis, world.sample.axis.units
         super().__init__(
-            world.database, f"{world.prefix}spec:", Counts=0 * axis, Frames=0, Exposure=exposure
+            world.database, f"{world.prefix}spec:", Counts=0 * axis, Frames=0, Tick=0.0
         )
         self._world = world
         self._stopped = asyncio.Event()
         self.add("Axis", axis, units=units)
         self.add("Counts.SCAN", "Passive")
+        self.add("Exposure", exposure, self._round)
         self.add("Go", 0, self._triggered)
         world.grating_listeners.append(lambda: self.set(Axis=world.axis))
+
+    async def _round(self, seconds: float) -> None:
+        """Make the exposure a whole number of ticks, if the clock has any."""
+        if tick := self["Tick"]:
+            await self.set(Exposure=max(1, round(seconds / tick)) * tick)
 
     async def _triggered(self, _: Any) -> None:
         self._stopped.set()

@@ -36,6 +36,9 @@ CROSSING = 0.25
 """Seconds in which a motor crosses the sample, unless given a speed."""
 FOCUS = Axis("focus", -20.0, 20.0, units="um")
 
+EXPOSURE = 0.05
+"""Seconds to which the detectors are set, unless given an exposure."""
+
 DETECTOR_PVS = {
     "waveform": {
         "trigger": "spec:Go",
@@ -55,6 +58,8 @@ class Simulator:
     `speed` is in the axes' units per second, one for all or one each; `journal` is a file of
     JSON lines to which each move and exposure is appended. With `pva`, it serves its PVs and
     its cameras' NTNDArrays over PVAccess too, for searches at the next port up.
+    Any exposure gives the sample's own spectrum, unless `proportional`: then `exposure` does, and
+    others give more or less light.
     """
 
     def __init__(
@@ -64,7 +69,8 @@ class Simulator:
         prefix: str = "SIM:",
         port: int | None = None,
         speed: float | Sequence[float] | None = None,
-        exposure: float = 0.05,
+        exposure: float = EXPOSURE,
+        proportional: bool = False,
         journal: Path | None = None,
         seed: int = 0,
         pva: bool = False,
@@ -90,6 +96,7 @@ class Simulator:
             "axes": [asdict(axis) for axis in (*self.axes, FOCUS)],
             "speeds": [*speeds.astype(float).tolist(), (FOCUS.high - FOCUS.low) / CROSSING],
             "exposure": exposure,
+            "proportional": proportional,
             "journal": journal and str(Path(journal).resolve()),
             "seed": seed,
             "map_bytes": len(self._map),
@@ -155,6 +162,7 @@ class Simulator:
         wishes = options.model_dump()
         block = self.block(kind if (kind := wishes.get("kind")) in DETECTOR_PVS else "waveform")
         block["detector"] |= {k: v for k, v in wishes.items() if k in DetectorSettings.model_fields}
+        block["detector"] |= {"offset": None, "integrates": None}
         block["detector"].pop("axis", None)  # The instrument is told the sample's own.
         if settings.detectors:
             block["detectors"] = {name: block.pop("detector")}

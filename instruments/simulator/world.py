@@ -27,7 +27,7 @@ class Sample(Protocol):
     @property
     def axis(self) -> SpectralAxis: ...
 
-    def spectrum(self, position: np.ndarray) -> np.ndarray: ...
+    def spectrum(self, position: np.ndarray, share: float = 1) -> np.ndarray: ...
 
 
 @dataclass
@@ -101,11 +101,15 @@ class World:
         self.images: dict[str, list[Callable[[np.ndarray, int], None]]] = {}
         """By the name of each NTNDArray, what is to be shown its frames and their numbers."""
         self._journal_path = journal_path
-        self._last_dark = 0.0
+        self._last_dark = self._last_lit = 0.0
+        self.full_exposure: float | None = None
+        """The seconds that give the sample's own spectrum. If None, any exposure does."""
         self.faults = Switches(self.database, f"{prefix}fault:", **dict.fromkeys(FAULTS, 0))
         self.ring = Record(self.database, prefix)
         self.ring.add("beam", 200.0, self._light_changed, units="mA")
-        self.hutch = Record(self.database, prefix, I0=1.0, temperature=21.5, lock="")
+        self.hutch = Record(
+            self.database, prefix, I0=1.0, temperature=21.5, lock="", offset=0.0, dark_current=0.0
+        )
         self.hutch.add("shutter", ("Open", "Closed"), self._light_changed)
         self.hutch.add("home", 0, self._home)
         self.hutch.add("grating", 0, self._turn_grating)
@@ -156,8 +160,11 @@ class World:
         taken = min(time.monotonic() - began, wait or np.inf) if cut else seconds
         position = self.position
         lit = self.lit and self._last_dark < started
-        data = self.sample.spectrum(position) * self.hutch["I0"] * (1 if lit and not cut else 0.5)
+        light = (1 if lit and not cut else 0.5) * (self.lit or self._last_lit >= started)
+        share = seconds / self.full_exposure if self.full_exposure and seconds else 1
+        data = self.sample.spectrum(position, share) * self.hutch["I0"] * light
         data = np.roll(data * self.sharpness, -self.hutch["grating"])
+        data = data + self.hutch["offset"] + self.hutch["dark_current"] * seconds
         data = FRAME_FAULTS[fault](data) if fault in FRAME_FAULTS else data
         self.log(
             "exposure",
@@ -211,6 +218,8 @@ class World:
     async def _light_changed(self, _: object) -> None:
         was_lit = self.lit
         self.lit = bool(self.ring["beam"] > ENOUGH_BEAM and self.hutch["shutter"] == "Open")
+        if was_lit:
+            self._last_lit = time.time()
         if not (was_lit and self.lit):
             self._last_dark = time.time()
         self.log("beam", current=float(self.ring["beam"]), shutter=self.hutch["shutter"])

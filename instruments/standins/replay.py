@@ -21,7 +21,7 @@ class RecordedSample:
         self, positions: np.ndarray, spectra: np.ndarray, axis: SpectralAxis, seed: int = 0
     ) -> None:
         self.axis, self._spectra, self._seed = axis, spectra, seed
-        self._exposures = ExposureModel(spectra)
+        self._exposures, self._noise = ExposureModel(spectra), np.random.default_rng(seed)
         self._positions = np.asarray(positions, dtype=float)
         spans = np.ptp(self._positions, axis=0)
         self._spans = np.where(spans > 0, spans, 1)
@@ -32,25 +32,25 @@ class RecordedSample:
         axis = SpectralAxis(np.asarray(recorded.axis), recorded.axis_name, recorded.axis_units)
         return cls(recorded.positions, recorded.spectra, axis, seed)
 
-    def spectrum(self, position: np.ndarray, share: float = 1) -> np.ndarray:
-        """The recorded spectrum, exactly, or what a share of its exposure would have given.
+    def reseed(self, step: int) -> None:
+        """Make the noise that follows depend on the seed and this step alone."""
+        self._noise = np.random.default_rng([self._seed, step, 1])
 
-        The added noise depends on the seed, the place and the share alone, so a resume is exact.
-        """
+    def spectrum(self, position: np.ndarray, share: float = 1) -> np.ndarray:
+        """The recorded spectrum, exactly, or what a share of its exposure would have given."""
         offsets = (self._positions - position) / self._spans
         row = int(np.einsum("ij,ij->i", offsets, offsets).argmin())
-        rng = np.random.default_rng([self._seed, row, round(share * 1e9)])
-        return self._exposures.expose(self._spectra[row], share, rng)
+        return self._exposures.expose(self._spectra[row], share, self._noise)
 
 
 class ReplayAxis(AxisDriver):
     """An axis that is wherever it is sent, at once."""
 
-    def __init__(self, name: str, position: float) -> None:
-        self.lock_name, self.position = name, position
+    def __init__(self, name: str, position: float, speed: float | None = None) -> None:
+        self.lock_name, self.position, self._speed = name, position, speed
 
     def read(self, detail: Detail) -> AxisState:
-        return AxisState(self.position, self.position, tolerance=0)
+        return AxisState(self.position, self.position, tolerance=0, speed=self._speed)
 
     def start(self, target: float) -> None:
         self.position = target
@@ -98,3 +98,5 @@ class NoBeamline:
         return None, {}
 
     def write(self, pv: str, value: object) -> None: ...
+
+    def confirm(self, pv: str, value: object) -> None: ...
