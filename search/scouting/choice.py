@@ -6,20 +6,26 @@ import numpy as np
 
 from ..choice import Choice, Exhausted, narrowed
 from ..limits import MAX_MEASUREMENTS
-from .objectives import first_landing
+from .landings import first_landing
 from .settings import Scout
 
 REPEATS = (0, 2, 4, 6, 10)
 """The steps, counted from the initial design's end, that repeat the last point to learn the noise.
 From there on it is every power of two, if the last exposure was short."""
-SURE = 0.5
-"""A summit gets a full exposure once that is this likely to be its region's first."""
-SURCHARGE = 0.1
+SURE, PATIENCE = 0.6, 20.0
+"""A full exposure is taken at this chance of a first landing, if short ones cost next to nothing.
+That bar has halved after the time of `PATIENCE` full measurements."""
+CLOSER = 2.0
+"""A likely cap gets a short exposure at this many times the chance a second of a full one."""
+SURCHARGE = 0.15
 """The share of a full measurement that each short one is charged, for the full ones it leads to."""
+CARE = 1.0
 GROWTH = 600
 """A measurement takes at least the time spent so far over this, which keeps their number down."""
-CLOSING = 24
-"""The regions are checked for full exposures once the time left holds this many or fewer."""
+OFTEN = 64
+"""Landings are weighed at each step at first, and at one step fewer for each this many results."""
+CLOSING = 16
+"""The findings are checked for full exposures once the time left holds this many or fewer."""
 TRIES = 3
 """A point is not chosen again after this many results, so a detector that falls short ends it."""
 
@@ -35,8 +41,7 @@ class Scouting:
     """Adds repeats, full exposures at the summits and an exposure to a strategy's choice."""
 
     def __init__(self, scout: Scout, choice: Choice, spent: float, overhead: float) -> None:
-        self.scout, self.choice, self.view = scout, choice, choice.view
-        self.overhead = overhead
+        self.scout, self.choice, self.view, self.overhead = scout, choice, choice.view, overhead
         self.spent = spent + len(self.view.pending) * (scout.full + overhead)
         """In seconds, as if every pending point were a full measurement."""
         self.left = self.view.problem.seconds - self.spent
@@ -45,40 +50,86 @@ class Scouting:
         """The point, the reason for it, and the exposure."""
         view, full = self.view, self.scout.full
         if (point := self._lacking()) is not None:
-            return point, "a full exposure of a region that has none, before time runs out", full
+            return point, "a full exposure of a finding that has none, before time runs out", full
         if (point := self._repeat()) is not None:
             early = view.step - view.initial in REPEATS
-            exposure = first_exposure(self.scout) if early else view.evidence.shares[-1] * full
+            exposure = first_exposure(self.scout) if early else self._usual
             return point, "a repeat, to learn the noise of short exposures", exposure
-        if (point := self._summit(SURE)) is not None:
+        if (point := self._likeliest(self._again, self._bar, full)) is not None:
             return point, "a full exposure of a summit that short ones found", full
+        bar = CLOSER * self._bar * self._cheapness
+        if (point := self._likeliest(view.open, bar, self._usual)) is not None:
+            return (
+                point,
+                "a closer look at a summit, before its full exposure",
+                self._exposure(point),
+            )
         try:
             point, reason = self.choice.best(self.overhead + self._usual)
         except Exhausted:
-            if (point := self._summit(0.0)) is None:
+            if not len(where := np.flatnonzero(narrowed(view, self._again))):
                 raise
+            chances = first_landing(view)[where] if self._modelled else np.zeros(len(where))
+            point = view.candidates.points[where[chances.argmax()]]
             return point, "a full exposure; every candidate has been scouted", full
         return point, reason, self._exposure(point)
 
     @cached_property
     def _usual(self) -> float:
-        """The exposure of late, in seconds."""
-        shares = self.view.evidence.shares[-9:]
-        return self.scout.full * float(np.median(shares)) if len(shares) else self.scout.full
+        """The exposure of late, in seconds: one of the choices."""
+        shares, exposures = np.sort(self.view.evidence.shares[-12:]), self.scout.exposures
+        share = shares[len(shares) // 3] if len(shares) else 1
+        return float(exposures[np.abs(np.log(share * self.scout.full / exposures)).argmin()])
 
-    def _moving(self, points: np.ndarray) -> np.ndarray:
-        """The seconds from where the stage will be to each of the points."""
+    @property
+    def _cheapness(self) -> float:
+        """The time of a usual measurement, as a share of a full one's."""
+        return (self._usual + self.overhead) / (self.scout.full + self.overhead)
+
+    @property
+    def _bar(self) -> float:
+        """The chance of a first landing that is worth a full exposure now."""
+        waited = self.spent / (self.scout.full + self.overhead)
+        return SURE * (1 - 0.7 * self._cheapness) / (1 + waited / PATIENCE)
+
+    @property
+    def _modelled(self) -> bool:
+        return bool(self.view.problem.objectives) and self.view.ready
+
+    @cached_property
+    def _chances(self) -> np.ndarray:
+        """Each candidate's chance of a first landing; 0 at the steps that do not weigh it."""
+        view, full = self.view, self.view.evidence.full
+        due = not view.step % (1 + view.step // OFTEN) or full[-2:].tolist() == [False, True]
+        if not (due and self._modelled and view.step - view.initial > REPEATS[-2]) or full.all():
+            return np.zeros(len(view.candidates))
+        return first_landing(view) * view.chance
+
+    def _likeliest(self, among: np.ndarray, bar: float, exposure: float) -> np.ndarray | None:
+        """Of the candidates whose chance passes the bar, the one with most of it per second."""
+        if not (likely := self._chances >= bar).any():
+            return None
+        if not len(where := np.flatnonzero(likely & narrowed(self.view, among))):
+            return None
+        points = self.view.candidates.points[where]
+        return points[(self._chances[where] / (exposure + self._fixed(points))).argmax()]
+
+    def _fixed(self, points: np.ndarray) -> np.ndarray:
+        """The seconds that measuring each of the points costs, besides the exposure."""
         travel, here = self.view.problem.travel, self.choice.here
-        return travel.moving(here, points) if travel and here is not None else 0 * points[..., 0]
+        moving = travel.moving(here, points) if travel and here is not None else 0
+        return np.full(points.shape[:-1], self.overhead) + moving
 
     @cached_property
     def _again(self) -> np.ndarray:
         """Which candidates may be given a full exposure, scouted or not."""
         view, evidence = self.view, self.view.evidence
-        places = view.candidates.nearest(evidence.planned)
-        tries = np.bincount(places, minlength=len(view.candidates))
-        done = view.candidates.among(np.vstack([evidence.planned[evidence.full], view.pending]))
-        return ~done & (tries < TRIES) & ~evidence.excluded(view.candidates.points)
+        places = view.candidates.locate(evidence.planned[evidence.warm :])
+        free = np.bincount(places[places >= 0], minlength=len(view.candidates)) < TRIES
+        done = np.vstack(
+            [evidence.planned[evidence.warm :][evidence.full[evidence.warm :]], view.pending]
+        )
+        return free & ~view.candidates.among(done) & ~evidence.excluded(view.candidates.points)
 
     def _repeat(self) -> np.ndarray | None:
         view, evidence = self.view, self.view.evidence
@@ -87,29 +138,17 @@ class Scouting:
             return None
         late = since > REPEATS[-1] and not since & (since - 1) and not evidence.full[-1]
         point = evidence.planned[-1]
+        if since not in REPEATS and not late:
+            return None
         barred = evidence.excluded(point[None]) | view.problem.space.same(view.pending, point).any()
-        return point if (since in REPEATS or late) and not barred[0] else None
-
-    def _summit(self, least: float) -> np.ndarray | None:
-        """The best place for a full exposure, if its chance to be a region's first is enough."""
-        view, evidence = self.view, self.view.evidence
-        due = not view.step % (1 + view.step // 32) or (len(evidence) and evidence.full[-1])
-        modelled = view.ready and bool(view.problem.objectives)
-        if least and not (modelled and due and view.step - view.initial > REPEATS[-1]):
-            return None
-        if not len(where := np.flatnonzero(narrowed(view, self._again))):
-            return None
-        points = view.candidates.points[where]
-        chance = (first_landing(view) * view.chance)[where] if modelled else np.ones(len(where))
-        rate = chance / (self.scout.full + self.overhead + self._moving(points))
-        best = np.where(chance >= least, rate, -1).argmax()
-        return points[best] if chance[best] >= least else None
+        return None if barred[0] else point
 
     @cached_property
     def _full_cost(self) -> float:
-        """The seconds that a full measurement takes, half way across the space."""
+        """The seconds that a full measurement takes of the budget, half way across the space."""
         space, travel = self.view.problem.space, self.view.problem.travel
-        moving = float(travel.moving(space.low, space.high)) / 2 if travel else 0.0
+        counted = travel and self.scout.travel_counts
+        moving = float(travel.moving(space.low, space.high)) / 2 if travel and counted else 0.0
         return self.scout.full + self.overhead + moving
 
     @property
@@ -120,7 +159,7 @@ class Scouting:
         return bool(self.view.ready and 0 < self.left < 2 * self._full_cost) or crowded
 
     def _lacking(self) -> np.ndarray | None:
-        """The peak of the best region without a full exposure, once time is short for them all."""
+        """The best finding without a full exposure, once time is short for them all."""
         view = self.view
         if not view.ready or not 0 < self.left <= CLOSING * self._full_cost:
             return None
@@ -133,7 +172,7 @@ class Scouting:
     def _exposure(self, point: np.ndarray) -> float:
         """The exposure that tells most about this point per second."""
         scout, view = self.scout, self.view
-        exposures, fixed = scout.exposures, self.overhead + float(self._moving(point))
+        exposures, fixed = scout.exposures, float(self._fixed(point))
         if self._ending or view.noise is None:
             return scout.full
         if not view.noise.pairs:
@@ -142,9 +181,15 @@ class Scouting:
         cost = exposures + fixed + short * SURCHARGE * (scout.full + fixed)
         noisiness = self.choice.strategy.noisiness(view, point) if view.ready else 1.0
         extra = view.noise.excess(exposures / scout.full) ** 2 * noisiness
-        rate = self._sound / (1 + extra) / cost
+        rate = self._sound / (1 + CARE * extra) / cost
         rate[short & (exposures + fixed < self.spent / GROWTH)] = 0
-        return float(exposures[rate.argmax()])
+        best = int(rate.argmax())
+        chance = self._chances[view.candidates.nearest(point[None])[0]]
+        return (
+            scout.full
+            if chance / self._bar + rate[-1] / rate[best] >= 1
+            else float(exposures[best])
+        )
 
     @cached_property
     def _sound(self) -> np.ndarray:

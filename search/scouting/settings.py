@@ -23,6 +23,8 @@ class Scout(Options):
     """The shortest exposure that the detector takes."""
     overhead: NonNegativeFloat = 0.0
     """What each measurement costs besides its exposure and the travel."""
+    travel_counts: bool = True
+    """Whether travel uses up the budget. It weighs in each choice either way."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
