@@ -79,6 +79,7 @@ class Budget:
         if self.shortest is None:
             return {"budget": count}
         scout = {"full": self.full, "shortest": self.shortest, "overhead": self.overhead}
+        scout["travel_counts"] = bool(self.seconds)
         step = self.full + self.overhead
         seconds = max(self.time, step) if count == self.measurements else count * step
         return {"budget": seconds, "scout": scout}

@@ -291,7 +291,8 @@ class History:
         last = self._planned[len(self._spectra) - 1] if self.steps else aim
         busy = exposure + (float(travel.moving(last, aim)) if travel else 0)
         if seconds is None:
-            return exposure / scout.full, busy + scout.overhead, scout.overhead
+            counted = busy if scout.travel_counts else exposure
+            return exposure / scout.full, counted + scout.overhead, scout.overhead
         return exposure / scout.full, seconds, max(seconds - busy, 0)
 
     def _add(
