@@ -17,8 +17,8 @@ from ..config.file import describe_mistake
 from ..config.schema import CampaignSettings
 from ..config.stages import StageSettings
 from ..dial import Dial
+from ..identity import exposure_fact
 from ..plan import Plan
-from ..store.columns import EXPOSURE, MEASURING_TIME
 from ..store.reader import StoreReader
 from ..store.stages import Link, read_links, read_targets
 from ..store.writer import is_taken
@@ -218,7 +218,8 @@ def describe_costs(
 ) -> list[str]:
     """A line for each stage, with the measurements and the time that it still needs."""
     lines, total, known = [], 0.0, True
-    overhead = _overhead(settings)
+    dial = Dial.of(settings, {exposure_fact(name): one.exposure for name, one in signals.items()})
+    overhead = _overhead(settings, dial)
     for number, stage in enumerate(settings.then, 1):
         links = _links(settings, number)
         unfinished = [link for link in links if not link.ended]
@@ -228,7 +229,7 @@ def describe_costs(
         if not stage.skip and (unfinished or not links):
             most = "" if links or stage.table else "up to "
             cost = f"{most}{left:,} {'more ' * bool(links)}measurement{'s' * (left != 1)}"
-            if exposing := _exposing(settings, stage, signals):
+            if exposing := dial.dose(stage.exposure):
                 seconds = left * (exposing + (overhead or 0))
                 cost, total = f"{cost}, {duration(seconds)}", total + seconds
             known = known and bool(exposing)
@@ -247,23 +248,13 @@ def describe_costs(
     return lines + changed_tables(settings, plan)
 
 
-def _exposing(
-    settings: CampaignSettings, stage: StageSettings, signals: Mapping[str, Description]
-) -> float:
-    """Seconds for which one of a stage's measurements exposes; 0 if that is not known."""
-    full = {name: one.exposure for name, one in signals.items() if one.exposure}
-    if not full:
-        return stage.exposure or 0
-    share = stage.exposure / next(iter(full.values())) if stage.exposure else 1
-    return share * max(seconds * settings.signals[name].repeats for name, seconds in full.items())
-
-
-def _overhead(settings: CampaignSettings) -> float | None:
+def _overhead(settings: CampaignSettings, dial: Dial) -> float | None:
     """The usual seconds that the campaign's own steps took besides exposing, if it has any."""
-    reader = StoreReader(settings.store) if is_taken(settings.store) else None
-    if not reader or not reader.count or MEASURING_TIME not in reader.arrays:
+    is_replay = settings.instrument and settings.instrument.replay
+    if (
+        is_replay
+        or not is_taken(settings.store)
+        or not (reader := StoreReader(settings.store)).count
+    ):
         return None
-    repeats = max(detector.repeats for detector in settings.signals.values())
-    rest = reader.column(MEASURING_TIME) - repeats * reader.column(EXPOSURE)
-    rest = rest[np.isfinite(rest)]
-    return max(0.0, float(np.median(rest))) if len(rest) else None
+    return max(0.0, float(np.median(reader.measuring_times() - dial.full * reader.shares())))

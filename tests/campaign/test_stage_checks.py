@@ -29,6 +29,7 @@ TABLES = {
     "empty.csv": "x,y\n",
     "long.csv": "x,y\n" + "1,1\n" * 10_001,
 }
+NO_TIMER = {"replay": "map.npz"}
 CIRCLE = {"circle": {"centre": {"x": 2, "y": 2}, "radius": 5}}
 
 
@@ -41,6 +42,8 @@ CIRCLE = {"circle": {"centre": {"x": 2, "y": 2}, "radius": 5}}
         ({"at": "regions", "step": 1}, {}, "belongs with `around`"),
         ({"at": "regions", "repeats": 5000}, {}, "Lower `top` or `repeats`"),
         ({"at": "regions"}, {"instrument": {"axes": {"x": {"range": [0, 1]}}}}, "need a detector"),
+        ({"at": "regions", "exposure": 30}, {"instrument": NO_TIMER}, "use `repeats`"),
+        ({"at": "regions", "exposure": 30}, SYNTHETIC | {"dose": {"limit": 9}}, "`dose` limit"),
         ({"around": "regions"}, {}, "needs `size` and `step`"),
         (GRID | {"size": {"x": 16}}, {}, "beyond the range of x, 0 to 15: make it at most 15"),
         (GRID | {"size": {"X": 1}}, {}, "did you mean 'x'"),
@@ -94,10 +97,15 @@ def test_a_grid_finer_than_its_motor_is_refused(tmp_path):
 
 
 def test_check_states_the_cost_in_time(tmp_path):
-    then = [{"at": "regions", "top": 5, "repeats": 3}, GRID | {"top": 2, "step": 0.2}]
+    then = [
+        {"at": "regions", "top": 5, "exposure": 30, "repeats": 3},
+        GRID | {"top": 2, "step": 0.2},
+    ]
     output = labscout("check", write_campaign(tmp_path, then=then, **SYNTHETIC))
-    assert "up to 15 measurements, 30 s." in output and "up to 882 measurements, 29 min." in output
-    assert "The stages take up to 30 min" in output
+    assert (
+        "up to 15 measurements, 7.5 min." in output and "up to 882 measurements, 29 min." in output
+    )
+    assert "The stages take up to 37 min" in output
 
 
 @given(st.floats(0, 1), st.floats(0.01, 1), st.integers(1, 30), st.floats(-1e4, 1e4))

@@ -20,7 +20,7 @@ from labscout.campaign.store.log import log_file
 from labscout.campaign.store.reader import StoreReader
 from labscout.campaign.store.state import read_state
 from labscout.instruments import Refusal, connect
-from labscout.instruments.simulator import STICKY
+from labscout.instruments.simulator import STICKY, Simulator
 from rig import (
     FEATURES,
     assert_true_to,
@@ -301,6 +301,26 @@ def test_the_instrument_stays_locked_and_safe_through_a_pause_a_hold_and_faults(
     )
     assert result.phase == "failed" and "every measurement of stage 4 failed" in result.detail
     assert simulator.get("shutter") == 1 and not read_state(store).left_open
+
+
+def test_long_exposures_compare_with_the_overview_and_keep_to_the_dose_limit(tmp_path):
+    long = {"at": "regions", "top": 1, "exposure": 0.2, "repeats": 2}
+    with Simulator(two_bands(), speed=300, exposure=0.02, proportional=True) as simulator:
+        simulator.put("offset", 500)
+        block = block_of(simulator)
+        block["detector"] |= {"exposure": 0.02, "offset": 500}
+        result = measure(
+            write(tmp_path, long, long, instrument=block, budget=4, dose={"limit": 0.7})
+        )
+        assert result.phase == "complete" and simulator.get("spec:Exposure") == 0.02
+    overview, first, second = (load(result.store, stage) for stage in (None, 1, 2))
+    there = overview.isel(step=(overview.target == first.target[0].values).all("axis"))
+    assert first.exposure.values.tolist() == [0.2, 0.2]
+    assert first.spectrum.max() > 5 * (there.spectrum.max() - 500)
+    np.testing.assert_allclose(first.a, there.a.item(), rtol=0.01)
+    assert (
+        second.sizes["step"] == 1 and "Stage 2 ends at 1 of 2" in log_file(result.store).read_text()
+    )
 
 
 def subflows(api, parent):
