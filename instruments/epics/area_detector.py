@@ -7,8 +7,8 @@ from pydantic import AfterValidator, NonNegativeInt
 
 from ...common.signals import Description, Signal, SpectralAxis
 from ..errors import Fault, Refusal
+from ..frame_settings import FrameSettings
 from ..frames import refuse_large, with_dectris_marks
-from ..options import DetectorSettings
 from ..protocols import OWN, DetectorState
 from ..writes import PV
 from .camera import Camera, Status, as_prefix
@@ -31,12 +31,11 @@ def _over_pva(name: str) -> str:
     return name
 
 
-class AreaDetectorSettings(DetectorSettings):
-    """An areaDetector camera. Its frame, summed over rows, is its spectrum."""
+class AreaDetectorSettings(FrameSettings):
+    """An areaDetector camera. Its spectrum is its frame summed over rows, or else its rings."""
 
     needs = ("camera", "plugin")
     sources = ("camera",)
-    dimensions = 2
 
     kind: Literal["area_detector"] = "area_detector"
     """The kind of detector."""

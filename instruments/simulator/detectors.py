@@ -202,6 +202,7 @@ class Camera:
         self._last_passed |= dict.fromkeys(due, now)
         await asyncio.sleep(0.002)
         frame, number = self.frame_of(data), camera["ArrayCounter_RBV"]
+        self._world.log("frame", camera=camera.prefix)
         for plugin in due:
             if plugin is self._plugins[0]:
                 await plugin.set(ArrayData=frame.ravel().astype(self._blank.dtype))

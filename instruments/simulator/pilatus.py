@@ -11,14 +11,23 @@ MODULE, GAP = np.array([195, 487]), np.array([17, 7])
 """Rows and columns of pixels."""
 PIXEL, WAVELENGTH = 172e-6, 1e-10
 CAMERAS = {
-    "saxs": ((3, 1), 1.0, (300, 240)),
-    "waxs": ((1, 1), 0.12, (97, -60)),
-    "pilatus1m": ((5, 2), 0.5, (500, 480)),
+    "saxs": ("Pilatus300k", (3, 1), 1.0, (300, 240)),
+    "waxs": ("Pilatus100k", (1, 1), 0.12, (97, -60)),
+    "pilatus1m": ("Pilatus1M", (5, 2), 0.5, (500, 480)),
 }
-"""By name: modules down and across, metres from the sample, and the beam's row and column."""
+"""By name: model, modules down and across, metres from the sample, the beam's row and column."""
 BAD_PIXELS = np.array([(10, 20), (100, 300), (150, 41)])
 HOT_PIXEL = (60, 200)
 """A bad pixel that the detector does not know of."""
+
+
+def poni_of(name: str) -> str:
+    """The text of pyFAI's poni file for one of the cameras."""
+    model, _, distance, (row, column) = CAMERAS[name]
+    place = {"Distance": distance, "Poni1": row * PIXEL, "Poni2": column * PIXEL}
+    lines = {"poni_version": 2, "Detector": model, "Detector_config": {}, **place}
+    lines |= {"Rot1": 0, "Rot2": 0, "Rot3": 0, "Wavelength": WAVELENGTH}
+    return "".join(f"{key}: {value}\n" for key, value in lines.items())
 
 
 class Pilatus(Camera):
@@ -31,10 +40,15 @@ class Pilatus(Camera):
     types = ("Int32", "Int16", "UInt16")
 
     def __init__(self, world: World, exposure: float, name: str) -> None:
-        modules, self._distance, self._beam = CAMERAS[name]
+        _, modules, self._distance, self._beam = CAMERAS[name]
         self._shape = tuple(modules * (MODULE + GAP) - GAP)
         super().__init__(world, exposure, f"{name}:", np.zeros(np.prod(self._shape), np.int32))
         self._camera.add_setting("GapFill", ("N.A.", "0", "-1"))
+        self._rng = np.random.default_rng(0)
+
+    @cached_property
+    def _noise(self) -> np.ndarray:
+        return self._rng.standard_normal(self._shape, np.float32)
 
     @cached_property
     def _pixels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -49,7 +63,8 @@ class Pilatus(Camera):
         (q, solid_angle, gaps), axis = self._pixels, self._world.axis[: len(data)]
         order = np.argsort(axis)
         counts = np.interp(q, axis[order], np.nan_to_num(data)[order].clip(0)) * solid_angle
-        frame = counts.round().astype(np.int32)
+        noise = np.roll(self._noise, self._rng.integers(counts.size))  # Fresh draws are too slow.
+        frame = (counts + noise * np.sqrt(counts)).clip(0).round().astype(np.int32)
         frame[gaps] = 0 if self._camera["GapFill"] == "0" else -1
         frame[tuple(BAD_PIXELS.T)], frame[HOT_PIXEL] = -2, 30_000
         return frame.astype(self._plugins[0]["DataType_RBV"].lower())

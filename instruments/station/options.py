@@ -9,6 +9,7 @@ from pydantic import BeforeValidator
 
 from ...common.options import Options
 from ...common.spelling import nearest
+from ..frame_settings import FrameSettings
 from ..options import DetectorSettings
 
 TIMING = ("exposure", "repeats", "timeout")
@@ -74,7 +75,7 @@ class StationScalar(StationSignal):
     kind: Literal["scalar"] = "scalar"
 
 
-class StationFrame(StationSignal):
+class StationFrame(StationSignal, FrameSettings):
     """A two-dimensional frame from a `python` or `bluesky` station."""
 
     dimensions: ClassVar[int] = 2

@@ -1,10 +1,10 @@
 """The user's own feature."""
 
 import pkgutil
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator, model_validator
 
 from .base import Measure, RangeFeature, Spectrum, fill_gaps
 
@@ -16,6 +16,19 @@ class Function(RangeFeature):
 
     function: str
     """`module:function`. The module lies beside the campaign file, or is installed."""
+
+    frame: bool = Field(default=False, exclude_if=lambda frame: not frame)
+    """Call `function(frame)` instead, with a camera's whole frame. Its gaps and mask are NaN."""
+
+    @property
+    def reads_frame(self) -> bool:
+        return self.frame
+
+    @model_validator(mode="after")
+    def _no_range_of_a_frame(self) -> Self:
+        if self.frame and self.range:
+            raise ValueError("a function of the frame gets all of it, so leave out `range`")
+        return self
 
     @field_validator("function")
     @classmethod
@@ -34,11 +47,18 @@ class Function(RangeFeature):
             raise ValueError(f"{self.function} is not a function")
         inside = self.channels(axis)
 
+        def arguments(spectrum: Spectrum) -> tuple[np.ndarray, ...]:
+            if not self.frame:
+                self.readable(axis, values := self.values_of(spectrum))
+                return axis[inside], fill_gaps(values)[inside]
+            if not spectrum.frame:
+                raise ValueError("there is no frame")
+            return (spectrum.frame(),)
+
         def measure(spectrum: Spectrum) -> float:
-            values = self.values_of(spectrum)
-            self.readable(axis, values)
+            given = arguments(spectrum)
             try:
-                result: Any = function(axis[inside], fill_gaps(values)[inside])
+                result: Any = function(*given)
                 return float(result)
             except Exception as error:
                 raise ValueError(f"{self.function} gave no number: {error!r}") from error
