@@ -104,7 +104,11 @@ def test_files_that_do_not_fit_are_refused(saxs, tmp_path, monkeypatch):
     ):
         with pytest.raises(ValueError, match=words):
             saxs(**options)
-    for old, words in (("Wavelength", "no Wavelength"), ("Poni2", "no Poni2"), ("Det", "cannot read")):
+    for old, words in (
+        ("Wavelength", "no Wavelength"),
+        ("Poni2", "no Poni2"),
+        ("Det", "cannot read"),
+    ):
         (tmp_path / "a.poni").write_text(poni_of("saxs").replace(old, "# "))
         with pytest.raises(ValueError, match=words):
             saxs()
