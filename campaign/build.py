@@ -39,6 +39,7 @@ def make_plan(
     if settings.instrument:
         layout = settings.instrument.layout(recorded)
         layout.check()
+        settings.instrument.load_files()
         arrays |= layout.area.as_arrays() if layout.area else {}
     if settings.warm_start:
         points, values = zip(

@@ -61,7 +61,8 @@ def check(settings: CampaignSettings) -> Findings:
         written = {pv: value for job in settings.periodic for pv, value in job.write.items()}
         at_start = {"at_start": settings.instrument.at_start | written}  # so that they are tried
         with_writes = with_finest_steps(settings).model_copy(update=at_start)
-        findings.problems += instruments.check(with_writes, recorded)
+        found = instruments.check(with_writes, recorded)
+        findings.problems += [one for one in found if one not in findings.problems]
         if hold := instruments.current_hold(settings.instrument):
             findings.problems.append(f"The instrument is held: {hold}")
         signals = instruments.describe(settings.instrument, recorded)

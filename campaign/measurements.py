@@ -1,7 +1,8 @@
 """What features are computed from: the same whether a reading is new or comes from a store."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,9 @@ def from_reading(
             values = settings.signals[name].spectrum_of(signal).values.astype(float)
             divisor, lowest = _divisor(reading.monitor, signal.live), lowest_repeat(signal)
             scaling = _scaling(settings, background, name, signal.share)
-            spectra[name] = Raw(point, values, signal.saturated, divisor, lowest, scaling)
+            spectra[name] = raw = Raw(point, values, signal.saturated, divisor, lowest, scaling)
+            if signal.values.ndim == 2:
+                spectra[name] = _with_frame(raw, settings.signals[name], signal.values.view)
     return Measurement(spectra, numbers)
 
 
@@ -136,9 +139,12 @@ def from_store(
                 _add_number(numbers, name, value, saturated[row])
             elif not np.isnan(values[row]).all():
                 divisor = _divisor(monitors[row], lives[row])
-                spectra[name] = Raw(
+                spectra[name] = raw = Raw(
                     points[row], values[row], saturated[row], divisor, lowest[row], scaling
                 )
+                if reader.signals[stored].dimensions == 2:
+                    read = partial(_stored_frame, reader, stored, step)
+                    spectra[name] = _with_frame(raw, settings.signals[name], read)
     return found
 
 
@@ -154,6 +160,28 @@ def _spectra(
             if not reader.is_lost(stored, steps[row]):
                 spectra[row] = settings.signals[name].spectrum_of(Signal(frame)).values
     return spectra
+
+
+def _stored_frame(reader: StoreReader, stored: str, step: int) -> np.ndarray:
+    frame = reader.column(stored, step, step + 1)[0]
+    if reader.is_lost(stored, step):
+        raise ValueError("its frame is damaged")
+    return frame
+
+
+def _with_frame(raw: Raw, detector: DetectorSettings, read: Callable[[], np.ndarray]) -> Raw:
+    """A frame's spectrum, from which a feature can get the frame, scaled as the spectrum is."""
+
+    def corrected() -> np.ndarray:
+        frame = read()
+        left_out = detector.left_out(frame)
+        summed = np.maximum((~detector.rows_of(left_out)).sum(axis=0), 1)
+        by_pixel = raw.scaling._replace(offset=raw.scaling.offset / summed)
+        return by_pixel.to_full(np.where(left_out, np.nan, frame.astype(float))) / (
+            raw.monitor or 1
+        )
+
+    return raw._replace(frame=corrected)
 
 
 def _divisor(monitor: float | None, live: float | None) -> float:

@@ -131,11 +131,12 @@ class CheckedDetector:
         """The signals of the exposure that has ended, proved new, whole and as expected."""
         parts, after = self.driver.read()
         refuse_stale(self.name, self._before, after)
+        parts = self.options.derived(parts)
         named = {signal_name(self.name, part): signal for part, signal in parts.items()}
         return {name: self._checked(name, signal) for name, signal in named.items()}
 
     def _own_descriptions(self) -> dict[str, Description]:
-        parts = self.driver.describe()
+        parts = self.options.described(self.driver.describe())
         if self.leader:
             parts = {part: replace(own, exposure=None) for part, own in parts.items()}
         if self._sample_axis:
@@ -160,7 +161,9 @@ class CheckedDetector:
                 raise Fault(f"{name} reads {values}, which is not a number")
             return replace(signal, saturated=self.options.saturated(values))
         rows = self.options.rows_of(values) if values.ndim == 2 else values[None].astype(float)
-        gaps = gaps_of(rows)
+        gaps = np.isnan(rows)
+        if values.ndim == 2:
+            gaps = self.options.rows_of(self.options.left_out(values))
         spectrum = sum_rows(rows, gaps)
         if not np.isfinite(spectrum).any():
             raise Fault(f"the detector gave an empty spectrum: no channel of {name} is a number")

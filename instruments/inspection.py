@@ -34,7 +34,7 @@ def check(settings: InstrumentSettings, recorded: "SpectralMap | None" = None) -
     def noting() -> Iterator[None]:
         try:
             yield
-        except (Fault, Refusal) as problem:
+        except (Fault, Refusal, ValueError) as problem:
             found.append(str(problem))
 
     with noting(), _opened(settings) as (connections, parts):
@@ -44,8 +44,9 @@ def check(settings: InstrumentSettings, recorded: "SpectralMap | None" = None) -
                 with noting():
                     found += _problems_of(axis, settings.park.get(axis.name))
         for detector in parts.detectors.members:
-            if detector.driver.answers():
-                with noting():
+            with noting():
+                detector.options.load()
+                if detector.driver.answers():
                     detector.describe()
         for guard in parts.guards:
             if guard.answers():
@@ -74,7 +75,7 @@ def describe(
     if settings.axis_pvs:
         with suppress(Refusal), _opened(settings) as (_, parts):
             for detector in parts.detectors.members:
-                with suppress(Fault, Refusal):
+                with suppress(Fault, Refusal, ValueError):
                     signals |= detector.describe()
     return signals
 

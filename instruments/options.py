@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from ..common.options import Options
-from ..common.signals import Signal, SpectralAxis
+from ..common.signals import Description, Signal, SpectralAxis
 from .connections import Connections
 from .epics.access import ChannelAccess
 from .epics.simple import SimpleDriver
@@ -94,6 +94,25 @@ class DetectorSettings(Options):
         """The names of the signals that it gives, if it is called `name`."""
         return [signal_name(name, OWN)]
 
+    def signals(self, name: str) -> dict[str, "DetectorSettings"]:
+        """Each of its signals, with the options that apply to it."""
+        return dict.fromkeys(self.signal_names(name), self)
+
+    def load(self) -> None:
+        """Read the files that its readings need. Raises ValueError if one cannot be used."""
+
+    def described(self, parts: dict[str, Description]) -> dict[str, Description]:
+        """Its driver's signals, with those that `derived` adds."""
+        return parts
+
+    def derived(self, parts: dict[str, Signal]) -> dict[str, Signal]:
+        """One exposure's signals, with any that are worked out from them and stored too."""
+        return parts
+
+    def left_out(self, frame: np.ndarray) -> np.ndarray:
+        """Which pixels of a frame hold no counts."""
+        return gaps_of(frame) | np.isnan(frame)
+
     def saturated(self, values: np.ndarray) -> np.ndarray:
         """Which values have reached the saturation level."""
         level = (self.saturation or np.inf) * (1 - 1e-6)
@@ -104,11 +123,11 @@ class DetectorSettings(Options):
         return frame
 
     def spectrum_of(self, signal: Signal) -> Signal:
-        """A frame summed over its `rows`, without gaps and NaN pixels. Other signals pass."""
+        """A frame summed over its `rows`, without the pixels left out. Other signals pass."""
         if signal.values.ndim < 2:
             return signal
-        rows = self.rows_of(signal.values)
-        return replace(signal, values=sum_rows(rows, gaps_of(rows) | np.isnan(rows)))
+        rows, gaps = map(self.rows_of, (signal.values, self.left_out(signal.values)))
+        return replace(signal, values=sum_rows(rows, gaps))
 
     def timing(self) -> dict[str, float]:
         """The PVs that set the exposure, with the values that make it `exposure`, or else 0."""

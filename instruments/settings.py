@@ -23,6 +23,7 @@ from ..common.signals import SPECTRUM
 from .area_settings import AreaSettings
 from .axis_settings import AxisSettings
 from .epics.names import plain
+from .frame_settings import forget_files
 from .kinds import DETECTORS
 from .layout import Layout, narrowed, recorded_layout, within
 from .options import DetectorSettings, GuardSettings
@@ -128,7 +129,7 @@ class InstrumentSettings(Options):
     def signals(self) -> dict[str, DetectorSettings]:
         """Each signal's name, with the options that apply to it."""
         named = self.named_detectors.items()
-        return {signal: options for name, options in named for signal in options.signal_names(name)}
+        return {signal: own for name, one in named for signal, own in one.signals(name).items()}
 
     @property
     def monitor_signal(self) -> str | None:
@@ -170,6 +171,12 @@ class InstrumentSettings(Options):
             return replace(recorded_layout(recorded, self.inputs), shape=self.area)
         axes = [axis.as_axis(name) for name, axis in self.inputs.items()]
         return Layout(axes, shape=self.area, followers=self.followers)
+
+    def load_files(self) -> None:
+        """Read the detectors' masks and geometries afresh, or raise ValueError."""
+        forget_files()
+        for detector in () if self.stand_in else self.named_detectors.values():
+            detector.load()
 
     def refuse_writes(self, writes: Writes) -> None:
         """Raise ValueError for a write, ahead of measuring, that moves an axis or is undone."""
@@ -262,9 +269,14 @@ class InstrumentSettings(Options):
             raise ValueError("give `detector` or `detectors`, not both")
         if self.detector and not self.detector.dimensions:
             raise ValueError("a lone `detector` gives a spectrum: name this one under `detectors`")
+        if getattr(self.detector, "poni", None):
+            raise ValueError("a lone `detector` keeps no frames: name this one under `detectors`")
         for name in self.detectors:
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
                 raise ValueError(f"name the detector {name!r} with letters, digits and _ only")
+        names = [s for name, one in self.detectors.items() for s in one.signal_names(name)]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two detectors would both store {twice[0]}: rename one of them")
         if self.monitor_signal and self.signals[self.monitor_signal].dimensions:
             raise ValueError(f"the monitor must be one number, and {self.monitor} is not")
         if self.simulate and self.replay:

@@ -1,7 +1,7 @@
 """From a raw spectrum to its features."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -74,6 +74,7 @@ class Extractor:
         scaling: Scaling = UNSCALED,
         rays: Sequence[Spike] | None = None,
         given: Extracted | None = None,
+        frame: Callable[[], np.ndarray] | None = None,
     ) -> Extracted:
         """The features of a raw spectrum, together with any numbers that are `given`.
 
@@ -86,7 +87,7 @@ class Extractor:
             return result
         with np.errstate(all="ignore"):
             values = self.corrected(raw, monitor, scaling)
-            seen = Spectrum(self._axis, values, result.values, rays, result.noise)
+            seen = Spectrum(self._axis, values, result.values, rays, result.noise, frame)
             at_limit = clipped_channels(raw) | (False if saturated is None else saturated)
             self._measure_all(seen, at_limit[self._ascending], result)
             if rays is None:

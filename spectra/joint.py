@@ -1,6 +1,6 @@
 """The features of all the spectra of one sample, whose spikes are judged together."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ class Raw(NamedTuple):
     lowest_repeat: np.ndarray | None = None
     """Each channel's least value over the repeats, if there were several."""
     scaling: Scaling = UNSCALED
+    frame: Callable[[], np.ndarray] | None = None
+    """Gives the corrected frame, where the signal is one."""
 
 
 class Doubt(NamedTuple):
@@ -68,6 +70,7 @@ class JointExtractor:
                 scaling=raw.scaling,
                 rays=rays,
                 given=given,
+                frame=raw.frame,
             )
 
         shares = [one.share for one in verdicts]

@@ -62,6 +62,7 @@ def test_the_generated_pages_are_current():
         "deployments/weekend-queue.yaml",
         "deployments/microprobe.yaml",
         "deployments/raman.yaml",
+        "deployments/scattering.yaml",
         "campaign/config/demo.yaml",
     ],
 )

@@ -368,9 +368,18 @@ class CampaignSettings(Options):
         try:
             for name in in_order(self.features, self.scalars):
                 keys = ("features", name)
-                self.signal_of(name)
+                signal = self.signal_of(name)
+                if self.features[name].reads_frame:
+                    self._check_frame(signal)
         except ValueError as error:
             _refuse(keys, str(error))
+
+    def _check_frame(self, signal: str | None) -> None:
+        if not self.instrument or self.instrument.stand_in or self.instrument.detector:
+            raise ValueError("only `detectors` give frames; a stand-in or a lone `detector` none")
+        frames = [name for name, one in self.signals.items() if one.dimensions == 2]
+        if signal not in frames:
+            raise ValueError(f"{signal} is no frame{nearest(str(signal), frames)}")
 
     def _check_names(self) -> None:
         """Each name must serve as a column, and as a folder on a disk that ignores letter case."""

@@ -27,6 +27,8 @@ class Spectrum:
     """The cosmic rays in it, if known. Otherwise every spike is taken for one."""
     noise: Mapping[str, float] = field(default_factory=dict)
     """The standard deviation of those features, where it is known."""
+    frame: Callable[[], np.ndarray] | None = None
+    """Gives the corrected frame that it is the sum of, which is read only when asked for."""
 
     @cached_property
     def despiked(self) -> np.ndarray:
@@ -54,6 +56,11 @@ class Feature(Options):
     def span(self) -> tuple[float, float] | None:
         """The part of the axis that is read, if not all of it."""
         return None
+
+    @property
+    def reads_frame(self) -> bool:
+        """Whether it needs the whole frame, and not only its spectrum."""
+        return False
 
     @property
     def needs(self) -> tuple[str, ...]:
