@@ -27,6 +27,10 @@ def status(
 def report(
     store: Store,
     out: Annotated[Path | None, typer.Option(help="By default, beside the store.")] = None,
+    figures: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also write PDF figures and a methods paragraph here."),
+    ] = None,
 ) -> None:
     """Write the report, as one HTML file that works offline."""
     from ..campaign.config.document import find_store
@@ -44,6 +48,12 @@ def report(
     if damage := follower.reader.damage_report():
         errors.print(f"{damage}. The rest was read.")
     console.print(f"Report: {out}")
+    if figures:
+        from ..campaign.exports.source import source_of
+        from ..report.paper.folder import write_figures
+
+        names = write_figures(source_of(follower), figures)
+        console.print(f"In {figures}: {', '.join(names)}")
 
 
 def watch(

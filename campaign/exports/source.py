@@ -30,11 +30,16 @@ def read_source(store: Path, *, predicting: bool) -> Source:
         from ..follow import Follower
 
         try:
-            follower, findings = refresh_findings(Follower(store))
+            return source_of(Follower(store))
         except ValueError:
             return Source(reader, read_findings(reader))
-        return Source(follower.reader, findings, follower if findings.modelled else None)
     return Source(reader, read_findings(reader))
+
+
+def source_of(follower: "Follower") -> Source:
+    """The source of a store that has been replayed already."""
+    follower, findings = refresh_findings(follower)
+    return Source(follower.reader, findings, follower if findings.modelled else None)
 
 
 def stage_source(campaign: Source, stage: FollowUp, *, predicting: bool) -> Source:

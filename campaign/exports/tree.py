@@ -12,7 +12,11 @@ from .source import Source, stage_source
 
 
 def results_tree(
-    source: Source, parts: Collection[str] = PARTS, points: int | None = None
+    source: Source,
+    parts: Collection[str] = PARTS,
+    points: int | None = None,
+    *,
+    stages: bool = True,
 ) -> xarray.DataTree:
     """Those of the `parts` that the campaign has. About `points` stand for continuous ranges."""
     attrs = source.reader.attrs
@@ -26,7 +30,7 @@ def results_tree(
     }
     root = xarray.Dataset(attrs={key: text for key, text in said.items() if text})
     nodes = {"/": root.assign_attrs(_title(source)), **_datasets(source, parts, points)}
-    for stage in (one for one in source.findings.follow_ups if one.measured):
+    for stage in (one for one in source.findings.follow_ups if stages and one.measured):
         name = "_".join(stage.label.replace(",", "").split())
         own = stage_source(source, stage, predicting=bool(PREDICTED & set(parts)))
         if datasets := _datasets(own, parts, None):

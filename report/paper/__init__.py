@@ -1,0 +1,1 @@
+"""Figures and a methods paragraph for a paper."""
