@@ -109,7 +109,7 @@ def _describe_findings(findings: Findings, reader: StoreReader) -> dict[str, Any
         "rejectedText": wording.rejected_line(findings),
         "caveats": [unfound if one == plainly else one for one in findings.caveats],
         "unfound": "" if plainly in findings.caveats else unfound,
-        "standsOut": findings.stands_out,
+        "drift": [dict(one) for one in findings.drift],
         "evidence": (check := findings.evidence) and dict(check) | {"line": check.line()},
         "regions": [
             dict(region)

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ..campaign import events
+from ..campaign.budget import FULL
 from ..campaign.results.recipes import is_recipes
 from ..campaign.results.status import read_progress
 from ..campaign.store.columns import NOTE, bound_column
@@ -70,11 +71,14 @@ def read_facts(reader: StoreReader) -> dict[str, Any]:
 
 
 def read_rows(reader: StoreReader, start: int = 0) -> list[dict[str, Any]]:
-    """The steps from `start` on, without their spectra."""
+    """The steps from `start` on, without spectra. `short` is a short one's share of a full one."""
     if start >= reader.count:
         return []
     columns = {name: reader.column(name, start).tolist() for name in COLUMNS}
     columns["status"] = reader.status[start:].tolist()
+    columns["short"] = [
+        None if share >= FULL else share for share in reader.shares(start=start).tolist()
+    ]
     if NOTE in reader.arrays:
         columns["note"] = reader.column(NOTE, start).tolist()
     targets = reader.column("target", start).tolist()

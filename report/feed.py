@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..campaign.store import side_readings
 from ..campaign.store.columns import SIDE
 from ..campaign.store.paths import report_path
 from ..campaign.store.reader import StoreReader
@@ -33,6 +34,7 @@ LONGEST_TRUSTED = 10
 """Seconds after which the store is read again though nothing seems to have changed."""
 GROWING = ("status", f"{SIDE}/events", f"{SIDE}/inbox")
 """The folders of a store that change with each row and each event."""
+VISITS = f"{SIDE}/{side_readings.FOLDER}"
 
 
 def _describe_run(store: Path, state: State) -> dict[str, Any]:
@@ -75,10 +77,11 @@ class Feed:
             current = self._changed("zarr.json", f"{SIDE}/plan.npz")
             activity = self._changed(SIDE, *GROWING)
             links = read_links(self._reader.path)
-            stages = self._changed(*(f"{one.path}/{name}" for one in links for name in GROWING))
+            folders = [f"{one.path}/{name}" for one in links for name in (*GROWING, VISITS)]
+            beside = self._changed(VISITS, *folders)
             state = read_state(self._reader.path)
             spell = time.monotonic() // LONGEST_TRUSTED
-            stamp = f"{current} {activity} {stages} {state.phase} {spell}"
+            stamp = f"{current} {activity} {beside} {state.phase} {spell}"
             if stamp != self._stamp:
                 self._reader = self._reader.reopened()
                 kept = self._rows[: settled(self._rows)] if current == self._edition else []
@@ -87,7 +90,7 @@ class Feed:
                 self._edition, self._stamp = current, stamp
                 said = self._facts["events"]
                 taken = sum(not event["waiting"] for event in said)
-                self._known = f"{current} {settled(self._rows)} {taken} {len(said)} {stages}"
+                self._known = f"{current} {settled(self._rows)} {taken} {len(said)} {beside}"
             start = start if edition == current else 0
             return {
                 "edition": current,

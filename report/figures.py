@@ -53,7 +53,7 @@ def map_png(reader: StoreReader, beliefs: Mapping[str, Any]) -> bytes:
     badge = {"boxstyle": "circle,pad=0.25", "fc": ACCENT, "ec": "white"}
     for number, peak in enumerate(peaks, 1):
         axes.annotate(str(number), peak[:2], ha="center", va="center", weight="bold", bbox=badge)
-    axes.set_title(f"{reader.count} of {reader.attrs['budget']} measurements", loc="left")
+    axes.set_title(f"{reader.count} measurements", loc="left")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120, bbox_inches="tight")
     return picture.getvalue()

@@ -1,5 +1,6 @@
-// The charts of progress: best so far, the region of interest, the Pareto front, and the evidence.
+// The charts of progress: best so far, the region of interest, the front, the evidence and drift.
 
+const DRIFTS_DRAWN = 6;
 const dots = (more) => ({
   marker: { size: dotSize(5), color: "#9aa7b4" },
   name: "measured",
@@ -17,17 +18,25 @@ function bestSoFar() {
   const rows = page.rows.filter(trusted);
   if (!rows.length || !objective()) return null;
   const { name, sign, of } = objective();
+  const full = rows.filter((row) => !row.short),
+    short = rows.filter((row) => row.short),
+    place = (row) => [row.step, of(row)];
   let best = -Infinity;
-  const record = rows.map((row) => sign * (best = Math.max(best, sign * of(row))));
+  const record = full.map((row) => sign * (best = Math.max(best, sign * of(row))));
+  const faint = { name: "short exposure", marker: { size: dotSize(4), color: "#d3d9e0" } };
   return {
     traces: [
-      stepTrace(rows, (row) => [row.step, of(row)], dots()),
-      stepLine(
-        rows.map((row) => row.step),
-        record,
-      ),
+      stepTrace(full, place, dots(short.length && { marker: { size: dotSize(6), color: FAINT } })),
+      {
+        ...stepLine(
+          full.map((row) => row.step),
+          record,
+        ),
+        showlegend: false,
+      },
+      stepTrace(short, place, faint),
     ],
-    layout: { xaxis: axisLayout("step"), yaxis: axisLayout(name) },
+    layout: { xaxis: axisLayout("step"), yaxis: axisLayout(name), showlegend: short.length > 0 },
   };
 }
 
@@ -108,11 +117,69 @@ function evidenceFigure() {
   return {
     traces: [
       { x: ends, y: ends, mode: "lines", line: { color: FAINT, width: 1 }, hoverinfo: "skip" },
-      results(all.filter((i) => !missed(i)), BLUE),
+      results(
+        all.filter((i) => !missed(i)),
+        BLUE,
+      ),
       results(all.filter(missed), RED),
     ],
     layout: { xaxis: axisLayout(`measured ${name}`), yaxis: axisLayout("predicted without it") },
   };
+}
+
+/** The mean of each visit to a reference point, over a band of one reading's noise. */
+function driftFigure({ feature, times, values, noise, passed }) {
+  const span = times.at(-1) - times[0],
+    [unit, seconds] = span > 3 * 3600 ? ["h", 3600] : span > 180 ? ["min", 60] : ["s", 1];
+  const band = {
+    type: "rect",
+    xref: "paper",
+    x0: 0,
+    x1: 1,
+    y0: values[0] - noise,
+    y1: values[0] + noise,
+  };
+  return {
+    traces: [
+      {
+        x: times.map((time) => (time - times[0]) / seconds),
+        y: values,
+        mode: "lines+markers",
+        line: { color: passed ? RED : BLUE, width: 1 },
+        hoverinfo: "x+y",
+        showlegend: false,
+      },
+    ],
+    layout: {
+      xaxis: axisLayout(`time since the first visit (${unit})`),
+      yaxis: axisLayout(feature),
+      shapes: [
+        {
+          ...band,
+          name: "first value ± noise",
+          showlegend: true,
+          layer: "below",
+          fillcolor: "#e3e8ee",
+          line: { width: 0 },
+        },
+      ],
+      showlegend: true,
+    },
+  };
+}
+
+function drawDrift() {
+  if (!outdated("drift", page.beliefs?.drift ?? [])) return;
+  const drifts = (page.beliefs?.drift ?? [])
+    .filter(({ times }) => times.length > 1)
+    .sort((a, b) => b.passed - a.passed)
+    .slice(0, DRIFTS_DRAWN);
+  const panel = (i) =>
+    el("article", {}, el("h2"), el("div", { id: `drift-${i}`, className: "plot" }));
+  panelsIn("drift", drifts.length, panel).forEach(({ firstChild: heading }, i) => {
+    heading.textContent = `Drift at ${where(drifts[i].point)}`;
+  });
+  drifts.forEach((one, i) => plot(`drift-${i}`, driftFigure(one)));
 }
 
 function drawCharts() {

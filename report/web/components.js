@@ -60,7 +60,8 @@ function phaseColours() {
 function phaseTrace(map) {
   const { mean, sd } = map.layers,
     { words } = phaseQuantity(),
-    say = (value, doubt) => (value == null ? "" : `${words(value)}; doubt ${Math.round(100 * doubt)}%`);
+    say = (value, doubt) =>
+      value == null ? "" : `${words(value)}; doubt ${Math.round(100 * doubt)}%`;
   const [x, y = [0]] = cellCentres(map),
     [z, doubts] = isCurve(map) ? [[mean], [sd]] : [mean, sd];
   return {
@@ -129,11 +130,16 @@ function thumbnail(map, packed, colour) {
   const values = laidOut(map, unpacked(packed)),
     rows = isCurve(map) ? [values] : values.toReversed(),
     most = extremes(rows.flat())[1] || 1;
-  const canvas = el("canvas", { className: "thumbnail", width: rows[0].length, height: rows.length }),
+  const canvas = el("canvas", {
+      className: "thumbnail",
+      width: rows[0].length,
+      height: rows.length,
+    }),
     pixels = new ImageData(canvas.width, canvas.height),
     rgb = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
   rows.flat().forEach((value, i) => {
-    if (value != null) pixels.data.set([...rgb.map((c) => 255 + ((c - 255) * value) / most), 255], 4 * i);
+    if (value != null)
+      pixels.data.set([...rgb.map((c) => 255 + ((c - 255) * value) / most), 255], 4 * i);
   });
   canvas.getContext("2d").putImageData(pixels, 0, 0);
   return canvas;
@@ -150,7 +156,9 @@ async function findMore({ label, name }) {
     `To find more of component ${label}, put `,
     el("code", {}, line),
     copied ? " (now on your clipboard)" : "",
-    objective() ? " in place of the campaign file's objective" : " in the campaign file, remove any strategy",
+    objective()
+      ? " in place of the campaign file's objective"
+      : " in the campaign file, remove any strategy",
     ", raise its budget, and run it again. It keeps every measurement.",
   );
   byId("find-more").hidden = false;
@@ -184,8 +192,14 @@ async function drawMisfits() {
   if (!outdated("misfits", [version])) return;
   const spectra = await spectraOf(listed.map(({ step }) => step));
   if (version !== page.beliefs?.version) return;
-  say("misfits-count", listed.length < misfits().length && `The worst ${listed.length} of ${misfits().length}`);
-  const show = (step) => () => (choose(step), byId("inspector").scrollIntoView({ block: "nearest" }));
+  say(
+    "misfits-count",
+    listed.length < misfits().length && `The worst ${listed.length} of ${misfits().length}`,
+  );
+  const show = (step) => () => (
+    choose(step),
+    byId("inspector").scrollIntoView({ block: "nearest" })
+  );
   const rows = listed.map(({ step, point }, i) =>
     tableRow(picking(show(step)), step, where(point), spectra[i] ? sketch(spectra[i]) : ""),
   );

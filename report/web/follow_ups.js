@@ -10,13 +10,17 @@ const variedAxes = ({ points }) =>
 function scanTrace(one, axes, { key, name, words }) {
   const measured = unpacked(one.values[key]),
     values = key === "phases" ? measured.map((phase) => shaded(phase)) : measured,
-    places = one.points.map((point, i) => placeOn({ axes }, point, key === "phases" ? 0 : values[i]));
+    places = one.points.map((point, i) =>
+      placeOn({ axes }, point, key === "phases" ? 0 : values[i]),
+    );
   const trace = {
     name: plain(one.label),
     x: places.map(([x]) => x),
     y: places.map(([, y]) => y),
     text: values.map((value) =>
-      plain(`${one.label}: ${value == null ? "no value" : (words?.(value) ?? `${name} = ${number(value, 4)}`)}`),
+      plain(
+        `${one.label}: ${value == null ? "no value" : (words?.(value) ?? `${name} = ${number(value, 4)}`)}`,
+      ),
     ),
     hoverinfo: "text",
     showlegend: false,
@@ -24,13 +28,25 @@ function scanTrace(one, axes, { key, name, words }) {
   if (one.kind === "grid" && axes.length === 2 && String(axes) === String(variedAxes(one)))
     return { ...trace, type: "heatmap", z: values, coloraxis: "coloraxis", hoverongaps: false };
   const line = { color: INK, width: 0.5 };
-  return { ...trace, mode: "markers", marker: { symbol: "square", size: 7, color: values, coloraxis: "coloraxis", line } };
+  return {
+    ...trace,
+    mode: "markers",
+    marker: { symbol: "square", size: 7, color: values, coloraxis: "coloraxis", line },
+  };
 }
 
 /** The rectangle that holds a scan's points. */
 function scanEdge(map, { points }) {
-  const [[left, right], [bottom, top]] = map.axes.map((axis) => extremes(points.map((p) => p[axis])));
-  return [[left, bottom], [right, bottom], [right, top], [left, top], [left, bottom]];
+  const [[left, right], [bottom, top]] = map.axes.map((axis) =>
+    extremes(points.map((p) => p[axis])),
+  );
+  return [
+    [left, bottom],
+    [right, bottom],
+    [right, top],
+    [left, top],
+    [left, bottom],
+  ];
 }
 
 function followUpTraces(map, place, quantity) {
@@ -49,7 +65,12 @@ function followUpTraces(map, place, quantity) {
       x: spots.map(([x]) => x),
       y: spots.map(([, y]) => y),
       hoverinfo: "skip",
-      marker: { symbol: "square-open", size: spots.length > 40 ? 6 : 14, color: PINK, line: { width: 2 } },
+      marker: {
+        symbol: "square-open",
+        size: spots.length > 40 ? 6 : 14,
+        color: PINK,
+        line: { width: 2 },
+      },
     },
   ].filter(({ x }) => x.length);
 }
@@ -67,8 +88,14 @@ function scanFigure(one) {
     axes = variedAxes(one).slice(0, 2);
   if (!quantity || !axes.length) return null;
   const [across, up] = axes.map((axis) => page.facts.inputs[axis]),
-    [width, height] = axes.map((axis) => extremes(one.points.map((p) => p[axis]))).map(([a, b]) => b - a),
-    toScale = up && up.units && up.units === across.units && Math.abs(Math.log(height / width)) < Math.log(4),
+    [width, height] = axes
+      .map((axis) => extremes(one.points.map((p) => p[axis])))
+      .map(([a, b]) => b - a),
+    toScale =
+      up &&
+      up.units &&
+      up.units === across.units &&
+      Math.abs(Math.log(height / width)) < Math.log(4),
     look = (input) => axisLayout(input.label, { constrain: "domain", ...logAxis(input) });
   return {
     traces: [scanTrace(one, axes, quantity)],
@@ -99,7 +126,12 @@ function drawFollowUp(one, i) {
     [heading, note, , list] = byId("follow-ups").children[i].children,
     { features } = page.facts;
   heading.textContent = capital(label);
-  note.textContent = [title, `${measured} of ${planned} measured`, failed && `${failed} failed`, unlisted && `${unlisted} points are not listed`]
+  note.textContent = [
+    title,
+    `${measured} of ${planned} measured`,
+    failed && `${failed} failed`,
+    unlisted && `${unlisted} points are not listed`,
+  ]
     .filter(Boolean)
     .join(" · ");
   heading.parentElement.className = kind === "points" ? "wide listed" : "listed";
@@ -110,7 +142,10 @@ function drawFollowUp(one, i) {
     spots.map(({ place, point, repeats, values }) =>
       tableRow(
         {},
-        [kind === "points" ? `${follows} ${place}` : "best", aside(repeats > 1 ? `mean of ${repeats}` : "")],
+        [
+          kind === "points" ? `${follows} ${place}` : "best",
+          aside(repeats > 1 ? `mean of ${repeats}` : ""),
+        ],
         where(point),
         ...features.map((name) => values[name] ?? ""),
       ),
@@ -120,14 +155,17 @@ function drawFollowUp(one, i) {
 }
 
 function drawFollowUps() {
-  const all = followUps(),
-    holder = byId("follow-ups");
   if (!outdated("follow-ups", [page.beliefs?.version, shownQuantity().key, shownBand()])) return;
-  for (let i = holder.children.length; i < all.length; i++) {
-    const list = el("div", { className: "scrolls" }, el("table", { id: `follow-up-spots-${i}` })),
-      figure = el("div", { id: `follow-up-${i}`, className: "plot" });
-    holder.append(el("article", {}, el("h2"), el("p", { className: "aside" }), figure, list));
-  }
-  [...holder.children].forEach((panel, i) => (panel.hidden = !all[i]));
-  all.map(drawFollowUp).forEach((figure, i) => plot(`follow-up-${i}`, figure)); // sized once all have their room
+  panelsIn("follow-ups", followUps().length, (i) =>
+    el(
+      "article",
+      {},
+      el("h2"),
+      el("p", { className: "aside" }),
+      el("div", { id: `follow-up-${i}`, className: "plot" }),
+      el("div", { className: "scrolls" }, el("table", { id: `follow-up-spots-${i}` })),
+    ),
+  );
+  const figures = followUps().map(drawFollowUp); // each is sized once all have their room
+  figures.forEach((figure, i) => plot(`follow-up-${i}`, figure));
 }

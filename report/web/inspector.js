@@ -5,7 +5,8 @@ const BANDS = [AMBER, GREEN, PINK, "#7b61c9", "#18a3b8"];
 /** The chosen step; with none chosen, the newest while a campaign runs, and else the best. */
 function shownStep() {
   const resting = page.facts.state === "complete" || !page.live;
-  const best = page.beliefs?.regions?.[0]?.step ?? page.beliefs?.ranked?.steps[0] ?? components()[0]?.step;
+  const best =
+    page.beliefs?.regions?.[0]?.step ?? page.beliefs?.ranked?.steps[0] ?? components()[0]?.step;
   const step = page.chosen ?? (resting ? best : null);
   return Math.min(step ?? Infinity, page.rows.length - 1);
 }
@@ -39,7 +40,10 @@ function spectrumFigure(row, spectrum) {
     showlegend: true,
   }));
   const title = `raw ${page.facts.signalName}${spectrum.thinned ? " (thinned)" : ""}`;
-  return withBand({ traces: [spectrumTrace(spectrum)], layout: { ...spectrumLayout(title), shapes } });
+  return withBand({
+    traces: [spectrumTrace(spectrum)],
+    layout: { ...spectrumLayout(title), shapes },
+  });
 }
 
 function listFacts(lines) {
@@ -67,6 +71,7 @@ async function drawInspector() {
     tone = { "voted good": "good", "voted bad": "bad", failed: "bad" }[word] ?? "";
   byId("step-tags").replaceChildren(
     word === "measured" ? "" : el("span", { className: `tag ${tone}` }, word),
+    row.short ? el("span", { className: "tag" }, "short exposure") : "",
   );
   const saturated = row.atLeast.includes(true) ? " (≥: the detector saturated)" : "";
   listFacts({
@@ -77,6 +82,9 @@ async function drawInspector() {
         row.scalars[i] == null ? [] : `${name} = ${number(row.scalars[i])} ${units}`.trim(),
       )
       .join(", "),
+    Exposure:
+      row.short &&
+      `${number(100 * row.short, 2)}% of a full one. The values are scaled to a full one; the spectrum is not.`,
     Why: row.reason,
     Problem: row.problem,
     Note: row.note,

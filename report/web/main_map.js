@@ -6,7 +6,11 @@ const drafted = (kind) => (page.draft?.kind === kind ? [page.draft] : []);
 /** The exclusions among some events that no later one undoes. */
 function standingExclusions(events) {
   const key = ({ area }) =>
-    JSON.stringify(Object.keys(area).sort().map((name) => [name, extremes(area[name])]));
+    JSON.stringify(
+      Object.keys(area)
+        .sort()
+        .map((name) => [name, extremes(area[name])]),
+    );
   let standing = [];
   for (const event of events) {
     if (event.kind === "exclude") standing.push(event);
@@ -75,28 +79,37 @@ function predictionTraces(map, quantity) {
 }
 
 /** Measured points are filled with their own value's colour, so a wrong prediction stands out. */
-function pointTraces(map, place, goal) {
-  const size = dotSize(8),
-    groups = groupBy(page.rows, standing);
-  return Object.entries(MARKERS)
+function soundTraces(map, place, quantity, rows, entry) {
+  const { sign, of } = quantity,
+    { size } = entry.marker;
+  if (isCurve(map)) return [stepTrace(rows, place, entry, quantity)];
+  if (page.facts.inputs.length > 2) rows.sort((a, b) => sign * (of(a) - of(b))); // they overlap: the best on top
+  const fill = rows.some((row) => of(row) != null)
+    ? { color: rows.map(of), coloraxis: "coloraxis" }
+    : { color: map.layers.mean ? "#00000000" : FAINT };
+  const marker = { size, line: { color: "white", width: size / 8 }, ...fill };
+  return [
+    { ...entry, uid: `legend-${entry.uid}`, x: [null], y: [null], mode: "markers" },
+    stepTrace(rows, place, { ...entry, marker, showlegend: false }, quantity),
+  ];
+}
+
+function pointTraces(map, place, quantity) {
+  const kind = (row) =>
+      row.short && standing(row) === "measured" ? "short exposure" : standing(row),
+    groups = groupBy(page.rows, kind),
+    size = dotSize(8),
+    sound = {
+      "short exposure": { ...MEASURED, size: 0.7 * size },
+      measured: { ...MEASURED, size: groups.has("short exposure") ? 1.4 * size : size },
+    };
+  return Object.entries({ ...sound, ...MARKERS })
     .filter(([name]) => groups.has(name))
     .flatMap(([name, marker]) => {
-      const rows = groups.get(name),
-        entry = { name, legendgroup: name, uid: name.replaceAll(" ", "-"), marker };
-      if (name !== "measured" || isCurve(map)) return stepTrace(rows, place, entry, goal);
-      if (page.facts.inputs.length > 2)
-        rows.sort((a, b) => goal.sign * (goal.of(a) - goal.of(b))); // they overlap: the best on top
-      const filled = {
-        size,
-        line: { color: "white", width: size / 8 },
-        ...(rows.some((row) => goal.of(row) != null)
-          ? { color: rows.map(goal.of), coloraxis: "coloraxis" }
-          : { color: map.layers.mean ? "#00000000" : FAINT }),
-      };
-      return [
-        { ...entry, uid: "legend", x: [null], y: [null], mode: "markers" },
-        stepTrace(rows, place, { ...entry, marker: filled, showlegend: false }, goal),
-      ];
+      const entry = { name, legendgroup: name, uid: name.replaceAll(" ", "-"), marker };
+      return name in sound
+        ? soundTraces(map, place, quantity, groups.get(name), entry)
+        : stepTrace(groups.get(name), place, entry, quantity);
     });
 }
 
@@ -199,7 +212,9 @@ function outlineTraces(map) {
 function regionLabels(map, place) {
   if (showsComponents()) return [];
   return (page.beliefs?.regions ?? []).map(({ peak, value, step }, i) => {
-    const at = showsObjective() ? placeOn(map, peak, value) : place({ ...page.rows[step], point: peak });
+    const at = showsObjective()
+      ? placeOn(map, peak, value)
+      : place({ ...page.rows[step], point: peak });
     return pointer(map, at, i + 1, AMBER);
   });
 }
@@ -261,7 +276,9 @@ function mainMap(map, quantity) {
     ],
     layout: {
       ...layout,
-      ...(isCurve(map) && { yaxis: { ...layout.yaxis, visible: key !== "phases", uirevision: key } }),
+      ...(isCurve(map) && {
+        yaxis: { ...layout.yaxis, visible: key !== "phases", uirevision: key },
+      }),
       coloraxis: coloursOf(quantity, map.layers.mean?.flat() ?? page.rows.map(of)),
       margin: { ...layout.margin, t: 34 },
       showlegend: true,

@@ -195,13 +195,17 @@ function drawPairs() {
 function mapNote(isPredicted) {
   if (!page.rows.length) return "Nothing has been measured yet.";
   const behind = page.rows.length - (page.beliefs?.steps ?? 0),
-    elsewhere = isPredicted && page.beliefs.cube?.places ? ", or elsewhere for a predicted one" : "",
+    elsewhere =
+      isPredicted && page.beliefs.cube?.places ? ", or elsewhere for a predicted one" : "",
     first = quantities().find(({ key }) => key !== "phases");
   return [
-    isPredicted && shownQuantity().key === "phases" && "The colour is the main component's, paler where that is in doubt.",
+    isPredicted &&
+      shownQuantity().key === "phases" &&
+      "The colour is the main component's, paler where that is in doubt.",
     `Click a point for its ${page.facts.hasSpectra ? `spectrum${elsewhere}` : "details"}.`,
     "Drag to zoom; double-click to zoom out.",
-    isPredicted && page.facts.inputs.length > 2 &&
+    isPredicted &&
+      page.facts.inputs.length > 2 &&
       `Over the other inputs, each cell shows the point with the best predicted ${first.name}.`,
     isPredicted && behind > 1 && `The prediction is ${behind} steps behind.`,
   ]

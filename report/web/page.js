@@ -14,9 +14,10 @@ function drawHeader() {
     objectives,
     state,
     detail,
-    measured,
+    tally,
     failed,
-    budget,
+    spent,
+    effort,
     seconds_left,
     warning,
   } = page.facts;
@@ -32,19 +33,15 @@ function drawHeader() {
   say("state", state);
   byId("state").className = state;
   const left = seconds_left && !page.facts.paused && `about ${duration(seconds_left)} left`;
-  say(
-    "count",
-    [`${measured} of ${budget} measurements`, failed && `${failed} failed`, left]
-      .filter(Boolean)
-      .join(" · "),
-  );
-  Object.assign(byId("progress"), { max: Math.max(budget, 1), value: measured });
+  say("count", [tally, failed && `${failed} failed`, left].filter(Boolean).join(" · "));
+  Object.assign(byId("progress"), { max: 1, value: spent });
   const hold = state === "held" && "This page cannot lift a hold; only `labscout resume` does.";
   const sentence = capital(detail),
     calm = ["running", "complete"].includes(state);
   say("outcome", calm && sentence);
   say("detail", !calm && [sentence, hold].filter(Boolean).join(" — "));
   byId("detail").classList.toggle("bad", ["held", "failed", "interrupted"].includes(state));
+  say("effort", effort);
   say("stages", page.facts.stages.join("\n"));
   say("warning", warning);
   const [first, second] = state === "failed" ? ["detail", "warning"] : ["warning", "detail"];
@@ -85,6 +82,7 @@ const parts = [
   drawMisfits,
   drawTradeOffs,
   drawCharts,
+  drawDrift,
   drawFailures,
   drawSaid,
 ];

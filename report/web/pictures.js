@@ -58,15 +58,13 @@ function frameFigure(name, { shape: [rows, columns], bins: [down, across], value
 
 async function drawFrames() {
   const { frames: names } = page.facts,
-    step = shownStep(),
-    holder = byId("frames");
+    step = shownStep();
   if (!names.length || step < 0 || !outdated("frames", [step, names])) return;
   const found = await page.loadFrames(step).catch(() => null); // the banner reports outages
   if (!found) drawn.delete("frames");
   if (step !== shownStep()) return;
   say("frames-title", found?.[step] && `Frame${names.length > 1 ? "s" : ""} of step ${step}`);
-  for (let i = holder.children.length; i < names.length; i++)
-    holder.append(el("div", { id: `frame-${i}`, className: "plot" }));
+  panelsIn("frames", names.length, (i) => el("div", { id: `frame-${i}`, className: "plot" }));
   names.forEach((name, i) => {
     const frame = found?.[step]?.[name];
     plot(`frame-${i}`, frame && frameFigure(name, frame));

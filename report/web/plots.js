@@ -8,8 +8,8 @@ const RED = "#e5283c",
   GREEN = "#1fae66",
   PINK = "#e0359c";
 
+const MEASURED = { symbol: "circle", color: "white", line: { color: INK, width: 1 } };
 const MARKERS = {
-  measured: { symbol: "circle", color: "white", line: { color: INK, width: 1 } },
   "outside the limits": {
     symbol: "square",
     size: 6,
@@ -49,7 +49,9 @@ function stepTrace(rows, place, look, quantity = objective() ?? PLACES) {
     x: places.map(([x]) => x),
     y: places.map(([, y]) => y),
     customdata: rows.map((row) => row.step),
-    text: rows.map((row) => plain(`step ${row.step}${of(row) == null ? "" : `: ${words(of(row))}`}`)),
+    text: rows.map((row) =>
+      plain(`step ${row.step}${of(row) == null ? "" : `: ${words(of(row))}`}`),
+    ),
     hoverinfo: "text",
     ...look,
   };
@@ -104,6 +106,14 @@ const selecting = (dragmode, selectdirection) => ({
   selections: [],
   selectionrevision: Math.random(), // drops Plotly's outline; the page draws its own
 });
+
+/** The first `count` children of an element, made as needed. Any others are hidden. */
+function panelsIn(id, count, make) {
+  const holder = byId(id);
+  for (let i = holder.children.length; i < count; i++) holder.append(make(i));
+  [...holder.children].forEach((panel, i) => (panel.hidden = i >= count));
+  return [...holder.children].slice(0, count);
+}
 
 const NARROW = 500,
   SHORTEST_BAR = 190;

@@ -83,7 +83,9 @@ function chooseBand({ x }) {
     least = extremes(axis.map(off))[0],
     inside = axis.filter((value) => off(value) === least),
     [low, high] = extremes(inside);
-  const gap = extremes(axis.map((value) => Math.max(low - value, value - high)).filter((d) => d > 0))[0],
+  const gap = extremes(
+      axis.map((value) => Math.max(low - value, value - high)).filter((d) => d > 0),
+    )[0],
     digits = Math.min(Math.max(0, -Math.floor(Math.log10(gap / 2))), 15);
   const range = [Math.floor(low * 10 ** digits), Math.ceil(high * 10 ** digits)];
   page.band = {

@@ -39,12 +39,20 @@ function effectFigure({ feature, input: name, levels, predicted }) {
     tickvals: [...shown.keys()],
     ticktext: shown.map((code) => plain(input.categories[code])),
     range: [-0.6, shown.length - 0.4],
-    ...(input.categories.every(({ length }) => length < 2) && { tickangle: 0, tickfont: { size: 10 } }),
+    ...(input.categories.every(({ length }) => length < 2) && {
+      tickangle: 0,
+      tickfont: { size: 10 },
+    }),
   };
   const some = shown.length < levels.length ? `, best ${shown.length} of ${levels.length}` : "";
   return {
     traces: [
-      stepTrace(rows, (row) => [across(row.point[axis]) + sideways(row), goal.of(row)], dots(), goal),
+      stepTrace(
+        rows,
+        (row) => [across(row.point[axis]) + sideways(row), goal.of(row)],
+        dots(),
+        goal,
+      ),
       {
         name: "mean prediction",
         x: shown.map(across),
@@ -70,8 +78,7 @@ function drawEffects() {
   const effects = [...groupBy(all, ({ feature }) => feature).values()].flatMap((own) =>
     own.slice(0, most),
   );
-  const holder = byId("effects");
-  holder.closest("article").hidden = !effects.length;
+  byId("effects").closest("article").hidden = !effects.length;
   if (!outdated("effects", [page.revision, page.beliefs?.version])) return;
   const rest = all.length - effects.length;
   say(
@@ -80,11 +87,9 @@ function drawEffects() {
       "Inputs that vary together, as in a mixture, share their effects." +
       (rest ? ` The ${rest} smallest are not drawn; labscout status --json has them.` : ""),
   );
-  for (let i = holder.children.length; i < effects.length; i++)
-    holder.append(el("div", {}, el("p"), el("div", { id: `effect-${i}`, className: "plot short" })));
-  [...holder.children].forEach((panel, i) => {
-    panel.hidden = !effects[i];
-    if (!effects[i]) return;
+  const make = (i) =>
+    el("div", {}, el("p"), el("div", { id: `effect-${i}`, className: "plot short" }));
+  panelsIn("effects", effects.length, make).forEach((panel, i) => {
     const [name, feature, size, best] = effects[i].words;
     panel.firstChild.replaceChildren(
       el("strong", {}, name),

@@ -46,9 +46,11 @@ function extentText(extent) {
 
 /** The spectra of the best regions on one axis, if there are two or more. */
 function overlaidSpectra(spectra) {
-  const traces = spectra.slice(0, OVERLAID).flatMap((spectrum, i) =>
-    spectrum ? [{ ...spectrumTrace(spectrum, hue(i)), name: `${i + 1}`, showlegend: true }] : [],
-  );
+  const traces = spectra
+    .slice(0, OVERLAID)
+    .flatMap((spectrum, i) =>
+      spectrum ? [{ ...spectrumTrace(spectrum, hue(i)), name: `${i + 1}`, showlegend: true }] : [],
+    );
   const layout = spectrumLayout(`raw ${page.facts.signalName}`);
   return traces.length > 1 ? withBand({ traces, layout }) : null;
 }
@@ -59,11 +61,12 @@ async function drawRegions() {
   const regions = page.beliefs?.regions ?? [],
     unfound = page.beliefs?.unfound,
     version = page.beliefs?.version;
-  if (outdated("regions", [version, shownBand()])) {
+  if (outdated("regions", [version, shownBand(), regions.map(({ step }) => step in page.rows)])) {
     say("unfound", unfound);
     const spectra = await spectraOf(regions.map(({ step }) => step ?? -1));
     if (version !== page.beliefs?.version) return;
-    plot("overlay", overlaidSpectra(spectra));
+    const isShort = regions.map(({ step }) => !!page.rows[step]?.short);
+    plot("overlay", overlaidSpectra(spectra.map((one, i) => !isShort[i] && one)));
     const rows = regions.map(({ peak, extent, area, size, step, words }, i) =>
       tableRow(
         choosing(step),
@@ -71,7 +74,7 @@ async function drawRegions() {
         [where(peak), aside([size, area == null && extentText(extent)].filter(Boolean).join("; "))],
         [words.value, aside(words.interval)],
         words.probability,
-        spectra[i] ? sketch(spectra[i]) : "",
+        [spectra[i] ? sketch(spectra[i]) : "", isShort[i] ? aside("short exposure only") : ""],
       ),
     );
     const headings = [
@@ -79,7 +82,7 @@ async function drawRegions() {
       "Peak and size",
       "Value, 95% interval",
       "Chance real",
-      spectra.some(Boolean) ? "Nearest spectrum" : "",
+      spectra.some(Boolean) ? "Spectrum" : "",
     ];
     if (rows.length) fillTable("regions", headings, rows);
     else
