@@ -84,9 +84,9 @@ def shown(page: Page, selector: str, since: float) -> float:
 
 
 def time_report(store: Path, page: Page) -> dict[str, str]:
-    out, began = store.with_suffix(".html"), time.perf_counter()
+    out, began, used = store.with_suffix(".html"), time.perf_counter(), time.process_time()
     write_report(Follower(store), out)
-    written = time.perf_counter()
+    written, used = time.perf_counter(), time.process_time() - used
     page.goto(out.as_uri())
     opened, clicks = shown(page, "#spectrum .js-line", written), []
     for step in range(10):
@@ -95,6 +95,7 @@ def time_report(store: Path, page: Page) -> dict[str, str]:
         clicks.append(shown(page, f"#step-title:text-is('Step {step}')", clicked))
     return {
         "report: written in (s)": f"{written - began:.1f}",
+        "report: processor time of that (s)": f"{used:.1f}",
         "report: size (MB)": f"{out.stat().st_size / 1e6:.1f}",
         "report: opens in (s)": f"{opened:.1f}",
         "report: a chosen step shows in (s)": spread(clicks),

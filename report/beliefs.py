@@ -15,7 +15,7 @@ from ..common.axis import Axis
 from .cube import HUES, describe_cube
 from .facts import typeset
 from .follow_ups import describe_follow_ups
-from .packing import pack_values, rounded
+from .packing import pack_axis, pack_values, rounded
 from .pictures import survey_axes
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 LANDMARKS = 500
 """How many of the latest measured points a projection takes in, besides its even sample."""
+OVERLAID = 8
 
 
 def read_beliefs(follower: "Follower") -> dict[str, Any]:
@@ -116,6 +117,7 @@ def _describe_findings(findings: Findings, reader: StoreReader) -> dict[str, Any
             | {"words": wording.estimate(region)._asdict(), "size": wording.size(inputs, region)}
             for region in findings.regions
         ],
+        "overlay": _region_spectra(findings, reader),
         "front": _listed(
             wording.trade_offs(findings, inputs), [one.step for one in findings.front]
         ),
@@ -128,6 +130,19 @@ def _describe_findings(findings: Findings, reader: StoreReader) -> dict[str, Any
             )
         ],
     }
+
+
+def _region_spectra(findings: Findings, reader: StoreReader) -> dict[str, Any] | None:
+    """The best regions' corrected spectra, which compare whatever their exposures and rays."""
+    rows = []
+    for rank, region in enumerate(findings.regions[:OVERLAID], 1):
+        if region.step is None:
+            continue
+        spectrum = reader.corrected_spectra(region.step, region.step + 1)
+        if spectrum is not None and np.isfinite(spectrum).any():
+            name = f"{rank}{'' if region.has_full_spectrum else ' (short)'}"
+            rows.append((name, pack_values(spectrum[0].astype(float))))
+    return {"axis": pack_axis(reader), "rows": rows} if len(rows) > 1 else None
 
 
 def _describe_area(plan: "Plan") -> dict[str, Any] | None:

@@ -10,7 +10,7 @@ import numpy as np
 from ..campaign.results import wording
 from ..campaign.results.findings import Findings
 from ..campaign.store.reader import StoreReader
-from .packing import pack_values, rounded
+from .packing import pack_axis, pack_values
 
 if TYPE_CHECKING:
     from ..search.cube.cube import Cube
@@ -31,14 +31,12 @@ def describe_cube(
     cube: "Cube", findings: Findings, reader: StoreReader, points: np.ndarray
 ) -> dict[str, Any]:
     """Enough for the page to work out the spectrum at any of the points, and any band's map."""
-    axis = reader.spectral_axis()
-    assert axis is not None and axis.values is not None
     measured = np.full((reader.count, len(cube.components)), np.nan)
     measured[cube.steps] = cube.measured_amounts
     maps = pack_maps(*cube.amounts(points))
     return {
         "cube": {
-            "axis": rounded(axis.values),
+            "axis": pack_axis(reader),
             "mean": pack_values(cube.mean),
             "basis": list(map(pack_values, cube.basis)),
             "leftover": pack_values(cube.leftover),

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from ..campaign.budget import Budget, Spent
 from ..campaign.store.reader import FAILED, OK, StoreReader
 from .cube import HUES
 from .facts import label, spectral_label
@@ -53,7 +54,7 @@ def map_png(reader: StoreReader, beliefs: Mapping[str, Any]) -> bytes:
     badge = {"boxstyle": "circle,pad=0.25", "fc": ACCENT, "ec": "white"}
     for number, peak in enumerate(peaks, 1):
         axes.annotate(str(number), peak[:2], ha="center", va="center", weight="bold", bbox=badge)
-    axes.set_title(f"{reader.count} measurements", loc="left")
+    axes.set_title(Budget.of(reader).tally(Spent.of(reader)), loc="left", size="medium")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120, bbox_inches="tight")
     return picture.getvalue()
@@ -87,7 +88,7 @@ def _draw_phases(
         phases = np.rint(unpack_values(beliefs["phases"]["predicted"])) % len(HUES)
         shown = np.ma.masked_where(cells < 0, phases[cells])
         axes.pcolormesh(*ticks, shown, cmap=ListedColormap(HUES), vmin=-0.5, vmax=len(HUES) - 0.5)
-        axes.set_title("predicted phases", loc="right", size="medium")
+        axes.figure.suptitle("Predicted phases", x=0, ha="left", weight="bold")
     return np.zeros(steps)
 
 

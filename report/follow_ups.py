@@ -10,7 +10,7 @@ from ..campaign.results.follow_ups import FollowUp, Spot
 from ..campaign.store.reader import OK, StoreReader
 from ..spectra.features.base import fill_gaps
 from .cube import main_components
-from .packing import pack_values, rounded
+from .packing import pack_axis, pack_values
 
 if TYPE_CHECKING:
     from ..search.cube.cube import Cube
@@ -77,10 +77,10 @@ def _amounts(cube: "Cube", spectra: np.ndarray) -> np.ndarray:
 
 def _spectra(one: FollowUp, part: StoreReader) -> dict[str, Any] | None:
     """The mean raw spectrum of each of the first spots."""
-    if (axis := part.spectral_axis()) is None or axis.values is None:
+    if (axis := pack_axis(part)) is None:
         return None
     means = [
         np.mean([part.spectra(step, step + 1)[0] for step in spot.steps], axis=0)
         for spot in one.spots[:SPECTRA_DRAWN]
     ]
-    return {"axis": rounded(axis.values), "rows": list(map(pack_values, means))}
+    return {"axis": axis, "rows": list(map(pack_values, means))}

@@ -27,6 +27,12 @@ def rounded(values: np.ndarray) -> np.ndarray:
     return values.round(5 - int(np.log10(spread))) if spread else values
 
 
+def pack_axis(reader: StoreReader) -> np.ndarray | None:
+    """The values of the spectral axis, if there is one."""
+    axis = reader.spectral_axis()
+    return None if axis is None or axis.values is None else rounded(axis.values)
+
+
 def pack_spectra(
     reader: StoreReader, steps: Iterable[int], most: int | None = None
 ) -> dict[str, Any]:

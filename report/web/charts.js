@@ -151,7 +151,7 @@ function driftFigure({ feature, times, values, noise, passed }) {
       },
     ],
     layout: {
-      xaxis: axisLayout(`time since the first visit (${unit})`),
+      xaxis: axisLayout(`time (${unit})`),
       yaxis: axisLayout(feature),
       shapes: [
         {

@@ -112,13 +112,9 @@ function scanFigure(one) {
 
 function spotsFigure({ spectra, spots, follows }) {
   if (!spectra) return null;
-  const traces = spectra.rows.map((packed, i) => ({
-    ...spectrumTrace({ x: spectra.axis, y: unpacked(packed) }, hue(i)),
-    name: `${follows} ${spots[i].place}`,
-    showlegend: true,
-  }));
+  const rows = spectra.rows.map((packed, i) => [`${follows} ${spots[i].place}`, packed]);
   const title = `${spots.some(({ repeats }) => repeats > 1) ? "mean " : ""}raw ${page.facts.signalName}`;
-  return withBand({ traces, layout: spectrumLayout(title) });
+  return overlaid(spectra.axis, rows, title);
 }
 
 function drawFollowUp(one, i) {

@@ -77,6 +77,7 @@ const parts = [
   drawInspector,
   drawFrames,
   drawRegions,
+  drawOverlay,
   drawFollowUps,
   drawComponents,
   drawMisfits,

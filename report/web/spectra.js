@@ -40,6 +40,22 @@ const spectrumLayout = (title) => ({
   margin: { l: 50, r: 10, t: 24, b: 36 },
 });
 
+/** Spectra on one axis. Each of `rows` is a name and packed values. */
+function overlaid(axis, rows, title) {
+  const traces = rows.map(([name, packed], i) => ({
+    ...spectrumTrace({ x: axis, y: unpacked(packed) }, hue(i)),
+    name: plain(name),
+    showlegend: true,
+  }));
+  return withBand({ traces, layout: spectrumLayout(title) });
+}
+
+function drawOverlay() {
+  const { overlay, version } = page.beliefs ?? {};
+  if (outdated("overlay", [version, shownBand()]))
+    plot("overlay", overlay && overlaid(overlay.axis, overlay.rows, "corrected signal"));
+}
+
 /** A small picture of a spectrum, with the features' ranges; far lighter than a plot. */
 function sketch({ x, y }, colour = BLUE) {
   const shape = (tag, attributes) => {

@@ -1,7 +1,6 @@
 // The tables: regions, trade-offs, failures, and what people said.
 
-const STEPS_LISTED = 12,
-  OVERLAID = 8;
+const STEPS_LISTED = 12;
 
 function fillTable(id, headings, rows) {
   const head = el("tr", {}, ...headings.map((heading) => el("th", {}, heading)));
@@ -44,29 +43,17 @@ function extentText(extent) {
   return sizes.length && sizes.length <= 3 ? `spans ${sizes.join(", ")}` : "";
 }
 
-/** The spectra of the best regions on one axis, if there are two or more. */
-function overlaidSpectra(spectra) {
-  const traces = spectra
-    .slice(0, OVERLAID)
-    .flatMap((spectrum, i) =>
-      spectrum ? [{ ...spectrumTrace(spectrum, hue(i)), name: `${i + 1}`, showlegend: true }] : [],
-    );
-  const layout = spectrumLayout(`raw ${page.facts.signalName}`);
-  return traces.length > 1 ? withBand({ traces, layout }) : null;
-}
-
 async function drawRegions() {
   if (page.facts.recipes) return;
   byId("regions").closest("article").hidden = !objective();
   const regions = page.beliefs?.regions ?? [],
     unfound = page.beliefs?.unfound,
     version = page.beliefs?.version;
-  if (outdated("regions", [version, shownBand(), regions.map(({ step }) => step in page.rows)])) {
+  if (outdated("regions", [version, regions.map(({ step }) => step in page.rows)])) {
     say("unfound", unfound);
     const spectra = await spectraOf(regions.map(({ step }) => step ?? -1));
     if (version !== page.beliefs?.version) return;
     const isShort = regions.map(({ step }) => !!page.rows[step]?.short);
-    plot("overlay", overlaidSpectra(spectra.map((one, i) => !isShort[i] && one)));
     const rows = regions.map(({ peak, extent, area, size, step, words }, i) =>
       tableRow(
         choosing(step),
