@@ -22,6 +22,8 @@ from .places import Places
 from .unmixing import Unmixing, unmix
 
 FEWEST_AXES, MOST_AXES = 8, 24
+CLOSE = 6
+"""A map is closely measured if it has a measurement for each square of this many pixels a side."""
 AREA = 1024
 """The number of evenly spread points over which shares are averaged."""
 
@@ -130,21 +132,45 @@ class Cube:
 
     @cached_property
     def _scores(self) -> Fields:
-        return Fields(self._table.places, self._measured_scores)
+        return self._fields(self._measured_scores)
 
-    def _at(self, points: ArrayLike) -> np.ndarray:
-        return self._places(self._problem.space.check(points))
+    @cached_property
+    def _shift(self) -> tuple[int, ...]:
+        return self._places.alignment(self._evidence.points[self._rows], self._measured_scores)
+
+    def _at(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        table = self._problem.space.check(points)
+        return self._places(table), self._places.image(table, self._shift)
+
+    def _fields(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> Fields:
+        """The model of values measured at `steps`, or at those `among` them."""
+        rows = self._rows[among]
+        places, image = self._at(self._evidence.points[rows])
+        shares = self._evidence.shares[rows]
+        return Fields(places, values, image, np.clip(np.median(shares) / shares, 1 / 4, 16))
+
+    def _over_pixels(self, points: ArrayLike, *, with_sd: bool) -> np.ndarray:
+        """The scores' means and standard deviations, (2, m, r), averaged over each pixel's corners.
+
+        On a closely measured map, what changes from one pixel to the next is mostly noise.
+        """
+        (places, image), pixel = self._at(points), self._places.pixel
+        corners = [0.0]
+        if len(self._rows) * (CLOSE * pixel) ** 2 > 1:
+            corners = pixel / 2 * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+        total = sum(np.array(self._scores(places + to, image, with_sd=with_sd)) for to in corners)
+        return np.asarray(total) * (self._table.size / len(corners))
 
     @_working
     def scores(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation along each direction of the basis, (m, r) each."""
-        mean, sd = self._scores(self._at(points))
-        return mean * self._table.size, sd * self._table.size
+        mean, sd = self._over_pixels(points, with_sd=True)
+        return mean, sd
 
     @_working
     def reconstruct(self, points: ArrayLike) -> np.ndarray:
         """The predicted spectrum at each point, (m, channels), as float32."""
-        scores = self._scores(self._at(points), sd=False)[0] * self._table.size
+        scores = self._over_pixels(points, with_sd=False)[0]
         spectra = scores.astype(np.float32) @ self.basis.astype(np.float32)
         spectra += self.mean.astype(np.float32)
         return np.maximum(spectra, np.float32(self.floor), out=spectra)
@@ -155,13 +181,13 @@ class Cube:
 
         Only the steps that count are read. A quantity that is NaN at all of them is NaN.
         """
-        known, places = np.asarray(values, dtype=float)[self.steps], self._at(points)
+        known, (places, image) = np.asarray(values, dtype=float)[self.steps], self._at(points)
         mean, sd = np.full((2, len(places), known.shape[1]), np.nan)
         finite = np.isfinite(known)
         for rows in {column.tobytes(): column for column in finite.T if column.any()}.values():
             columns = (rows == finite.T).all(axis=1)
-            fields = Fields(self._table.places[rows], known[rows][:, columns])
-            mean[:, columns], sd[:, columns] = fields(places)
+            fields = self._fields(known[rows][:, columns], rows)
+            mean[:, columns], sd[:, columns] = fields(places, image)
         return mean, sd
 
     @cached_property
@@ -212,7 +238,7 @@ class Cube:
 
     @cached_property
     def _amounts(self) -> Fields:
-        return Fields(self._table.places, self.measured_amounts)
+        return self._fields(self.measured_amounts)
 
     @_working
     def amounts(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -220,7 +246,7 @@ class Cube:
 
         An amount of 1 is as much as the component's own spectrum holds.
         """
-        mean, sd = self._amounts(self._at(points))
+        mean, sd = self._amounts(*self._at(points))
         return np.maximum(mean, 0), sd
 
     def phases(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
