@@ -102,14 +102,14 @@ def on_lattice(name: str) -> float:
 
 
 def exploring(name: str, kind: str, seed: int) -> list[float]:
-    """The error of `explore` with a kind of survey image, and its number of components."""
+    """The error of `explore` with a kind of survey image, and whether it names an absent grain."""
     survey = None
     if kind != "none":
         image = images.KINDS[kind](name, 0, np.random.default_rng([seed, *name.encode()]))
         rows, columns = cube(name).shape[:2]
         survey = Survey(image, {"x": (-0.5, columns - 0.5), "y": (-0.5, rows - 0.5)})
     search = explored(cube(name), seed, survey)
-    return [predicted(name, search), len(search.components())]
+    return [predicted(name, search), named(with_grain(name, seed)[1], search)]
 
 
 def with_grain(name: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -126,22 +126,21 @@ def with_grain(name: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return spectra, grain
 
 
-def rare(name: str, seed: int) -> list[float]:
-    """Whether a component peaks in the grain, the measurements in it, and the components' count.
+def inside(grain: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return grain[tuple(points.astype(int).T[::-1])]
 
-    Last comes whether one peaks there by chance, with the same seed and no line added.
-    """
+
+def named(grain: np.ndarray, search: Search) -> bool:
+    """Whether one of the components peaks in the grain."""
+    return inside(grain, np.array([one.peak for one in search.components()[:MOST]])).any()
+
+
+def rare(name: str, seed: int) -> list[float]:
+    """Whether the grain is named, how many measurements it gets, and the number of components."""
     spectra, grain = with_grain(name, seed)
     search = explored(spectra, seed)
-
-    def inside(points: np.ndarray) -> np.ndarray:
-        return grain[tuple(points.astype(int).T[::-1])]
-
-    def named(one: Search) -> bool:
-        return inside(np.array([part.peak for part in one.components()[:MOST]])).any()
-
-    hits, count = inside(search.evidence().points).sum(), len(search.components())
-    return [named(search), hits, count, named(explored(cube(name), seed))]
+    hits = inside(grain, search.evidence().points).sum()
+    return [named(grain, search), hits, len(search.components())]
 
 
 def errors(half: str, seeds: range, kinds: list[str]) -> None:
@@ -173,7 +172,11 @@ def errors(half: str, seeds: range, kinds: list[str]) -> None:
 
 
 def rare_species(half: str, seeds: range) -> None:
-    runs = {name: kept(f"cube/{name}-rare", partial(rare, name), seeds) for name in maps(half)}
+    def figures(name: str) -> np.ndarray:
+        plain = kept(f"cube/{name}-none", partial(exploring, name, "none"), seeds)
+        return np.hstack([kept(f"cube/{name}-rare", partial(rare, name), seeds), plain[:, 1:]])
+
+    runs = {name: figures(name) for name in maps(half)}
     runs["all"] = np.vstack(list(runs.values()))
     rows = {
         name: [

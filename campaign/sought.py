@@ -52,7 +52,8 @@ def _save(follower: Follower, step: int, file: Path) -> None:
         number = purest.index(step)
     elif any(one.step == step for one in cube.misfits):
         number = len(purest)
-        mixture = replace(mixture, spectra=np.vstack([mixture.spectra, fill_gaps(spectra[0])]))
+        shapes = np.vstack([mixture.spectra, fill_gaps(spectra[0])])
+        mixture = replace(mixture, spectra=shapes, free=shapes[:0])  # Its background may be all.
     else:
         number = int((cube.measured_amounts[cube.steps == step] * mixture.strengths).argmax())
     arrays = asdict(mixture) | {"axis": axis.values, "number": number}

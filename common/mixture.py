@@ -27,11 +27,14 @@ class Mixture:
     def _free(self) -> np.ndarray:
         return np.linalg.qr((self.free / self.noise).T).Q
 
+    def background(self, spectra: np.ndarray) -> np.ndarray:
+        """How much of the backgrounds the spectra hold, in orthonormal terms, (n, shapes)."""
+        return spectra @ (self._free / self.noise[:, None]).astype(spectra.dtype)
+
     def compared(self, spectra: np.ndarray) -> np.ndarray:
         """Spectra as they are compared: in units of the noise, and less their backgrounds."""
         scaled = spectra / self.noise.astype(spectra.dtype)
-        free = self._free.astype(scaled.dtype)
-        return scaled - scaled @ free @ free.T
+        return scaled - self.background(spectra) @ self._free.T.astype(scaled.dtype)
 
     @cached_property
     def _factors(self) -> tuple[np.ndarray, np.ndarray]:

@@ -12,9 +12,13 @@ EXPLAINED = 0.8
 """Time must explain this share of the differences between neighbours, along some direction."""
 APART = 0.1
 """Neighbours must lie this share of the run apart, or time cannot be told from position."""
-BASELINE_CHANNELS, DEGREE = 64, 2
-LINES = 0.3
-"""Spectra have lines if a parabola leaves this share of the mean spectrum's variation."""
+BASELINE_CHANNELS = 64
+PARABOLA, SMOOTH, FINE = 2, 6, 20
+"""Degrees of polynomials that are fitted to the mean spectrum."""
+BANDS = 0.3
+"""It has bands if a parabola leaves this share of its variation."""
+NARROW = 0.8
+"""It has narrow lines if the fine polynomial leaves this share of what the smooth one does."""
 
 
 def drift(values: np.ndarray, places: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -46,13 +50,18 @@ def drift(values: np.ndarray, places: np.ndarray, times: np.ndarray) -> np.ndarr
 
 
 def baselines(values: np.ndarray) -> np.ndarray:
-    """The shapes, (k, channels), that any spectrum may hold freely; none unless it has lines."""
+    """The shapes, (k, channels), that any spectrum may hold freely.
+
+    They are a smooth curve under narrow lines, a parabola under broad bands, and else none.
+    """
     channels = values.shape[1]
     if channels < BASELINE_CHANNELS:
         return np.zeros((0, channels))
-    shapes = np.linalg.qr(legvander(np.linspace(-1, 1, channels), DEGREE)).Q.T
+    shapes = np.linalg.qr(legvander(np.linspace(-1, 1, channels), FINE)).Q.T
     mean = values.mean(axis=0, dtype=float)
-    lines = mean - mean @ shapes.T @ shapes
-    return (
-        shapes if np.linalg.norm(lines) > LINES * np.linalg.norm(mean - mean.mean()) else shapes[:0]
-    )
+    left = mean - np.cumsum((shapes @ mean)[:, None] * shapes, axis=0)
+    sizes = np.linalg.norm(left, axis=1)
+    is_signal = sizes[FINE] > max(np.linalg.norm(np.diff(left[FINE])), sizes[0] / 100)
+    if is_signal and sizes[FINE] > NARROW * sizes[SMOOTH] and channels >= 2 * BASELINE_CHANNELS:
+        return shapes[: SMOOTH + 1]
+    return shapes[: PARABOLA + 1 if sizes[PARABOLA] > BANDS * sizes[0] else 0]

@@ -20,11 +20,11 @@ TRIED = 80
 NEIGHBOURS = 5
 POWER = 2.5
 """The error at a place grows as this power of its distance from the nearest measurement."""
-CALM = 0.15
+CALM = 0.25
 """The least roughness, against the average: an area that looks even may still hold something."""
 CHANNELS, RANK = 256, 16
 """Longer spectra are summed to this many channels, and compared in this many directions."""
-UNLIKE, FOLLOW = 0.2, 6.0
+UNLIKE, FOLLOW = 0.25, 3.0
 """A spectrum is unlike the others if its leverage exceeds the first. Its edge then counts as up to
 the second times the average roughness."""
 IMAGE, HUNCH = 2.0, 0.05

@@ -7,6 +7,7 @@ the noise and a second measurement bears it out.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import nnls
 
 from ...common.mixture import Mixture
 from .axes import above_noise, channel_noise, principal_axes
@@ -19,10 +20,16 @@ PULL = 0.25
 """The mixture's pull, as a share of a strong spectrum's signal."""
 DISTINCT = 0.35
 """A component differs from any mixture of the others by this share of the spectra's spread."""
+FAINT, RARE = 0.12, 4.0
+"""The first share is enough, if that is the second times what nine spectra in ten have of it."""
 SIGNIFICANT = 4.0
 """It also differs by this many standard deviations more than noise would."""
 ALIKE = 0.7
 """The least cosine between what is new in a spectrum and in the one that bears it out."""
+OUTSIDE = 1.5
+"""A spectrum that only needs negative amounts of others must differ this much more."""
+ODD = 10.0
+"""A background makes a misfit if it lies this many times as far out as is usual."""
 TRIED = 48
 """How many of the most unlike spectra are tried for each component."""
 AVERAGED = 8
@@ -47,10 +54,9 @@ class _Cloud:
 
     def __init__(self, compared: np.ndarray, least_rank: int) -> None:
         mean = compared.mean(axis=0)
-        self.centred = centred = compared - mean
+        centred = compared - mean
         axes, self.noise = above_noise(centred, RANK)
-        self.scores = centred @ axes.T
-        self.signal = np.linalg.norm(self.scores, axis=1)
+        spread = float(np.sqrt(np.square(centred @ axes.T).sum(axis=1).mean()))
         if len(axes) < least_rank:
             axes = principal_axes(centred, least_rank)
         self.axes = np.linalg.qr(np.vstack([axes, mean]).T).Q
@@ -60,12 +66,12 @@ class _Cloud:
         middle, sizes = self.points.mean(axis=0), np.linalg.norm(self.points, axis=1)
         size = np.linalg.norm(middle)
         self.brightness = np.maximum(self.points @ middle / size, sizes / 2) / size
-        spread = float(np.sqrt(np.square(self.signal).mean()))
         # Directions that were fitted to the noise hold more of it than any other.
         fitted = np.sqrt(1 + compared.shape[1] / len(compared))
         self.by_chance = self.noise * (fitted * np.sqrt(len(axes)) + SIGNIFICANT)
-        self.bar = np.maximum(self.by_chance, DISTINCT * spread * np.maximum(self.brightness, 1))
-        self.bar = np.maximum(self.bar, 1e-4 * size)
+        spread = np.maximum(spread * np.maximum(self.brightness, 1), 1e-3 * size)
+        self.bar = np.maximum(self.by_chance, DISTINCT * spread)
+        self.low_bar = np.maximum(self.by_chance, FAINT * spread)
 
     def beyond(self, corners: list[int]) -> np.ndarray:
         """What is left of each point that no sum of these points gives."""
@@ -76,13 +82,16 @@ class _Cloud:
         """The purest of the points that have enough `left`, if another bears it out."""
         sizes = np.linalg.norm(left, axis=1)
         purity = (sizes - self.by_chance / 2) / self.brightness
-        tried = np.flatnonzero(sizes > self.bar)
+        tried = np.flatnonzero(sizes > self.low_bar)
         tried = tried[np.argsort(-purity[tried], kind="stable")[:TRIED]]
         along = left[tried] @ left.T / sizes[tried, None]
+        usual = np.quantile(np.abs(along) / self.brightness, 0.9, axis=1)
+        is_rare = sizes[tried] / self.brightness[tried] > RARE * usual
         along[np.arange(len(tried)), tried] = 0
-        bears_out = (along > ALIKE * sizes) & (along > np.maximum(self.by_chance, self.bar / 2))
+        bar = np.where(is_rare[:, None], self.low_bar, self.bar)
+        bears_out = (along > ALIKE * sizes) & (along > np.maximum(self.by_chance, bar / 2))
         bears_out &= along > sizes[tried, None] / 20
-        if (found := bears_out.any(axis=1)).any():
+        if (found := bears_out.any(axis=1) & (is_rare | (sizes > self.bar)[tried])).any():
             return int(tried[found.argmax()])
         return int((sizes / self.brightness).argmax()) if any_will_do else None
 
@@ -98,7 +107,39 @@ class _Cloud:
             corners.append(new)
             if len(corners) == 2:
                 corners = self._improved(corners)
-        return self._improved(self._improved(corners))
+        corners = self._improved(self._improved(corners))
+        corners = corners if count else self._distinct_in_shape(corners)
+        return self._enclosing(corners, count)
+
+    def _distinct_in_shape(self, corners: list[int]) -> list[int]:
+        """Without the corners that are only brighter or dimmer, short of blank, than the others."""
+        shapes, corners = self.points[:, :-1], list(corners)
+        for corner in sorted(corners, key=lambda one: self.brightness[one]):
+            others = [one for one in corners if one != corner]
+            if others and np.linalg.norm(shapes[corner]) > self.pull:
+                size = np.abs(shapes[corners]).max()
+                left = size * nnls(shapes[others].T / size, shapes[corner] / size, maxiter=999)[1]
+                if left < self.low_bar[corner]:
+                    corners = others
+        return corners
+
+    def _enclosing(self, corners: list[int], count: int | None) -> list[int]:
+        """With more corners, while some points would need a negative amount of one.
+
+        Projection cannot find these, nor more corners than a short spectrum has channels.
+        """
+        shapes, corners = self.points[:, :-1], list(corners)
+        left, size = shapes.copy(), np.abs(shapes).max() or 1.0
+        while len(corners) < (count or MOST):
+            own, sizes = shapes[corners].T / size, np.linalg.norm(left, axis=1)
+            for row in np.flatnonzero(sizes > (0 if count else self.low_bar)):
+                amounts = nnls(own, shapes[row] / size, maxiter=999)[0]
+                left[row] = shapes[row] - size * own @ amounts
+            new = self.extreme(left / OUTSIDE, any_will_do=count is not None)
+            if new is None or new in corners:
+                break
+            corners.append(new)
+        return corners
 
     def _improved(self, corners: list[int]) -> list[int]:
         """Each corner exchanged for the point that lies furthest out on its side of the others."""
@@ -139,7 +180,17 @@ def unmix(table: Table, drifting: np.ndarray, count: int | None) -> Unmixing:
     unseen = np.maximum(rest - 2 * np.maximum(rough, np.median(rest)), 0)
     sizes = np.sqrt(np.square(inside) + unseen) / cloud.bar
     misfit = sizes / max(1.5, 4 * float(np.median(sizes)))
+    misfit = np.maximum(misfit, _odd_background(mixture, values, amounts, cloud.bar))
     return Unmixing(mixture, np.array(corners), amounts, misfit)
+
+
+def _odd_background(
+    mixture: Mixture, values: np.ndarray, amounts: np.ndarray, bar: np.ndarray
+) -> np.ndarray:
+    """How far each row's background lies from the usual one, over the most that is allowed."""
+    own = mixture.background(values) - amounts @ mixture.background(mixture.spectra)
+    sizes = np.linalg.norm(own - np.median(own, axis=0), axis=1)
+    return sizes / np.maximum(ODD * np.median(sizes), ODD / 2 * bar)
 
 
 def _denoised(values: np.ndarray, cloud: _Cloud, corners: list[int]) -> np.ndarray:
