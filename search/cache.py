@@ -166,7 +166,7 @@ class Cache:
         most = min(self._strategy.candidates, max(FEWEST, CELLS // ((rows + spare) * samples)))
         if (candidates := problem.space.candidates) is None or len(candidates) > most:
             then = dataclasses.replace(self._history.evidence(basis), exclusions=now.exclusions)
-            best, rng = then.points[::-1], problem.rng(refit, "set")
+            best, rng = then.points[:0], problem.rng(refit, "set")
             if problem.objectives:
                 series = self._series(refit)[0]
                 best = series.points[np.argsort(-series.values, kind="stable")]

@@ -43,7 +43,8 @@ def channel_noise(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     along = np.pad(np.square(bends).mean(axis=0) / 6, 1, mode="edge")
     changes = values[rows] - values[nearest_others(places, 1)[rows, 0]]
     across = np.square(np.quantile(np.abs(changes), 0.8, axis=0) / 1.81)
-    variance = np.convolve(np.pad(np.minimum(along, across), 2, "edge"), np.ones(5) / 5, "valid")
+    least = np.where(across > 0, np.minimum(along, across), along)  # Sparse counts seldom differ.
+    variance = np.convolve(np.pad(least, 2, "edge"), np.ones(5) / 5, "valid")
     variance += variance.mean() / 4
     return np.sqrt(variance / variance.mean()) if variance.any() else np.ones(len(variance))
 
@@ -53,9 +54,11 @@ def above_noise(centred: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]
     count, channels = centred.shape
     weights = np.ones(count)
     if channels >= FEWEST_CHANNELS:  # A few noisy rows would each be a direction of their own.
-        rough = np.square(np.diff(centred, 2, axis=1)).mean(axis=1)
-        weights = np.sqrt(np.minimum(1, (2 * np.median(rough) + 1e-30) / (rough + 1e-30)))
-    weighted = centred * weights[:, None].astype(centred.dtype)
+        bends = np.abs(np.diff(centred, 2, axis=1)[:, :: 1 + channels // 200])
+        rough = np.maximum(np.median(bends, axis=1), bends.mean() / 4).astype(float)
+        weights = np.minimum(1, (1.1 * np.median(rough) + 1e-30) / (rough + 1e-30))
+    middle = np.average(centred, axis=0, weights=np.square(weights).astype(centred.dtype))
+    weighted = (centred - middle) * weights[:, None].astype(centred.dtype)
     axes = principal_axes(weighted, most)
     scores = weighted @ axes.T
     power, total = np.square(scores).sum(axis=0), np.square(weighted, dtype=float).sum(axis=1)

@@ -13,11 +13,11 @@ EXPLAINED = 0.8
 APART = 0.1
 """Neighbours must lie this share of the run apart, or time cannot be told from position."""
 BASELINE_CHANNELS = 64
-PARABOLA, SMOOTH, FINE = 2, 6, 20
+PARABOLA, SMOOTH, FINE = 2, 6, 14
 """Degrees of polynomials that are fitted to the mean spectrum."""
 BANDS = 0.3
 """It has bands if a parabola leaves this share of its variation."""
-NARROW = 0.8
+NARROW = 0.75
 """It has narrow lines if the fine polynomial leaves this share of what the smooth one does."""
 
 

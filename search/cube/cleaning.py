@@ -47,7 +47,7 @@ def cleaned(evidence: Evidence, rows: np.ndarray, places: np.ndarray) -> Table:
     size = max(-low, high) or 1.0
     values /= size
     if values.shape[1] >= FEWEST_CHANNELS and len(rows) > 3:
-        _remove_glitches(values)
+        _remove_glitches(values, places)
         if len(rows) >= FEWEST_SPECTRA and (faulty := _faulty_channels(values, places)).any():
             _bridge(values, np.broadcast_to(faulty, values.shape))
     _pull_in_wild(values)
@@ -56,8 +56,9 @@ def cleaned(evidence: Evidence, rows: np.ndarray, places: np.ndarray) -> Table:
 
 
 def nearest_others(places: np.ndarray, count: int) -> np.ndarray:
-    """The positions of each place's nearest other places, (n, at most `count`)."""
-    return KDTree(places).query(places, list(range(2, min(count + 1, len(places)) + 1)))[1]
+    """The positions of each place's nearest other places, (n, at most `count`); or its own."""
+    ranks = list(range(2, min(count + 1, len(places)) + 1))
+    return KDTree(places).query(places, ranks or [1])[1]
 
 
 def _bridge(values: np.ndarray, gaps: np.ndarray) -> None:
@@ -67,12 +68,17 @@ def _bridge(values: np.ndarray, gaps: np.ndarray) -> None:
         values[row, missing] = np.interp(missing, known, values[row, known])
 
 
-def _remove_glitches(values: np.ndarray) -> None:
-    """Bridge each spike or dip that has no shoulders, and that hardly any other spectrum has."""
+def _remove_glitches(values: np.ndarray, places: np.ndarray) -> None:
+    """Bridge each spike or dip that has no shoulders, and that hardly any other spectrum has.
+
+    A spike that a neighbour has too, at a like height, is the narrow line of a small grain.
+    """
     steps = np.abs(np.diff(values, axis=1))
     rank = len(values) - 3 - len(values) // 100
     shared = np.partition(steps, rank, axis=0)[rank]
-    odd = steps > 2.5 * np.maximum(shared, np.median(shared))
+    some = steps[:: 1 + len(steps) // 16]
+    photon = np.median(some[some > 0]) if some.any() else 0  # Among sparse counts, one is no ray.
+    odd = steps > 2.5 * np.maximum(shared, max(np.median(shared), 2 * photon))
     gaps = np.zeros(values.shape, dtype=bool)
     for row in np.flatnonzero(odd.any(axis=1)):
         own, usual = steps[row], 5 * steps[row].mean()
@@ -85,21 +91,33 @@ def _remove_glitches(values: np.ndarray) -> None:
                 first = -1 if first == last < WIDEST_GLITCH else first
                 last = len(own) if first == last >= len(own) - WIDEST_GLITCH else last
                 gaps[row, first + 1 : last + 1] = True
+    if not len(rows := np.flatnonzero(gaps.any(axis=1))):
+        return
+    before = values[rows]
     _bridge(values, gaps)
+    heights = np.zeros_like(values)
+    heights[rows] = before - values[rows]
+    row, channel = np.nonzero(heights > 0)
+    own, beside = heights[row, channel], heights[nearest_others(places, 4)[row].T, channel]
+    lines = ((beside > own / 1.5) & (beside < own * 1.5)).any(axis=0)
+    values[row[lines], channel[lines]] += own[lines]
 
 
 def _faulty_channels(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The channels that vary on their own, and in no pattern on the sample: a line has one."""
-    padded = np.pad(values - values.mean(axis=0), ((0, 0), (1, 1)), mode="reflect")
-    left, own, right = padded[:, :-2], padded[:, 1:-1], padded[:, 2:]
+    padded = np.pad(values - values.mean(axis=0), ((0, 0), (2, 2)), mode="reflect")
+    left, own, right = padded[:, 1:-3], padded[:, 2:-2], padded[:, 3:-1]
     alone = own - np.clip(own, np.minimum(left, right), np.maximum(left, right))
     power = np.einsum("nc,nc->c", alone, alone)
     around = np.lib.stride_tricks.sliding_window_view(np.pad(power, 4, mode="reflect"), 9)
     faulty = power > 25 * np.maximum(np.median(around, axis=1), np.median(power))
+    wide = (own - padded[:, :-4])[:, faulty], (own - padded[:, 4:])[:, faulty]
+    faulty[faulty] = power[faulty] > (wide[0] * wide[1]).sum(axis=0) / 2  # no smooth line's top
     if faulty.any():
-        suspect = own[:, faulty]
-        beside = suspect[nearest_others(places, 2)].mean(axis=1)
-        faulty[faulty] = (suspect * beside).sum(axis=0) < 0.25 * np.square(suspect).sum(axis=0)
+        suspect = alone[:, faulty] - alone[:, faulty].mean(axis=0)
+        beside = suspect[nearest_others(places, 3)].mean(axis=1)
+        pattern = (suspect * beside).sum(axis=0) / (np.square(suspect).sum(axis=0) + 1e-30)
+        faulty[faulty] = pattern < max(0.15, 2 / np.sqrt(len(values)))
     return faulty
 
 

@@ -249,9 +249,14 @@ class Cube:
         mean, sd = self._amounts(*self._at(points))
         return np.maximum(mean, 0), sd
 
-    def phases(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The component with the most signal at each point, and the chance that another has."""
-        mean, sd = (one * self.mixture.strengths for one in self.amounts(points))
+    def phases(
+        self, points: ArrayLike, amounts: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The component with the most signal at each point, and the chance that another has.
+
+        Giving the `amounts` at these points spares working them out again.
+        """
+        mean, sd = (one * self.mixture.strengths for one in amounts or self.amounts(points))
         phase = mean.argmax(axis=1)
         own = np.arange(len(phase)), phase
         # Where one component rises another falls, so their errors add up rather than cancel.

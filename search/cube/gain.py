@@ -10,9 +10,9 @@ from ..spaces import Candidates
 from ..spaces.space import sobol
 from ..view import View
 from .axes import above_noise, channel_noise
-from .cleaning import cleaned, usable_rows
+from .cleaning import Table, cleaned, usable_rows
 from .places import Places
-from .unmixing import DISTINCT
+from .unmixing import FAINT
 
 PROBES = 3100
 """The most candidates at which the error of the predicted cube is summed."""
@@ -24,9 +24,13 @@ CALM = 0.25
 """The least roughness, against the average: an area that looks even may still hold something."""
 CHANNELS, RANK = 256, 16
 """Longer spectra are summed to this many channels, and compared in this many directions."""
-UNLIKE, FOLLOW = 0.25, 3.0
+UNLIKE, FOLLOW = 0.12, 10.0
 """A spectrum is unlike the others if its leverage exceeds the first. Its edge then counts as up to
 the second times the average roughness."""
+FOLLOWED = 0.5
+"""All such edges together count as at most this share of all the roughness."""
+UNSEEN = 8
+"""Noise is counted in this many more directions than are known, as it may hide a species."""
 IMAGE, HUNCH = 2.0, 0.05
 """In typical gaps, the distance that a standard deviation of the survey image's brightness adds
 if the image explains all; and the share that it is taken to explain besides what it has."""
@@ -56,20 +60,21 @@ class Gain:
         self._tree = KDTree(self._places(self._points))
         self._gap = max(len(rows), 1) ** (-1 / self._tree.m)
         if len(rows) > NEIGHBOURS:
-            self._compare(cleaned(view.evidence, rows, self._tree.data).values)
+            self._compare(cleaned(view.evidence, rows, self._tree.data))
 
-    def _compare(self, values: np.ndarray) -> None:
+    def _compare(self, table: Table) -> None:
+        values = table.values
         if (width := -(-values.shape[1] // CHANNELS)) > 1:
-            values = np.add.reduceat(values, np.arange(0, values.shape[1], width), axis=1)
+            values = np.add.reduceat(values, np.arange(0, values.shape[1], width), 1) / width**0.5
         noise = channel_noise(values, self._tree.data).astype(values.dtype)
         centred = (values - values.mean(axis=0)) / noise
         axes, own_noise = above_noise(centred, RANK)
         if not len(axes):
             return
         scores = centred @ axes.T
-        self._scores = scores @ np.linalg.qr((axes * noise).T).R.T
+        self._scores = scores @ np.linalg.qr((axes * noise).T).R.T * table.size
         power = np.square(scores).sum(axis=0)
-        least = DISTINCT**2 * power.sum() / len(scores) + 25 * np.square(own_noise)[:, None]
+        least = (2 * FAINT) ** 2 * power.sum() / len(scores) + 25 * np.square(own_noise)[:, None]
         leverage = (np.square(scores) / (power + least)).sum(axis=1)
         usual = max(UNLIKE, 3 * float(np.median(leverage)))
         self._unlike = np.clip(leverage / usual - 1, 0, 1)
@@ -92,6 +97,14 @@ class Gain:
 
         return variance(self._scores), 4 * variance(self._unlike[:, None])
 
+    def noisiness(self, point: np.ndarray, channel_sd: float) -> float:
+        """The variance that this noise gives the scores, over that of the spectra near a point."""
+        usual = self.around(self._points[-PROBES // 10 :])[0]
+        if not usual.any():
+            return 1.0
+        unknown = self.around(point[None])[0][0] + CALM * usual.mean()
+        return channel_sd**2 * (self._scores.shape[1] + UNSEEN) / unknown
+
     @cached_property
     def _image_weight(self) -> float:
         explained = self._places.explained(self._points, self._scores, (0, 0))
@@ -110,7 +123,8 @@ class Gain:
         chosen = probes(view.candidates, where, view.rng())
         points = view.candidates.points[chosen]
         rough, edge = self.around(points)
-        weight = (CALM + rough / (rough.mean() or 1) + FOLLOW * edge) * view.chance[chosen]
+        follow = FOLLOW / max(1, FOLLOW * edge.mean() / FOLLOWED)
+        weight = (CALM + rough / (rough.mean() or 1) + follow * edge) * view.chance[chosen]
         seen, taken = self._seen(points), np.vstack([view.evidence.points, view.pending])
         gaps = KDTree(self._seen(taken)).query(seen)[0] if len(taken) else np.ones(len(seen))
         tried = np.argsort(-weight * gaps ** (2 + POWER), kind="stable")[:TRIED]

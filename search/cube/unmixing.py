@@ -18,7 +18,7 @@ MOST = 12
 RANK = 30
 PULL = 0.25
 """The mixture's pull, as a share of a strong spectrum's signal."""
-DISTINCT = 0.35
+DISTINCT = 0.4
 """A component differs from any mixture of the others by this share of the spectra's spread."""
 FAINT, RARE = 0.12, 4.0
 """The first share is enough, if that is the second times what nine spectra in ten have of it."""
@@ -28,8 +28,8 @@ ALIKE = 0.7
 """The least cosine between what is new in a spectrum and in the one that bears it out."""
 OUTSIDE = 1.5
 """A spectrum that only needs negative amounts of others must differ this much more."""
-ODD = 10.0
-"""A background makes a misfit if it lies this many times as far out as is usual."""
+ODD = 5.0
+"""A background makes a misfit if it lies this many times as far out as 85% of the others."""
 TRIED = 48
 """How many of the most unlike spectra are tried for each component."""
 AVERAGED = 8
@@ -52,7 +52,10 @@ class Unmixing:
 class _Cloud:
     """Spectra as points in the few dimensions that hold signal, with the pull as one more."""
 
-    def __init__(self, compared: np.ndarray, least_rank: int) -> None:
+    def __init__(self, compared: np.ndarray, least_rank: int, photon: float) -> None:
+        """`photon` is the size of one count in sparse spectra, and else 0."""
+        self._lone = np.zeros(len(compared), dtype=bool)
+        """The points that were taken for corners, but that no other bears out."""
         mean = compared.mean(axis=0)
         centred = compared - mean
         axes, self.noise = above_noise(centred, RANK)
@@ -64,11 +67,13 @@ class _Cloud:
         self.pull = PULL * float(np.quantile(np.linalg.norm(points, axis=1), 0.95)) or 1.0
         self.points = np.column_stack([points, np.full(len(points), self.pull)])
         middle, sizes = self.points.mean(axis=0), np.linalg.norm(self.points, axis=1)
-        size = np.linalg.norm(middle)
-        self.brightness = np.maximum(self.points @ middle / size, sizes / 2) / size
+        size = max(np.linalg.norm(middle), np.median(sizes))
+        along = self.points @ middle / np.linalg.norm(middle)
+        self.brightness = np.maximum(along, sizes / 2) / size
         # Directions that were fitted to the noise hold more of it than any other.
         fitted = np.sqrt(1 + compared.shape[1] / len(compared))
         self.by_chance = self.noise * (fitted * np.sqrt(len(axes)) + SIGNIFICANT)
+        self.by_chance = np.clip(SIGNIFICANT * photon, self.by_chance, 4 * self.by_chance)
         spread = np.maximum(spread * np.maximum(self.brightness, 1), 1e-3 * size)
         self.bar = np.maximum(self.by_chance, DISTINCT * spread)
         self.low_bar = np.maximum(self.by_chance, FAINT * spread)
@@ -78,38 +83,57 @@ class _Cloud:
         span = np.linalg.qr(self.points[corners].T).Q
         return self.points - self.points @ span @ span.T
 
+    def _stand_out(self, left: np.ndarray, tried: np.ndarray) -> np.ndarray:
+        """Which of the `tried` points have enough `left`, with another point to bear it out."""
+        sizes = np.linalg.norm(left, axis=1)
+        own = np.maximum(sizes[tried], 1e-300)
+        along = left[tried] @ left.T / own[:, None]
+        usual = np.quantile(np.abs(along) / self.brightness, 0.9, axis=1)
+        is_rare = own / self.brightness[tried] > RARE * usual
+        bar, each = np.where(is_rare[:, None], self.low_bar, self.bar), np.arange(len(tried))
+        along[each, tried] = 0
+        bears_out = (along > ALIKE * sizes) & (along > np.maximum(self.by_chance, bar / 2))
+        return (bears_out & (along > own[:, None] / 20)).any(axis=1) & (own > bar[each, tried])
+
     def extreme(self, left: np.ndarray, *, any_will_do: bool = False) -> int | None:
-        """The purest of the points that have enough `left`, if another bears it out."""
+        """The purest of the points that stand out by what is `left` of them."""
         sizes = np.linalg.norm(left, axis=1)
         purity = (sizes - self.by_chance / 2) / self.brightness
-        tried = np.flatnonzero(sizes > self.low_bar)
+        tried = np.flatnonzero((sizes > self.low_bar) & ~self._lone)
         tried = tried[np.argsort(-purity[tried], kind="stable")[:TRIED]]
-        along = left[tried] @ left.T / sizes[tried, None]
-        usual = np.quantile(np.abs(along) / self.brightness, 0.9, axis=1)
-        is_rare = sizes[tried] / self.brightness[tried] > RARE * usual
-        along[np.arange(len(tried)), tried] = 0
-        bar = np.where(is_rare[:, None], self.low_bar, self.bar)
-        bears_out = (along > ALIKE * sizes) & (along > np.maximum(self.by_chance, bar / 2))
-        bears_out &= along > sizes[tried, None] / 20
-        if (found := bears_out.any(axis=1) & (is_rare | (sizes > self.bar)[tried])).any():
+        if (found := self._stand_out(left, tried)).any():
             return int(tried[found.argmax()])
         return int((sizes / self.brightness).argmax()) if any_will_do else None
 
     def corners(self, count: int | None) -> list[int]:
         """The positions of the extreme points: `count` of them, or as many as are distinct."""
         middle = self.points.mean(axis=0)
-        typical = int(np.linalg.norm(self.points - middle, axis=1).argmin())
-        corners, most = [typical], min(count or MOST, self.points.shape[1])
-        while len(corners) < most:
+        corners = [int(np.linalg.norm(self.points - middle, axis=1).argmin())]
+        for _ in range(MOST):
+            corners = self._improved(self._improved(self._spanning(corners, count)))
+            if count or (lone := self._first_lone(corners)) is None:
+                break
+            self._lone[lone] = True
+            corners.remove(lone)
+        corners = corners if count else self._distinct_in_shape(corners)
+        return self._enclosing(corners, count)
+
+    def _spanning(self, corners: list[int], count: int | None) -> list[int]:
+        """With more corners, while some point stands out from all sums of them."""
+        while len(corners) < min(count or MOST, self.points.shape[1]):
             new = self.extreme(self.beyond(corners), any_will_do=count is not None)
             if new is None or new in corners:
                 break
-            corners.append(new)
-            if len(corners) == 2:
-                corners = self._improved(corners)
-        corners = self._improved(self._improved(corners))
-        corners = corners if count else self._distinct_in_shape(corners)
-        return self._enclosing(corners, count)
+            corners = self._improved([*corners, new]) if len(corners) == 1 else [*corners, new]
+        return corners
+
+    def _first_lone(self, corners: list[int]) -> int | None:
+        """A corner that no longer stands out beside the others, if there is one."""
+        for corner in reversed(corners) if len(corners) > 1 else ():
+            left = self.beyond([one for one in corners if one != corner])
+            if not self._stand_out(left, np.array([corner]))[0]:
+                return corner
+        return None
 
     def _distinct_in_shape(self, corners: list[int]) -> list[int]:
         """Without the corners that are only brighter or dimmer, short of blank, than the others."""
@@ -166,7 +190,9 @@ def unmix(table: Table, drifting: np.ndarray, count: int | None) -> Unmixing:
     free = np.vstack([baselines(values), principal_axes(drifting, 3)])
     blank = Mixture(values[:0], free, channel_noise(values, table.places), 0.0)
     compared = blank.compared(values)
-    cloud = _Cloud(compared, (count or 1) - 1)
+    is_sparse = 0 < np.count_nonzero(values > 0) < values.size / 2 and table.non_negative
+    photon = float(np.quantile(values[values > 0], 0.1)) if is_sparse else 0.0
+    cloud = _Cloud(compared, (count or 1) - 1, photon)
     corners = cloud.corners(count)
     spectra = _denoised(values, cloud, corners)
     spectra = np.maximum(spectra, 0) if table.non_negative else spectra
@@ -190,12 +216,13 @@ def _odd_background(
     """How far each row's background lies from the usual one, over the most that is allowed."""
     own = mixture.background(values) - amounts @ mixture.background(mixture.spectra)
     sizes = np.linalg.norm(own - np.median(own, axis=0), axis=1)
-    return sizes / np.maximum(ODD * np.median(sizes), ODD / 2 * bar)
+    return sizes / (ODD * np.maximum(np.quantile(sizes, 0.85), bar))
 
 
 def _denoised(values: np.ndarray, cloud: _Cloud, corners: list[int]) -> np.ndarray:
     """Each corner's spectrum, as all spectra together give it at that place in the cloud."""
     terms = np.column_stack([np.ones(len(values)), cloud.points[:, :-1]])
-    wanted = np.array([terms[cloud.like(corner)].mean(axis=0) for corner in corners])
     weights = 1 / np.maximum(cloud.noise, cloud.noise.max() * 1e-3 + 1e-30)
+    alike = map(cloud.like, corners)
+    wanted = np.array([np.average(terms[rows], 0, np.square(weights[rows])) for rows in alike])
     return (wanted @ np.linalg.pinv(terms * weights[:, None], rcond=1e-6) * weights) @ values
