@@ -140,3 +140,15 @@ def test_an_ioc_that_freezes_or_dies_gives_no_reading_and_gets_no_late_write(tmp
         ioc.boot()
         assert np.array_equal(measure(it, [5]).spectrum, [3, 1, 40000, 1, 5, 9])
         assert ioc.client.numbers(["pva://C:x:SP"]) == {"pva://C:x:SP": 5}
+
+
+def test_a_scalar_the_log_and_the_lock_may_be_pva_beside_channel_access(pva_ioc, take, measure):
+    ca = f"127.0.0.1:{pva_ioc.ports['EPICS_CA_SERVER_PORT']}"
+    detectors = {"i0": {"kind": "scalar", "pv": "pva://C:Beam"}}
+    detectors["spec"] = {"trigger": "C:Counts.PROC", "data": "C:Counts"}
+    changes = {"detector": None, "detectors": detectors, "monitor": "i0", "lock": "pva://C:Lock"}
+    changes |= {"log": {"x_set": "pva://C:x:SP"}, "addresses": [ca, *pva_ioc.block["addresses"]]}
+    reading = measure(take(settings_of(pva_ioc, **changes)), [3])
+    assert (reading.monitor, reading.logged) == (200, {"x_set": 3})
+    assert reading.signals["spec"].values[2] == 40000
+    assert "@" in pva_ioc.client.get(["pva://C:Lock"], text=True)["pva://C:Lock"].text

@@ -140,3 +140,11 @@ def test_a_gateway_is_refused_only_if_it_caches(sim, several, take, measure):
     assert "-no_cache" in "".join(check(settings))
     with pytest.raises(Refusal, match="-no_cache"):
         instrument.acquire(HERE)
+
+
+def test_the_simulated_motor_homes_and_shows_its_direction(sim):
+    sim.client.put("SIM:m1", 1.5)
+    sim.client.put("SIM:m1", 8)
+    assert sim.get("m1.TDIR") == 1
+    sim.client.put("SIM:m1.HOMR", 1)
+    assert [sim.get(f"m1.{field}") for field in ("RBV", "TDIR", "HOMR", "DMOV")] == [1, 0, 0, 1]
