@@ -2,7 +2,7 @@ import copy
 
 import pandas as pd
 import pytest
-from gest_api.vocs import VOCS
+from gest_api.vocs import VOCS, ContinuousVariable
 from xopt import Evaluator, Xopt
 
 from labscout.search.generator import SearchGenerator
@@ -69,6 +69,14 @@ def test_asking_for_too_many_loses_no_candidate():
     with pytest.raises(ValueError, match="Only 3 candidates"):
         generator.suggest(4)
     assert sorted(point["n"] for point in generator.suggest(3)) == [1, 2, 4]
+
+
+def test_an_integer_variable_gets_whole_numbers():
+    variables = {"n": ContinuousVariable(domain=[0.5, 9.5], dtype=int), "x": [0, 1]}
+    generator = SearchGenerator(VOCS(variables=variables, objectives={"f": "MAXIMIZE"}))
+    points = generator.suggest(6)
+    assert all(type(point["n"]) is int and 1 <= point["n"] <= 9 for point in points)
+    assert len({point["n"] for point in points}) > 1
 
 
 @pytest.mark.parametrize(
