@@ -1,5 +1,7 @@
 """Mask images, of a sample or of a camera's pixels."""
 
+import math
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -17,19 +19,22 @@ def read_mask(path: Path) -> np.ndarray:
     if path.suffix.lower() in (".jpg", ".jpeg"):
         raise ValueError(f"{path} is a JPEG, whose black is never quite black: save it as a PNG")
     try:
-        image = _read_edf(path) if path.suffix.lower() == ".edf" else read_image(path)
+        image = _read_edf(path) if path.suffix.lower() == ".edf" else read_image(path, MAX_PIXELS)
     except OSError as error:
         raise ValueError(f"{path} is no PNG, TIFF, EDF or npy image: {error}") from None
-    if (count := image.shape[0] * image.shape[1]) > MAX_PIXELS:
-        raise ValueError(f"{path} has {count:,} pixels, and the limit is {MAX_PIXELS:,}")
     return np.any(np.atleast_3d(image) != 0, axis=2)
 
 
 def _read_edf(path: Path) -> np.ndarray:
+    from ..spectra.files.images import check_pixels
     from ..spectra.files.limits import check_size
 
     check_size(path, path.stat().st_size)
     with needing("scattering", f"reading {path}", ValueError):
-        import fabio
-    with fabio.open(str(path)) as image:
-        return np.atleast_2d(image.data)
+        from fabio.edfimage import EdfImage
+    try:
+        with EdfImage().read(str(path)) as image:  # That reads only its header.
+            check_pixels(path, math.prod(image.shape), MAX_PIXELS)
+            return np.atleast_2d(np.asarray(image.data))
+    except (LookupError, RuntimeError, TypeError, AttributeError, zlib.error) as error:
+        raise OSError(f"its header or data are damaged ({error!r})") from None

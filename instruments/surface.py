@@ -1,6 +1,8 @@
 """Where an axis that follows the others belongs: on a plane, or on a map of heights."""
 
+import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 
 MAX_HEIGHTS = 100_000
+MAX_TABLE_BYTES = 20_000_000
 THINNEST = 0.02
 """Points that spread less across than this share of their length lie on a line."""
 
@@ -79,12 +82,30 @@ def plane_through(points: Sequence[Mapping[str, float]], axis: str) -> Plane:
     return Plane(names, table[:, :-1], table[:, -1])
 
 
+def _refuse_large(path: Path) -> None:
+    """Raise ValueError for a height map that is missing, or too large to be worth reading."""
+    if not path.is_file():
+        raise ValueError(f"there is no height map {path}")
+    if path.suffix.lower() in (".gz", ".npy"):
+        raise ValueError(f"{path} must be a CSV or Excel table, with a name for each column")
+    size, is_workbook = path.stat().st_size, zipfile.is_zipfile(path)
+    if is_workbook:
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as workbook:
+            size = sum(part.file_size for part in workbook.infolist())
+    if size > MAX_TABLE_BYTES or (
+        not is_workbook and max(map(path.read_bytes().count, b"\n\r")) > 2 * MAX_HEIGHTS
+    ):
+        raise ValueError(
+            f"{path} is too large: a height map may have {MAX_HEIGHTS:,} rows and "
+            f"{MAX_TABLE_BYTES / 1e6:g} MB, unpacked. Keep fewer of its points"
+        )
+
+
 def read_height_map(path: Path, axis: str, inputs: Sequence[str]) -> HeightMap:
     """The heights in a table with a column for `axis`, and for one or two of the `inputs`."""
     from ..spectra import read_table
 
-    if not path.is_file():
-        raise ValueError(f"there is no height map {path}")
+    _refuse_large(path)
     table = read_table(path)
     names = [name for name in inputs if name in table.columns]
     if axis not in table.columns or len(names) not in (1, 2) or len(names) < min(len(inputs), 2):
