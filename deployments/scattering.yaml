@@ -31,8 +31,8 @@ instrument:
   at_start: {"BL7:shutter": Open}
   at_end: {"BL7:shutter": Closed}
 features:
-  lamellae: {kind: band, of: saxs, range: [1.4, 1.8], despike: false}
-  crystal: {kind: band, of: waxs, range: [24, 26], despike: false}
+  lamellae: {kind: band, of: saxs, range: [1.4, 1.8]}
+  crystal: {kind: band, of: waxs, range: [24, 26]}
   alignment: {kind: function, of: saxs_frame, frame: true, function: "scattering_features:alignment"}
 maximize: lamellae
 constraints:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 Calibration = dict[str, dict[str, float]]
-"""By axis name, the numbers that turn a motor's steps into a position."""
+"""By axis, the numbers that turn a motor's steps into a position; by detector, such as a gain."""
 
 
 def axis_change(stored: np.ndarray | None, now: np.ndarray | None) -> str | None:
@@ -42,10 +42,10 @@ def frame_change(
 
 
 def calibration_change(stored: Mapping[str, float], now: Mapping[str, float]) -> str | None:
-    """How one motor's calibration differs from an earlier one. An offset may be half a step out."""
+    """How a calibration differs from an earlier one. A motor's offset may be half a step out."""
 
     def same(name: str) -> bool:
-        slack = now["resolution"] / 2 if name == "offset" else 1e-6 * stored[name]
+        slack = now.get("resolution", 0) / 2 if name == "offset" else 1e-6 * stored[name]
         return abs(stored[name] - now[name]) <= abs(slack)
 
     changed = [name for name in now if name in stored and not same(name)]

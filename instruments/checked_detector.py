@@ -1,14 +1,14 @@
 """One detector, whatever its driver: the proofs that its data are new and mean what they did."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from ..common.signals import Description, Signal, SpectralAxis
-from .changes import axis_change, exposure_change, frame_change
-from .errors import Fault, Refusal
+from .changes import axis_change, calibration_change, exposure_change, frame_change
+from .errors import Fault, Held, Refusal
 from .frames import gaps_of, sum_rows
 from .locks import LockFiles
 from .options import DetectorSettings, signal_name
@@ -48,6 +48,8 @@ class CheckedDetector:
         self._last_seen: dict[str, tuple[tuple[int, ...], str]] = {}
         self._before = DetectorState()
         self._began = 0.0
+        self.calibration: Mapping[str, float] = {}
+        """What its driver must report. What is left out is taken as next seen."""
         self.leader: CheckedDetector | None = None
         """The detector whose exposure it takes, having none of its own."""
 
@@ -95,7 +97,7 @@ class CheckedDetector:
         """Forget what was seen, since the writes at a start may have changed it."""
         self._last_seen = {}
         if not keep_expected:
-            self._expected = {}
+            self._expected, self.calibration = {}, {}
 
     def prove_settings(self) -> None:
         """Hold the instrument unless the axes and the full exposure are as expected."""
@@ -131,6 +133,10 @@ class CheckedDetector:
         """The signals of the exposure that has ended, proved new, whole and as expected."""
         parts, after = self.driver.read()
         refuse_stale(self.name, self._before, after)
+        now = self.driver.calibration()
+        if change := calibration_change(self.calibration, now):
+            raise self._changed(self.name, change)
+        self.calibration = {**now, **self.calibration}
         parts = self.options.derived(parts)
         named = {signal_name(self.name, part): signal for part, signal in parts.items()}
         return {name: self._checked(name, signal) for name, signal in named.items()}
@@ -202,13 +208,16 @@ class CheckedDetector:
             frame_change(was.frame, now.frame),
         ]
         if any(changes):
-            raise self._files.place_hold(
-                f"the detector has changed: for {name}, {'; '.join(filter(None, changes))}. "
-                "Change it back, or start afresh with --new"
-            )
+            raise self._changed(name, "; ".join(filter(None, changes)))
         for field in fields(was):
             if getattr(was, field.name) is None:
                 setattr(was, field.name, getattr(now, field.name))
+
+    def _changed(self, name: str, how: str) -> Held:
+        return self._files.place_hold(
+            f"the detector has changed: for {name}, {how}. "
+            "Change it back, or start afresh with --new"
+        )
 
 
 def refuse_stale(name: str, before: DetectorState, after: DetectorState) -> None:
@@ -217,19 +226,3 @@ def refuse_stale(name: str, before: DetectorState, after: DetectorState) -> None
         raise Fault(f"{name} changed during the exposure: {change}")
     if after.mark is not None and after.mark == before.mark:
         raise Fault(f"{name} still holds its last data: nothing new came")
-
-
-def mean_of(repeats: Sequence[Signal]) -> Signal:
-    """One signal from the repeats of a point. A single frame keeps its own pixel type."""
-    first = repeats[0]
-    if len(repeats) == 1 and first.values.ndim != 1:
-        return first
-    stack = np.array([signal.values for signal in repeats])
-    lives = [signal.live for signal in repeats if signal.live]
-    return replace(
-        first,
-        values=np.asarray(stack.mean(axis=0)),
-        saturated=np.asarray(np.any([np.asarray(s.saturated) for s in repeats], axis=0)),
-        live=float(np.mean(lives)) if lives else None,
-        repeats=stack if first.values.ndim == 1 else None,
-    )

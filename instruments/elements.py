@@ -29,7 +29,7 @@ class ElementsSettings(DetectorSettings):
         return [signal_name(name, part) for part in self.parts()]
 
     def with_sum(self, elements: Sequence[Signal]) -> dict[str, Signal]:
-        """The raw elements, after their sum on the axis of the first."""
+        """The raw elements, after their sum on the axis of the first: NaN beyond any other's."""
         axis = elements[0].axis or SpectralAxis(None)
         total, saturated = [], []
         for element in elements:
@@ -39,7 +39,8 @@ class ElementsSettings(DetectorSettings):
                     "the elements cannot be summed: give them the same number of channels, "
                     "and calibrate all or none"
                 )
-            total.append(rebinned(element.values / (element.live or 1), own.values, axis.values))
+            counts = rebinned(element.values / (element.live or 1), own.values, axis.values)
+            total.append(np.where(_spanned(own.values, axis.values), counts, np.nan))
             flags = self.saturated(element.values).astype(float)
             saturated.append(rebinned(flags, own.values, axis.values) > 1e-9)
         summed = Signal(np.sum(total, axis=0), axis, saturated=np.any(saturated, axis=0))
@@ -59,6 +60,14 @@ def rebinned(counts: np.ndarray, own: np.ndarray | None, onto: np.ndarray | None
     direction = np.sign(own[-1] - own[0])
     below = np.concatenate([[0], np.cumsum(counts)])
     return np.abs(np.diff(np.interp(direction * _edges(onto), direction * _edges(own), below)))
+
+
+def _spanned(own: np.ndarray | None, onto: np.ndarray | None) -> np.ndarray | bool:
+    """Which of the channels `onto` lie within the `own` ones, to a hundredth of their width."""
+    if own is None or onto is None or np.array_equal(own, onto):
+        return True
+    reach, edges = _edges(own), _edges(onto)
+    return np.abs(np.diff(edges.clip(reach.min(), reach.max())) / np.diff(edges)) > 0.99
 
 
 def _edges(centres: np.ndarray) -> np.ndarray:

@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..common.signals import Signal
-from .checked_detector import CheckedDetector, mean_of
+from .checked_detector import CheckedDetector
 from .errors import Fault, Interrupted, Refusal
+from .repeats import Repeats
 from .waiting import SLICE
 
 
@@ -54,7 +55,7 @@ class DetectorGroup:
 
         `beforehand` is called once, when all is ready for the first trigger.
         """
-        share, count, taken = self._share(exposure), repeats or self.repeats, defaultdict(list)
+        share, count, taken = self._share(exposure), repeats or self.repeats, defaultdict(Repeats)
         for repeat in range(count):
             due = [
                 d
@@ -70,12 +71,12 @@ class DetectorGroup:
             self._expose(due, meanwhile)
             for detector in due:
                 for name, signal in detector.read().items():
-                    taken[name, detector].append(signal)
+                    taken[name, detector].add(signal)
         shares = self._shares() if exposure else dict.fromkeys(self.members, 1.0)
         first = next((d for d in self.members if d.full_exposure), self.members[0])
         self.last_share = (1 if share == 1 else shares[first]) * count / self.repeats
         return {
-            name: replace(mean_of(signals), share=shares[detector] if detector.integrates else 1.0)
+            name: replace(signals.mean(), share=shares[detector] if detector.integrates else 1.0)
             for (name, detector), signals in taken.items()
         }
 
@@ -101,6 +102,9 @@ class DetectorGroup:
         raise Refusal(f"the exposure cannot be set to {exposure:g} s: no detector has one to set")
 
     def _expose(self, detectors: Sequence[CheckedDetector], meanwhile: Callable[[], None]) -> None:
+        for detector in detectors:
+            if not detector.driver.triggered:
+                detector.driver.listen()
         started: list[CheckedDetector] = []
         began, seconds = time.monotonic(), max(d.last_exposure or 0 for d in detectors)
         try:

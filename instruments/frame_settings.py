@@ -24,6 +24,8 @@ OF_COLUMNS = ("rows", "axis", "axis_field", "calibration", "axis_name", "axis_un
 class CurveSettings(DetectorSettings):
     """The options that apply to the curve of a detector with a `poni`."""
 
+    despiked: ClassVar[bool] = False  # A ring's mean dilutes a ray, and Bragg peaks are narrow.
+
     def identity(self) -> dict[str, Any]:
         return {}
 

@@ -46,7 +46,7 @@ class Instrument:
         self.shutter, self._sample = Shutter(settings.shutter, self.beamline), parts.sample
         self.lock_files, self._connections = connections.files, connections
         self._expects_earlier_rows = False
-        self._settings_changed = False
+        self._settings_changed = self._has_moved = False
 
     @property
     def hold(self) -> str | None:
@@ -81,8 +81,9 @@ class Instrument:
             self._sample.reseed(step)
 
     def calibration(self) -> Calibration:
-        """By axis name, what gives a motor's position its meaning. Empty for other axes."""
-        return self.stage.calibration()
+        """What gives each motor's position its meaning, and each camera's pixels."""
+        own = {f"detector {d.name}": dict(d.driver.calibration()) for d in self.detectors.members}
+        return self.stage.calibration() | {key: found for key, found in own.items() if found}
 
     def describe(self) -> dict[str, Description]:
         """Each signal, as its detector shows it now."""
@@ -93,6 +94,7 @@ class Instrument:
         self._expects_earlier_rows = True
         for detector in self.detectors.members:
             detector.expect(signals)
+            detector.calibration = calibration.get(f"detector {detector.name}", {})
         self.stage.expect(calibration)
 
     def start(self, load: Writes | None = None) -> None:
@@ -109,7 +111,7 @@ class Instrument:
         for detector in self.detectors.members:
             detector.start(keep_expected=self._expects_earlier_rows)
         if not self._expects_earlier_rows:
-            self.stage.expect(self.calibration())
+            self.stage.expect(self.stage.calibration())
 
     def shut(self) -> None:
         """Close the shutter and make every `at_end` write that can be made, even under a hold."""
@@ -147,6 +149,7 @@ class Instrument:
     def move(self, point: ArrayLike) -> None:
         """Go to a point within the declared range, and let the stage settle."""
         self._send(self._target(point))
+        self._has_moved = True
         pause(self.settings.settle)
 
     def position(self) -> np.ndarray:
@@ -177,6 +180,8 @@ class Instrument:
         theirs with them. For a `dark` reading the shutter stays closed, and no monitor is read.
         """
         self.lock_files.refuse_if_held()
+        if point is None and self.settings.python and self.settings.code and not self._has_moved:
+            self.move(self.layout.middle())  # A function has to be told some point.
         began = time.monotonic()
 
         def verify(*, fresh: bool = False) -> None:
@@ -239,7 +244,8 @@ class Instrument:
         self.stage.move(target)
 
     def _refuse_if_taken_over(self) -> None:
-        """The shutter is not ours to close if a campaign on another machine has the lock."""
+        """The shutter is not ours to close if another campaign has the motors."""
+        self.lock_files.confirm()
         with suppress(Fault):
             self.beamline.confirm_lock()
 

@@ -1,6 +1,6 @@
 """Where an instrument can measure, known without touching it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -58,13 +58,32 @@ class Layout:
 
     def check(self) -> None:
         """Raise ValueError unless every follower can follow all over the area."""
-        area = self.area
         for name, surface in self._surfaces.items():
-            used = {*surface.names, *(area.names if area else ())}
-            count = TRIED if len(used) < 3 else 2 + int(TRIED ** (2 / len(used)))
-            ticks = [np.linspace(a.low, a.high, count if a.name in used else 1) for a in self.axes]
-            points = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, len(ticks))
-            self._heights(name, points[area.holds(points, self.names)] if area else points)
+            self._heights(name, self._tried(surface.names))
+
+    def middle(self) -> np.ndarray:
+        """A point of the area near the middle of the ranges, on the axes' steps."""
+        points, (low, high) = self._tried(()), np.array([(a.low, a.high) for a in self.axes]).T
+        if len(points) == 0:
+            raise ValueError("the `area` lies outside the axes' ranges")
+        shares = (points - low) / np.where(high > low, high - low, 1)
+        point = points[np.abs(shares - 0.5).sum(axis=1).argmin()]
+        on_steps = np.array(list(map(_nearest_setting, self.axes, point)))
+        return (
+            point if self.area and not self.area.holds(on_steps[None], self.names)[0] else on_steps
+        )
+
+    def _tried(self, names: Sequence[str]) -> np.ndarray:
+        """Points of the area all along these axes and its own, and midway on the others."""
+        area = self.area
+        used = {*names, *(area.names if area else ())}
+        count = TRIED if len(used) < 3 else 2 + int(TRIED ** (2 / len(used)))
+        ticks = [
+            np.linspace(a.low, a.high, count) if a.name in used else [(a.low + a.high) / 2]
+            for a in self.axes
+        ]
+        points = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, len(ticks))
+        return points[area.holds(points, self.names)] if area else points
 
     def _heights(self, name: str, points: np.ndarray) -> np.ndarray:
         surface, axis = self._surfaces[name], self.followers[name].as_axis(name)
@@ -106,6 +125,14 @@ class Layout:
                 "mistake, or give them as a `height_map` if the sample is not flat"
             )
         return plane
+
+
+def _nearest_setting(axis: Axis, value: float) -> float:
+    """The value that an axis can take which is nearest to this one, or just below it."""
+    if axis.levels:
+        return min(axis.levels, key=lambda level: abs(level - value))
+    step = axis.step or bool(axis.categories)
+    return axis.low + (value - axis.low) // step * step if step else value
 
 
 def within(values: np.ndarray | float, low: float, high: float) -> np.ndarray:

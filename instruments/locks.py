@@ -10,6 +10,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
@@ -26,29 +27,67 @@ class LockFiles:
     """The lock, hold and note files of some axes, by their lock names."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._names = sorted(names)
+        self._own = sorted(names)
         self._folder = Path(os.environ.get("LABSCOUT_LOCKS") or SHARED_FOLDER)
         self._unsaved_hold: str | None = None
+        self._holding: tuple[ExitStack, str] | None = None
+        self._taken: set[Path] = set()
+        self._records: dict[str, str] = {}
 
     @contextmanager
     def locked(self, holder: str, detectors: Iterable[str] = ()) -> Iterator[None]:
         """Keep other campaigns off these axes and detectors, for as long as the process lasts."""
         with ExitStack() as stack:
-            for name in dict.fromkeys([*self._names, *sorted(detectors)]):
-                self._make_folder()
-                if not has_flock(self._folder):
-                    raise Refusal(
-                        f"{self._folder} is on a disk without `flock`: set LABSCOUT_LOCKS to a "
-                        "folder on a local disk"
-                    )
-                lock = FileLock(self._path(name, "lock"), mode=0o666, thread_local=False)
-                try:
-                    stack.enter_context(lock.acquire(timeout=0))
-                except Timeout:
-                    other = self.read(name, "holder") or "another campaign"
-                    raise Refusal(f"{name} is in use by {other}") from None
-                self.write(name, "holder", f"{holder} ({getpass.getuser()}, process {os.getpid()})")
+            stack.callback(self._taken.clear)
+            stack.callback(setattr, self, "_holding", None)
+            self._holding = stack, holder
+            for name in [*self._own, *sorted(detectors)]:
+                self._take(name)
             yield
+
+    def include(self, name: str, record: str) -> None:
+        """Also lock and hold the record that an axis turns out to move, or raise Refusal.
+
+        It is noted beside the locks, for processes that know the axis only by its `name`.
+        """
+        if self._holding and self._records.get(name) != record:
+            self._records[name] = record
+            if (self.read(name, "record") or name) != record:
+                self.write(name, "record", record)
+            self._noted[name] = record
+        self.confirm()
+
+    def confirm(self) -> None:
+        """Raise Refusal if another campaign has a record that one of these axes moves."""
+        for record in self._records.values():
+            self._take(record)
+
+    def _take(self, name: str) -> None:
+        if not self._holding or (path := self._path(name, "lock")) in self._taken:
+            return
+        stack, holder = self._holding
+        self._make_folder()
+        if not has_flock(self._folder):
+            raise Refusal(
+                f"{self._folder} is on a disk without `flock`: set LABSCOUT_LOCKS to a "
+                "folder on a local disk"
+            )
+        try:
+            stack.enter_context(FileLock(path, mode=0o666, thread_local=False).acquire(timeout=0))
+        except Timeout:
+            other = self.read(name, "holder") or "another campaign"
+            raise Refusal(f"{name} is in use by {other}") from None
+        self._taken.add(path)
+        self.write(name, "holder", f"{holder} ({getpass.getuser()}, process {os.getpid()})")
+
+    @cached_property
+    def _noted(self) -> dict[str, str | None]:
+        """The record behind each axis, as the last campaign found it."""
+        return {name: self.read(name, "record") for name in self._own}
+
+    @property
+    def _names(self) -> list[str]:
+        return list(dict.fromkeys([*self._own, *filter(None, self._noted.values())]))
 
     def try_process_lock(self, name: str) -> int | None:
         """A descriptor that holds a lock until every process that inherits it has closed it."""

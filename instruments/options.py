@@ -48,6 +48,8 @@ class DetectorSettings(Options):
     """Of its signal under `detectors`: 0 for a number, 1 for a spectrum, 2 for a frame."""
     counts_photons: ClassVar[bool] = False
     """Whether it reads nothing at no exposure, so that there is no `offset` to measure."""
+    despiked: ClassVar[bool] = True
+    """Whether its features take a narrow spike for a cosmic ray, unless they say otherwise."""
 
     exposure: PositiveFloat | None = None
     """Seconds per exposure. Without it, the detector's own setting is kept."""

@@ -113,6 +113,10 @@ class AxisDriver(ABC):
         """Wait up to `timeout` for `finished`. False if there was nothing to wait for."""
         return False
 
+    def record(self) -> str | None:
+        """The PV that it moves, by the IOC's own name for it, once that is known."""
+        return None
+
     def units(self) -> str:
         """The device's units, if it names any."""
         return ""
@@ -184,6 +188,10 @@ class DetectorDriver(ABC):
         """Say what it needs of the instrument's connections. Called once, before all else."""
         return
 
+    def listen(self) -> None:
+        """For one that is not `triggered`: from now on, a new value belongs to this point."""
+        return
+
     def trigger(self) -> None:
         """Start the exposure, without waiting."""
         return
@@ -202,6 +210,10 @@ class DetectorDriver(ABC):
     def answers(self) -> bool:
         """Whether it is connected at this moment."""
         return True
+
+    def calibration(self) -> Mapping[str, float]:
+        """Other settings that give its values their meaning, such as a gain, read afresh."""
+        return {}
 
     def recover(self) -> None:
         """Put back the settings that a killed run left changed."""

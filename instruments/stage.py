@@ -127,6 +127,9 @@ class Stage:
         while True:
             read_axes(axes, detail if self._in_touch else Detail.ALL)
             self._in_touch = True
+            for axis in axes:
+                if record := axis.driver.record():
+                    self._files.include(axis.driver.lock_name, record)
             unfinished = {axis: note for axis in axes if (note := axis.review())}
             with self._halting(unfinished):
                 self._files.refuse_if_held()

@@ -344,6 +344,14 @@ class CampaignSettings(Options):
         self._check_queue()
         return self
 
+    @model_validator(mode="after")
+    def _despiked_as_suits_the_signal(self) -> Self:
+        for name, feature in self.features.items():
+            is_unsaid = "despike" in type(feature).model_fields.keys() - feature.model_fields_set
+            if is_unsaid and (signal := self.signal_of(name)) and not self.signals[signal].despiked:
+                self.features[name] = feature.model_copy(update={"despike": False})
+        return self
+
     def _check_seeks_nothing(self) -> None:
         why = "say what to seek, with `maximize` or `minimize`"
         if self.main_signal is None:

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from .client import Client
 
 SINGLE = INTERNAL = 0
+CALIBRATION = ("Gain", "MinX", "MinY", "BinX", "BinY", "ReverseX", "ReverseY")
+"""Settings of every camera that change what a pixel means."""
+GAPS_AS_ZERO, GAPS_MARKED = 1, 2
+"""States of a Pilatus's GapFill."""
 PIXELS = SpectralAxis(None, "pixel")
 
 
@@ -76,7 +80,8 @@ class AreaDetector(Camera[AreaDetectorSettings]):
         super().__init__(settings, client, camera, [plugin])
         self._data = settings.image or f"{plugin}ArrayData"
         self._array, self._maker = AxisArray(settings.axis, client), f"{camera}Manufacturer_RBV"
-        self._number = f"{plugin}UniqueId_RBV"
+        self._number, self._gap_fill = f"{plugin}UniqueId_RBV", f"{camera}GapFill"
+        self._calibration = {f"{camera}{name}_RBV": name for name in CALIBRATION}
         self._type, self._array_type = f"{plugin}DataType_RBV", f"{self._data}.FTVL"
         self._optional = [self._maker] if settings.image else [self._maker, self._array_type]
         self._sizes = [f"{plugin}ArraySize{dimension}_RBV" for dimension in range(3)]
@@ -88,24 +93,33 @@ class AreaDetector(Camera[AreaDetectorSettings]):
     def pvs(self) -> list[str]:
         return [*super().pvs(), self._type, *self._array.pvs]
 
+    def restorable(self) -> list[str]:
+        return [*super().restorable(), self._gap_fill]
+
+    def calibration(self) -> dict[str, float]:
+        self._seek()
+        values = self.client.get([self._type], optional=self._calibration)
+        return {name: values[pv].number for pv, name in self._calibration.items() if pv in values}
+
     def describe(self) -> dict[str, Description]:
         """Its frame, of no shape or type yet: the plugin knows only those of its last."""
         axis = self._array.axis(self.client.get(self._array.pvs)) or PIXELS
         return {OWN: Description(2, axis=axis, exposure=self.exposure())}
 
     def leaves_alone(self, pv: str, found: float) -> bool:
-        """Also a NumExposures that the driver does not use, and an internal mode that is not 0."""
+        """Also an unused NumExposures or GapFill, and an internal mode that is not 0."""
         if super().leaves_alone(pv, found):
             return True
         if pv.endswith("NumExposures"):
             return found == 0
+        if pv == self._gap_fill:
+            return found != GAPS_AS_ZERO
         mode = self.readback(pv)
         return self.client.get([mode], text=True)[mode].text == "Internal"
 
     def prepare(self, exposure: float | None) -> DetectorState:
-        self.client.missing([self._maker], 0 if self._sought else SEARCH)
+        self._seek()
         self.client.missing(self._optional, 0)
-        self._sought = True
         return super().prepare(exposure)
 
     def read(self) -> tuple[dict[str, Signal], DetectorState]:
@@ -121,10 +135,27 @@ class AreaDetector(Camera[AreaDetectorSettings]):
             frame = self._of_image(values[self._data], shape, status)
         else:
             frame = self._of_array(values[self._data], shape, words)
-        if self._maker in words and words[self._maker].text.casefold() == "dectris":
+        if self._is_dectris(words):
             frame = with_dectris_marks(frame)
         signal = Signal(frame, self._array.axis(values) or PIXELS)
         return {OWN: signal}, DetectorState(self.seconds(self.timing(values)))
+
+    def _seek(self) -> None:
+        """Look, once, for the PVs that not every camera has."""
+        if self._sought:
+            return
+        client = self.client
+        client.reach([self.trigger_pv])
+        client.missing([self._maker, *self._calibration], SEARCH)
+        if self._is_dectris(client.peek([self._maker], client.timeout, text=True)):
+            threshold, fill = f"{self.camera}ThresholdEnergy_RBV", self._gap_fill
+            self._calibration[threshold] = "ThresholdEnergy"
+            if fill not in client.missing([threshold, fill], SEARCH):  # An Eiger has none.
+                self.unless_chosen[fill] = GAPS_MARKED
+        self._sought = True
+
+    def _is_dectris(self, words: Values) -> bool:
+        return self._maker in words and words[self._maker].text.casefold() == "dectris"
 
     def _of_array(self, value: Value, shape: tuple[int, int], words: Values) -> np.ndarray:
         capacity, room, _ = self.client.describe(self._data)

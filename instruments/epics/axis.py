@@ -39,6 +39,7 @@ class EpicsAxis(AxisDriver):
         """Whether something that seldom changes may have, so that all must be read again."""
         self._disabling = Disabling(self.pv, self.client)
         self._disabled: str | None = None
+        self._record: str | None = None
         self.name_pvs()
         self._access.essential += [*self.pvs[Detail.ALL], self.stop_pv]
         self._access.writable += [self.pv, self.stop_pv]
@@ -86,6 +87,14 @@ class EpicsAxis(AxisDriver):
     def read(self, detail: Detail) -> AxisState:
         return self.read_together([self], detail)[0]
 
+    def record(self) -> str | None:
+        """An alias has another name than its record. A server that has no records does not say."""
+        if not self._record:
+            record, dot, field = self.pv.partition(".")
+            found = self.client.peek([f"{record}.NAME$"], self.client.timeout, text=True)
+            self._record = next((name.text + dot + field for name in found.values()), None)
+        return self._record
+
     def problems(self, target: float | None) -> list[Exception]:
         return [Fault(f"{self} is disabled: {self._disabled}")] if self._disabled else []
 
@@ -105,6 +114,7 @@ class EpicsAxis(AxisDriver):
         return self._access.answers([self.stop_pv, *self.pvs[Detail.ALL]])
 
     def watch(self, listener: AxisListener) -> None:
+        self.record()  # That starts the search for its name.
         self.client.watch(self.readback, lambda v: listener.heard_position(v and believed(v)))
 
     def flush(self) -> None:

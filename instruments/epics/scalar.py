@@ -1,5 +1,6 @@
 """A detector that gives one number."""
 
+import time
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -11,14 +12,18 @@ from ..connections import Connections
 from ..errors import Fault, Refusal
 from ..options import DetectorSettings, signal_name
 from ..protocols import OWN, DetectorDriver, DetectorState
+from ..waiting import wait_until
 from ..writes import PV
 from .access import ChannelAccess
 from .scaler import Scaler
+from .scanning import Scanning
 
 if TYPE_CHECKING:
     from .client import Client
 
 UNUSED = ("calibration", "axis_name", "axis_units", "dark", "reference")
+LISTEN = 1.2
+"""Seconds in which a record that is not scanned may take a value of its own accord."""
 ChannelNumber = Annotated[int, Field(ge=1, le=64)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")]
 
@@ -59,7 +64,7 @@ class ScalarSettings(DetectorSettings):
     def open(self, client: "Client") -> DetectorDriver:
         if self.scaler and self.channel:
             return Scaler(self, client, self.scaler, {OWN: self.channel, **self.others})
-        return Scalar(str(self.pv), client)
+        return Scalar(str(self.pv), client, self.timeout)
 
     @model_validator(mode="after")
     def _only_what_applies(self) -> Self:
@@ -76,12 +81,15 @@ class ScalarSettings(DetectorSettings):
 
 
 class Scalar(DetectorDriver):
-    """Reads the PV afresh. Nothing shows when its record last took a value."""
+    """Reads the PV once its record has taken a value at this point, if it takes any."""
 
     triggered = False
 
-    def __init__(self, pv: str, client: "Client") -> None:
-        self._pv, self._client = pv, client
+    def __init__(self, pv: str, client: "Client", timeout: float) -> None:
+        self._pv, self._client, self._timeout = pv, client, timeout
+        self._scanning = Scanning(pv, client)
+        self._resting: object = None
+        """The timestamp at which it was last listened to in vain."""
 
     def attach(self, connections: Connections) -> None:
         connections.shared(ChannelAccess).essential.append(self._pv)
@@ -95,11 +103,28 @@ class Scalar(DetectorDriver):
     def prepare(self, exposure: float | None) -> DetectorState:
         return DetectorState()
 
+    def listen(self) -> None:
+        self._began, self._before = time.monotonic(), self._client.stamp(self._pv)
+
     def read(self) -> tuple[dict[str, Signal], DetectorState]:
+        self._await_new_value()
         value = self._client.get([self._pv])[self._pv]
         if not value.valid:
             raise Fault(f"{self._pv} is INVALID")
         return {OWN: Signal(np.array(value.number), units=self._units)}, DetectorState()
+
+    def _await_new_value(self) -> None:
+        """A record that is not scanned may only post changes, so its silence is no fault."""
+
+        def is_new() -> bool:
+            return self._client.stamp(self._pv) != self._before
+
+        if self._scanning.is_periodic():
+            if not wait_until(is_new, self._timeout):
+                raise Fault(f"{self._pv} is scanned, but took no value in {self._timeout:g} s")
+        elif self._before != self._resting:
+            left = self._began + min(LISTEN, self._timeout) - time.monotonic()
+            self._resting = None if wait_until(is_new, left) else self._before
 
     @cached_property
     def _units(self) -> str:

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -17,6 +16,7 @@ from ..protocols import OWN, DetectorState
 from ..waiting import EARLY, pause, refuse_early, wait_until
 from ..writes import PV
 from .detector import AxisArray, EpicsDetector, Values, whole
+from .scanning import Scanning
 from .values import Value
 
 if TYPE_CHECKING:
@@ -78,13 +78,13 @@ class Waveform(EpicsDetector[WaveformSettings]):
     _duration: float | None = None
     """Seconds from a trigger to its frame, once frames are known to wait for their trigger."""
     _runs_free = False
-    _scan: str | None = None
-    """How `data` is processed, while that is known."""
+    _changes_unasked = False
+    _last_contents: bytes | None = None
 
     def __init__(self, settings: WaveformSettings, client: "Client") -> None:
         super().__init__(settings, client)
         self.trigger_pv, self._data = str(settings.trigger), str(settings.data)
-        self._array = AxisArray(settings.axis, client)
+        self._array, self._scanning = AxisArray(settings.axis, client), Scanning(self._data, client)
 
     def pvs(self) -> list[str]:
         s = self.settings
@@ -101,7 +101,8 @@ class Waveform(EpicsDetector[WaveformSettings]):
 
     def prepare(self, exposure: float | None) -> DetectorState:
         self.client.reach(self.pvs())
-        self._connection, self._scanned = self.client.connection(self._data), self._is_scanned()
+        self._connection = self.client.connection(self._data)
+        self._scanned = self._scanning.is_periodic()
         marked = self.settings.counter or self._data
         values = self.get([marked])
         found, seconds = self.timing(values), self.set_timing(values, exposure)
@@ -148,6 +149,8 @@ class Waveform(EpicsDetector[WaveformSettings]):
                 lambda: self._contents() != old, allowed
             ):
                 raise Fault(f"{stale}. If frames can be identical, give the detector a `counter`")
+            if restamped:
+                self._await_own_contents(second.time - first.time if second else 0, exposure)
             if second and not self._next_mark(self._mark(), allowed):
                 raise stale  # The second may have begun while the first was being read out.
             stamp = self.client.stamp(data)
@@ -179,21 +182,24 @@ class Waveform(EpicsDetector[WaveformSettings]):
 
         return seen if wait_until(changed, timeout) else None
 
-    def _is_scanned(self) -> bool:
-        """Whether `data` is processed at intervals. Not every server has the field."""
-        if self._scan is None:
-            self.client.peek([self._scan_pv], self.client.timeout, text=True)
-        return self._scan not in (None, "Passive", "I/O Intr", "Event")
+    def _await_own_contents(self, scan: float, exposure: float | None) -> None:
+        """Behind a scanned record, only more changes of the contents show a free run.
 
-    @cached_property
-    def _scan_pv(self) -> str:
-        def heard(value: Value | None) -> None:
-            self._scan = value and value.text
+        The first change may be a frame that ended before the trigger, so the third is taken.
+        """
+        seen, allowed = self._contents(), self.time_allowed()
 
-        pv = f"{self._data.partition('.')[0]}.SCAN"
-        self.client.watch(pv, heard, text=True)
-        self.client.missing([pv], 0.5)
-        return pv
+        def changed() -> bool:
+            nonlocal seen
+            before, seen = seen, self._contents()
+            return seen != before
+
+        if self._changes_unasked or self._old != self._last_contents:
+            patience = min(1.5 * exposure + 2 * scan + 0.5, allowed) if exposure else allowed
+            self._changes_unasked = wait_until(changed, patience)
+            if self._changes_unasked and not wait_until(changed, allowed):
+                raise Fault(f"{self._data} ran free, and then stopped")
+        self._last_contents = seen
 
     def _contents(self) -> bytes:
         data = str(self.settings.data)

@@ -150,6 +150,9 @@ class Camera:
             (self._camera, "NumExposures", 1),
             (self._camera, "TriggerMode", 0),
             (self._camera, "ArrayCallbacks", 0),
+            (self._camera, "Gain", 1.0),
+            *((self._camera, name, 1) for name in ("BinX", "BinY")),
+            *((self._camera, name, 0) for name in ("MinX", "MinY", "ReverseX", "ReverseY")),
             *((plugin, "EnableCallbacks", 0) for plugin in self._plugins),
             *((plugin, "MinCallbackTime", 0.0) for plugin in self._plugins),
         ):

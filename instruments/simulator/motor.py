@@ -23,6 +23,7 @@ class MotorRecord(Record):
             world.database,
             f"{world.prefix}{name}.",
             **dict.fromkeys(("MOVN", "LVIO", "MISS", "HLS", "LLS", "DISP", "RTRY", "RRBV"), 0),
+            NAME=world.prefix + name,
             TDIR=0,
             **dict.fromkeys(("BDST", "BACC", "DLY", "SPDB", "OFF", "HLM", "LLM"), 0.0),
             RBV=here,

@@ -44,6 +44,7 @@ class Pilatus(Camera):
         self._shape = tuple(modules * (MODULE + GAP) - GAP)
         super().__init__(world, exposure, f"{name}:", np.zeros(np.prod(self._shape), np.int32))
         self._camera.add_setting("GapFill", ("N.A.", "0", "-1"))
+        self._camera.add_setting("ThresholdEnergy", 6.2)
         self._rng = np.random.default_rng(0)
 
     @cached_property

@@ -17,6 +17,7 @@ class PlainAxis:
         self._setpoint = Record(
             world.database, prefix, **{"SP.SDIS": "", "SP.DISA": 0, "SP.DISV": 1}
         )
+        self._setpoint.add("SP.NAME", f"{prefix}SP")
         self._setpoint.add(
             "SP",
             carriage.reading,

@@ -111,6 +111,7 @@ class World:
             self.database, prefix, I0=1.0, temperature=21.5, lock="", offset=0.0, dark_current=0.0
         )
         self.hutch.add("shutter", ("Open", "Closed"), self._light_changed)
+        self.hutch.add("I0.SCAN", "Passive")
         self.hutch.add("home", 0, self._home)
         self.hutch.add("grating", 0, self._turn_grating)
         self.hutch.add("flap", 0.0, self._start_flapping)

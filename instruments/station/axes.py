@@ -60,7 +60,8 @@ class DeviceAxis(AxisDriver):
         self.lock_name = stage.process.code.lock_name(name)
         axis = settings.as_axis(name)
         self.tolerance = settings.tolerance or (axis.step or (axis.high - axis.low) / 250) / 4
-        self._target, self._shown = np.nan, {"position": np.nan, "units": "", "limits": []}
+        self._target = np.nan
+        self._shown: Mapping[str, Any] = {"position": np.nan, "units": "", "limits": []}
 
     @property
     def position(self) -> float:
@@ -99,6 +100,9 @@ class DeviceAxis(AxisDriver):
         """A move that `wait` was cut short in has been aborted already."""
         self.stage.targets.pop(self, None)
         return True
+
+    def record(self) -> str | None:
+        return self._shown.get("record")
 
     def units(self) -> str:
         return self._shown["units"]

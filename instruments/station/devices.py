@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from operator import attrgetter
@@ -47,6 +48,7 @@ class Devices:
                 "busy": bool(getattr(axis, "moving", False) is True),
                 "limits": [float(end) for end in getattr(axis, "limits", ())],
                 "units": self._units[name],
+                "record": _moved_pv(axis),
             }
             for name, axis in self.axes.items()
         }
@@ -141,3 +143,11 @@ class Devices:
         except Exception as error:
             words = " ".join(in_words(error, self._setup["folder"]).split())
             self._problems.append(f"{what}: {words}")
+
+
+def _moved_pv(axis: Any) -> str | None:
+    """The PV that an ophyd or ophyd-async axis writes its targets to, if it is an EPICS device."""
+    signal = getattr(axis, "user_setpoint", getattr(axis, "setpoint", axis))
+    source = re.fullmatch(r"(?:ca|pva)://(.+)", str(getattr(signal, "source", "")))
+    pv = source[1] if source else getattr(signal, "setpoint_pvname", None)
+    return pv.removesuffix(".VAL") if isinstance(pv, str) else None
