@@ -87,6 +87,8 @@ def sim(shared_simulator):
         "gateway:cache": 0,
         "gateway:reading": 1,
         "grating": 0,
+        "cam1:Gain": 1,
+        "cam1:MinY": 0,
         "flap": 0,
     }
     shared_simulator.client.reach([f"SIM:{pv}" for pv in normal])
@@ -122,7 +124,7 @@ def several(sim):
     def make(*kinds, **options):
         records = [f"SIM:xmap:mca{number}" for number in range(1, 5)]
         others = {
-            "scalar": {"kind": "scalar", "pv": "SIM:I0"},
+            "scalar": {"kind": "scalar", "pv": "SIM:I0", "timeout": 0.05},
             "scaler": {"kind": "scalar", "scaler": "SIM:scaler1", "channel": 2},
             "xspress3": {"kind": "xspress3", "prefix": "SIM:xsp3:", "elements": 2},
             "multi_mca": {"kind": "multi_mca", "records": records},

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from marks import slow
 
 from own_code import CONTRACT, ophyd_block, with_bluesky_requirements
 
@@ -34,12 +35,9 @@ RE = RunEngine()
 with init_devices():
     x, y, counter = SimMotor(), SimMotor(), SimPointDetector(None)
 """
-SLOW = pytest.mark.slow
 
 
-@pytest.fixture(
-    params=["python", pytest.param("ophyd", marks=SLOW), pytest.param("ophyd_async", marks=SLOW)]
-)
+@pytest.fixture(params=["python", slow("ophyd"), slow("ophyd_async")])
 def rig(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if request.param == "python":

@@ -5,7 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from labscout.instruments import Fault, Held, InstrumentSettings, check, connect
+from labscout.instruments import (
+    Fault,
+    Held,
+    InstrumentSettings,
+    Refusal,
+    check,
+    connect,
+    current_hold,
+)
 from labscout.instruments.waiting import pause, wait_until
 from own_code import CONTRACT, ophyd_block
 
@@ -102,15 +110,19 @@ def test_a_subscriber_that_fails_to_close_the_run_is_reported(station, take, mea
         it.finish()
 
 
-@pytest.mark.slow
-def test_a_persons_stop_holds(station, sim, pv, take, once):
+def test_a_persons_stop_holds_and_the_motors_are_locked_by_their_pvs(
+    station, sim, settings_of, pv, take, once
+):
     it = take(station())
     slow_move(sim, it)
+    with pytest.raises(Refusal, match="SIM:m1 is in use by a test"):
+        take(settings_of(sim))
     once(lambda: pv("m1.RBV") > 1.5, lambda: sim.client.put("SIM:m1.STOP", 1))
     with pytest.raises(Held, match="someone stopped it"):
         it.move([11, 1])
     with pytest.raises(Held):
         it.move([1, 1])
+    assert current_hold(settings_of(sim))
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from marks import slow
 from ruamel.yaml import YAML
 
 from labscout.instruments import (
@@ -94,9 +95,8 @@ class SimpleDetector:
         pass
 
 
-def with_rigs(names):
-    slow = {name: [pytest.mark.slow] * name.startswith("pva-") for name in names}
-    rigs = [pytest.param(name, marks=marks) for name, marks in slow.items()]
+def with_rigs(names, also_slow=()):
+    rigs = [slow(name) if name.startswith("pva-") or name in also_slow else name for name in names]
     return pytest.mark.parametrize("rig", rigs, indirect=True)
 
 
@@ -426,7 +426,9 @@ def controls(rig):
     return f"{d.camera}AcquireBusy", (f"{d.camera}Acquire", 0), settings
 
 
-ABORTABLE = with_rigs(name for name in KINDS if KINDS[name] & CAN_ABORT)
+ABORTABLE = with_rigs(
+    (name for name in KINDS if KINDS[name] & CAN_ABORT), also_slow=["multi_mca", "together"]
+)
 
 
 @ABORTABLE
@@ -451,7 +453,7 @@ def test_an_aborted_exposure_is_a_fault(rig, once, measure):
         assert measure(instrument, rig.low).exposure == 1
 
 
-@ABORTABLE
+@with_rigs(name for name in KINDS if KINDS[name] & CAN_ABORT)
 def test_cancel_aborts_the_exposure(rig, once):
     busy = controls(rig)[0]
     with rig.connect(exposure=100) as instrument:

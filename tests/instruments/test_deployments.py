@@ -20,7 +20,7 @@ def sample(axis, spectra):
 def example(name, folder, simulator, budget):
     file = copied(name, folder)
     document = YAML().load(file)
-    document["instrument"].update(addresses=simulator.addresses, timeout=5)
+    document["instrument"].update(addresses=simulator.addresses, timeout=3)
     document.update(budget=budget, initial=budget)
     YAML().dump(document, file)
     return file

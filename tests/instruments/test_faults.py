@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from marks import slow
 
 from labscout.instruments import (
     Fault,
@@ -71,7 +72,9 @@ def test_every_fault_has_a_case():
 @pytest.mark.parametrize(("fault", "kind", "error", "words"), CASES)
 def test_fault(sim, settings_of, take, measure, is_true, fault, kind, error, words):
     plain = kind == "plain"
-    detector = {"exposure": 0.6} if (fault, kind) == ("early_stop", "waveform") else {}
+    detector = (
+        {"exposure": 0.6, "timeout": 0.3} if (fault, kind) == ("early_stop", "waveform") else {}
+    )
     axes = sim.block(plain=plain)["axes"]
     patience = {"timeout": 20 if fault == "soft_motor" else 1.5, "dwell": 0.15}
     axes = {name: axis | patience for name, axis in axes.items()}
@@ -133,7 +136,7 @@ def brief_outage(sim, how, instrument):
     return begin, end
 
 
-@pytest.mark.parametrize("how", ["kill", "freeze"])
+@pytest.mark.parametrize("how", ["kill", slow("freeze")])
 def test_ioc_away_during_a_move(own_sim, settings_of, take, measure, is_true, once, how):
     instrument = take(settings_of(own_sim, timeout=20))
     leave, come_back = brief_outage(own_sim, how, instrument)
@@ -147,7 +150,7 @@ def test_ioc_away_during_a_move(own_sim, settings_of, take, measure, is_true, on
     assert is_true(measure(instrument, THERE), THERE)
 
 
-@pytest.mark.parametrize(("how", "kind"), [("kill", "area_detector"), ("freeze", "waveform")])
+@pytest.mark.parametrize(("how", "kind"), [slow("kill", "area_detector"), ("freeze", "waveform")])
 def test_ioc_away_during_an_exposure(own_sim, settings_of, take, measure, is_true, once, how, kind):
     settings = settings_of(own_sim, kind, timeout=20, guards=[], detector={"exposure": 0.5})
     leave, come_back = brief_outage(own_sim, how, instrument := take(settings))
@@ -182,7 +185,7 @@ def test_ioc_back_a_minute_later(own_sim, settings_of, take, measure, is_true, o
     assert is_true(measure(instrument, THERE), THERE)
 
 
-@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("plain", [False, slow(True)])
 def test_a_position_lost_in_a_restart_holds(own_sim, settings_of, take, measure, is_true, plain):
     settings = settings_of(own_sim, plain=plain, guards=[])
     instrument = take(settings)
@@ -225,6 +228,7 @@ def test_the_journal_tells_good_exposures_from_spoilt(recorded, settings_of, mea
     assert [line["target"] for line in lines if line["event"] == "move"] == [2, 2, 10]
 
 
+@pytest.mark.slow
 def test_the_journal_records_an_exposure_taken_with_the_beam_off(recorded, tmp_path):
     journal = tmp_path / "journal.jsonl"
     with Simulator(recorded, journal=journal) as sim:

@@ -78,7 +78,7 @@ def test_a_line_is_summed_at_its_energy_and_saturates_by_element():
     first = Signal(np.array([0.0, 6, 8, 0, 0]), Axis(energies, "energy"))
     second = Signal(np.array([6.0, 10, 0, 0, 0]), Axis(energies + 1, "energy"), live=0.5)
     total = settings.with_sum([first, second])[""]
-    assert list(total.values) == [0, 18, 28, 0, 0]
+    np.testing.assert_array_equal(total.values, [np.nan, 18, 28, 0, 0])
     assert list(total.saturated) == [0, 0, 1, 0, 0]
     with pytest.raises(Refusal, match="calibrate all or none"):
         settings.with_sum([first, Signal(second.values, Axis(energies))])

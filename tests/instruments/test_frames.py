@@ -1,18 +1,25 @@
 """Gaps, masks, rings and features of whole frames."""
 
+import struct
 import sys
+import tracemalloc
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from labscout.campaign import load
+from labscout.campaign.config.file import read_settings
 from labscout.common.signals import Signal
-from labscout.instruments import InstrumentSettings, Refusal
+from labscout.instruments import InstrumentSettings, Refusal, connect
 from labscout.instruments.frame_settings import forget_files
 from labscout.instruments.frames import gaps_of, refuse_large, with_dectris_marks
+from labscout.instruments.masks import read_mask
+from labscout.instruments.repeats import Repeats
 from labscout.instruments.simulator.pilatus import HOT_PIXEL, poni_of
 from labscout.instruments.station.options import StationFrame
+from own_code import copied, edit
 from rig import labscout, run, write_campaign
 
 STATION = """
@@ -45,12 +52,15 @@ def test_a_saturated_ccd_has_no_gaps_unless_it_is_by_dectris():
 
 
 @pytest.mark.parametrize(("kind", "fill"), [("Int32", "0"), ("Int16", "-1"), ("UInt16", "-1")])
-def test_a_pilatus_gives_the_same_sums_in_any_type(sim, take, measure, kind, fill):
+def test_a_pilatus_gives_the_same_sums_in_any_type(sim, measure, kind, fill):
     camera = {"kind": "area_detector", "camera": "SIM:saxs:cam1:", "plugin": "SIM:saxs:image1:"}
     sim.client.put("SIM:saxs:image1:DataType_RBV", kind)
     sim.client.put("SIM:saxs:cam1:GapFill", fill)
     settings = InstrumentSettings(**sim.block() | {"detector": None, "detectors": {"a": camera}})
-    signal = measure(take(settings), (2, 1)).signals["a"]
+    with connect(settings, holder="a test") as instrument:
+        signal = measure(instrument, (2, 1)).signals["a"]
+    assert gaps_of(signal.values)[195:212].all()
+    assert sim.get("saxs:cam1:GapFill") == ["N.A.", "0", "-1"].index(fill)
     good = np.delete(signal.values, np.r_[195:212, 407:424], axis=0)
     assert (good < 0).sum() == 3 and good.max() == 30_000
     assert np.array_equal(settings.signals["a"].spectrum_of(signal).values, good.clip(0).sum(0))
@@ -139,3 +149,36 @@ def test_a_mask_and_a_function_of_the_frame_hold_through_a_resume(tmp_path):
     Image.fromarray(mask.T.reshape(4, 6)).save(tmp_path / "mask.png")
     assert "camera's mask was" in " ".join(labscout("check", file, expect=1).split())
     assert "stand-in" in run(write_campaign(tmp_path, features={"a": mean}), expect=1)
+
+
+def test_a_mask_past_the_limit_is_refused_by_its_header(tmp_path):
+    """None of these files holds the pixels that it announces."""
+    Image.new("RGB", (1, 1)).save(png := tmp_path / "a.png")
+    whole = png.read_bytes()
+    header = b"IHDR" + struct.pack(">II", 5001, 5000) + whole[24:29]
+    png.write_bytes(whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:])
+    np.lib.format.open_memmap(npy := tmp_path / "a.npy", "w+", bool, (5001, 5000))
+    keys = "Dim_1 = 5001 ;\nDim_2 = 5000 ;\nDataType = SignedByte ;\nSize = 4 ;"
+    (edf := tmp_path / "a.edf").write_text(f"{{\n{keys}".ljust(510) + "}\n0000")
+    with pytest.raises(ValueError, match="damaged"):
+        read_mask(edf)
+    edf.write_text(f"{{\n{keys}\nByteOrder = LowByteFirst ;".ljust(510) + "}\n0000")
+    for file in (png, npy, edf):
+        with pytest.raises(ValueError, match="25,005,000 pixels, and the limit is 25,000,000"):
+            read_mask(file)
+
+
+def test_repeated_frames_are_averaged_without_being_kept():
+    repeats, clear = Repeats(), np.zeros(100, bool)
+    tracemalloc.start()
+    for level in range(101):
+        repeats.add(Signal(np.full((100, 100), level, "uint8"), saturated=clear | (level == 7)))
+    mean, (_, most) = repeats.mean(), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (mean.values == 50).all() and mean.saturated.all() and most < 6 * mean.values.nbytes
+
+
+def test_a_curves_narrow_peaks_are_no_cosmic_rays_unless_the_file_says_so(tmp_path):
+    edit(file := copied("scattering", tmp_path), "[24, 26]", "[24, 26], despike: true")
+    despiked = {name: one.despike for name, one in read_settings(file).features.items()}
+    assert despiked == {"lamellae": False, "crystal": True, "alignment": True}

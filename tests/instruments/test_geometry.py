@@ -145,3 +145,34 @@ def test_a_following_axis_is_proved_and_held_like_any_other(sim, take, measure):
             it.move((6, 6))
     finally:
         sim.client.put("SIM:focus", 0)
+
+
+@pytest.mark.parametrize(
+    ("row", "count", "words"),
+    [
+        ("1,1,1\n", 100_001, "100,001 heights"),
+        ("1,1,1\r", 10**6, "100,000 rows"),
+        ("1,", 10**7, "20 MB"),
+    ],
+)
+def test_a_height_map_past_its_limits_is_refused(tmp_path, row, count, words):
+    (file := tmp_path / "heights.csv").write_text("x,y,z\n" + row * count)
+    with pytest.raises(ValueError, match=words):
+        layout_with(height_map=file)
+
+
+def test_a_polygon_past_its_limit_is_refused():
+    with pytest.raises(ValueError, match="at most 1000"):
+        layout_with({"polygon": [{"x": n, "y": n * n} for n in range(1001)]}, plane=TILTED)
+
+
+def test_a_function_that_was_sent_nowhere_measures_within_the_area(tmp_path, monkeypatch, take):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.py").write_text("measure = lambda point, _: [point[n] for n in 'xyz']")
+    axes = {name: {"range": [1, 11], "step": 1} for name in XY}
+    axes["z"] = {"range": [-2, 3], "plane": TILTED}
+    area = {"circle": {"centre": {"x": 9, "y": 6}, "radius": 1}}
+    it = take(InstrumentSettings(python="own:measure", axes=axes, area=area))
+    assert it.acquire(None).spectrum == pytest.approx([8, 6, 1])
+    it.move((10, 6))
+    assert it.acquire(None).spectrum == pytest.approx([10, 6, 1.4])

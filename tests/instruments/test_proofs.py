@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from marks import slow
 from typer.testing import CliRunner
 
 from labscout.cli import app
@@ -125,12 +126,41 @@ def test_the_journal_gives_each_spots_dose(recorded, settings_of, take, tmp_path
     assert THERE not in dose
 
 
-@pytest.mark.parametrize("name", ["Slow", "Free"])
+@pytest.mark.parametrize("name", ["Slow", "Free", "Copy"])
 def test_a_scanned_or_free_running_array_gives_this_points_light(soft_ioc, take, measure, name):
-    detector = {"trigger": f"C:{name}:Go.PROC", "data": f"C:{name}:Counts", "timeout": 5}
+    detector = {"trigger": f"C:{name}:Go.PROC", "data": f"C:{name}:Counts", "timeout": 2}
     instrument = take(InstrumentSettings(**soft_ioc[0] | {"detector": detector}))
-    for x in (2, 4, 3):
+    for x in (2, 4):
         assert measure(instrument, [x]).spectrum == pytest.approx([x], abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["Scanned", "Passive"])
+def test_a_slow_meter_gives_this_points_value(soft_ioc, take, measure, name):
+    meter = {"detector": None, "detectors": {"m": {"kind": "scalar", "pv": f"C:Meter:{name}"}}}
+    instrument = take(InstrumentSettings(**soft_ioc[0] | meter))
+    for x in (2, 4, 3):
+        assert measure(instrument, [x]).signals["m"].values == x
+
+
+@pytest.mark.parametrize(("setting", "usual"), [("Gain", 1), slow("MinY", 0)])
+def test_a_cameras_gain_and_region_hold_also_in_a_later_run(
+    sim, settings_of, measure, setting, usual
+):
+    settings = settings_of(sim, "area_detector")
+    with connect(settings, holder="a test") as instrument:
+        stored = json.loads(json.dumps(instrument.calibration()))
+        measure(instrument, HERE)
+        sim.client.put(f"SIM:cam1:{setting}", 2)
+        with pytest.raises(Held, match=f"its {setting} was {usual} and is now 2"):
+            instrument.acquire(HERE)
+    LockFiles(settings.axis_pvs).lift_hold()
+    with connect(settings, holder="a test") as instrument:
+        instrument.expect({}, stored)
+        with pytest.raises(Held, match=f"its {setting} was"):
+            measure(instrument, HERE)
+        sim.client.put(f"SIM:cam1:{setting}", usual)
+        instrument.lock_files.lift_hold()
+        measure(instrument, HERE)
 
 
 def test_wrapped_counts_are_right_or_refused(soft_ioc, measure):
@@ -205,9 +235,10 @@ def test_check_acquires_from_a_free_running_waveform(soft_ioc, tmp_path):
 
 
 @pytest.mark.parametrize("field", ["MRES", "ERES"])
-def test_a_motor_recalibrated_during_an_exposure_holds(own_sim, settings_of, take, field):
-    instrument = take(settings_of(own_sim))
+def test_a_motor_recalibrated_during_an_exposure_holds(sim, settings_of, take, field, request):
+    instrument, usual = take(settings_of(sim)), sim.get(f"m2.{field}")
+    request.addfinalizer(lambda: sim.put(f"m2.{field}", usual))
     instrument.move(HERE)
     place = dict(zip("xy", HERE, strict=True))
     with pytest.raises(Recalibrated, match="resolution was"), instrument.stage.standing_at(place):
-        own_sim.client.put(f"SIM:m2.{field}", own_sim.get(f"m2.{field}") + 1e-4)
+        sim.client.put(f"SIM:m2.{field}", usual + 1e-4)

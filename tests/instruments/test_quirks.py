@@ -5,7 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labscout.instruments import Fault, Held, InstrumentSettings, Refusal, check, connect
+from labscout.instruments import (
+    Fault,
+    Held,
+    InstrumentSettings,
+    LockFiles,
+    Refusal,
+    check,
+    connect,
+    current_hold,
+)
 from labscout.instruments.waiting import wait_until
 
 HERE, THERE = (2, 1), (4, 1)
@@ -148,3 +157,21 @@ def test_the_simulated_motor_homes_and_shows_its_direction(sim):
     assert sim.get("m1.TDIR") == 1
     sim.client.put("SIM:m1.HOMR", 1)
     assert [sim.get(f"m1.{field}") for field in ("RBV", "TDIR", "HOMR", "DMOV")] == [1, 0, 0, 1]
+
+
+def test_an_alias_shares_the_lock_and_the_hold_of_its_record(soft_ioc, on_ioc, ioc):
+    axes = {"x": soft_ioc[0]["axes"]["x"] | {"setpoint": "C:sample:x"}}
+    detector = {"trigger": "C:Short.PROC", "data": "C:Short"}
+    aliased = on_ioc(axes=axes, detector=detector, at_end={"C:Shutter": "Closed"})
+    ioc.put("C:Shutter", "Open")
+    with connect(aliased, holder="the second") as second:
+        with connect(on_ioc(), holder="the first"):
+            for attempt in (second.start, lambda: second.move([2]), second.finish):
+                with pytest.raises(Refusal, match="C:x:SP is in use by the first"):
+                    attempt()
+        assert ioc.numbers(["C:Shutter"]) == {"C:Shutter": 1}
+        second.move([2])
+        second.lock_files.place_hold("someone stopped it")
+    assert current_hold(on_ioc())
+    LockFiles(aliased.axis_pvs).lift_hold()
+    assert not current_hold(on_ioc())

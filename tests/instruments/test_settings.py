@@ -61,7 +61,8 @@ def test_named_detectors_survive_json_and_say_what_they_read():
     assert InstrumentSettings.model_validate_json(settings.model_dump_json()) == settings
     assert {name: options.identity() for name, options in settings.signals.items()} == {
         "i0": I0,
-        "cam": {"kind": "area_detector", "camera": "A:c:", "rows": [1, 2]},
+        "cam": {"kind": "area_detector", "camera": "A:c:", "rows": [1, 2]}
+        | {"mask": None, "poni": None},
     }
 
 

@@ -70,7 +70,9 @@ def test_an_exposure_that_cannot_scale_is_refused(taken):
 
 
 def test_an_early_frame_is_caught_behind_a_longer_exposure(sim, taken, monkeypatch):
-    instrument = taken("mca", "waveform", mca={"exposure": 60}, waveform={"exposure": 1})
+    instrument = taken(
+        "mca", "waveform", mca={"exposure": 60}, waveform={"exposure": 0.6, "timeout": 0.3}
+    )
     driver = instrument.detectors.members[1].driver
     trigger = driver.trigger
 

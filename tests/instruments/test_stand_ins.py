@@ -9,6 +9,7 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from marks import slow
 
 from labscout.instruments import InstrumentSettings, connect, describe, synthetic_sample
 from labscout.instruments.simulator import Simulator
@@ -31,7 +32,11 @@ def serves_exactly(settings, recorded, rows):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("pl_labram", "waveform"), ("xrd_fegapd", "mca"), ("raman_cartilage", "area_detector")],
+    [
+        slow("pl_labram", "waveform"),
+        ("xrd_fegapd", "mca"),
+        slow("raman_cartilage", "area_detector"),
+    ],
 )
 def test_real_maps_come_back_exactly(shared_data, name, kind):
     recorded = SpectralMap.load(shared_data / "maps" / f"{name}.npz")
@@ -43,7 +48,7 @@ def test_real_maps_come_back_exactly(shared_data, name, kind):
     serves_exactly(InstrumentSettings(replay="map.npz"), recorded, range(len(recorded.spectra)))
 
 
-@pytest.mark.parametrize("positions", [[(0, 5), (1, 5)], [(1e-9, 0), (2e-9, 1e6), (3e-9, 0)]])
+@pytest.mark.parametrize("positions", [slow([(0, 5), (1, 5)]), [(1e-9, 0), (2e-9, 1e6), (3e-9, 0)]])
 def test_a_single_row_and_unlike_scales(make_map, positions):
     for stand_in in ("simulate", "replay"):
         settings = InstrumentSettings(**{stand_in: "map.npz"})
