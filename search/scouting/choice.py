@@ -7,6 +7,7 @@ import numpy as np
 from ..choice import Choice, Exhausted, narrowed
 from ..limits import MAX_MEASUREMENTS
 from .landings import first_landing
+from .objectives import added_noise
 from .settings import Scout
 
 REPEATS = (0, 2, 4, 6, 10)
@@ -19,7 +20,6 @@ CLOSER = 2.0
 """A likely cap gets a short exposure at this many times the chance a second of a full one."""
 SURCHARGE = 0.15
 """The share of a full measurement that each short one is charged, for the full ones it leads to."""
-CARE = 1.0
 GROWTH = 600
 """A measurement takes at least the time spent so far over this, which keeps their number down."""
 OFTEN = 64
@@ -179,9 +179,11 @@ class Scouting:
             return first_exposure(scout)
         short = exposures < scout.full
         cost = exposures + fixed + short * SURCHARGE * (scout.full + fixed)
-        noisiness = self.choice.strategy.noisiness(view, point) if view.ready else 1.0
-        extra = view.noise.excess(exposures / scout.full) ** 2 * noisiness
-        rate = self._sound / (1 + CARE * extra) / cost
+        extra = view.noise.excess(shares := exposures / scout.full) ** 2
+        if view.ready:
+            own = extra * self.choice.strategy.noisiness(view, point)
+            extra = np.maximum(own, added_noise(view, point, shares))
+        rate = self._sound / (1 + extra) / cost
         rate[short & (exposures + fixed < self.spent / GROWTH)] = 0
         best = int(rate.argmax())
         chance = self._chances[view.candidates.nearest(point[None])[0]]

@@ -13,6 +13,7 @@ from scipy.special import expit, softmax
 
 from ..history import Evidence
 from ..model.belief import Series
+from .estimates import FEWEST, MOST, Components, Estimator
 
 ODDS = np.linspace(-9, 3, 25)
 """The log odds of `read` that are weighed."""
@@ -43,11 +44,14 @@ class Noise:
     read: float
     pairs: int
     """The number of repeats behind these figures."""
+    estimators: list[Estimator | None]
+    """For each outcome that the spectra help to estimate."""
 
     @classmethod
     def learned(cls, evidence: Evidence, rejected: np.ndarray) -> Self:
         """The noise that best explains how results at one point differ."""
-        pairs = _repeats(evidence, ~rejected & ~evidence.struck & ~evidence.lower_bound)
+        sound = ~rejected & ~evidence.struck & ~evidence.lower_bound
+        pairs = _repeats(evidence, sound)
         reads = expit(ODDS)[:, None]
         expected = growth(evidence.shares[pairs], reads[..., None]).sum(axis=2)
         gaps = [_value_gaps(column, pairs) for column in evidence.values.T]
@@ -58,17 +62,52 @@ class Noise:
         chances = softmax(logs - 0.5 * ((ODDS - USUAL) / DOUBT) ** 2)
         best = int(np.searchsorted(chances.cumsum(), 0.5))
         *sd, channel_sd = (float(sds[best]) for sds, _ in fits)
-        return cls(np.array(sd), channel_sd, float(reads[best, 0]), len(pairs))
+        read = float(reads[best, 0])
+        return cls(np.array(sd), channel_sd, read, len(pairs), _estimators(evidence, sound, read))
 
     def excess(self, shares: ArrayLike) -> np.ndarray:
         """The noise that these exposures add to a full one's, in its standard deviations."""
         return np.sqrt(np.maximum(growth(shares, self.read) - 1, 0))
 
+    def extra(self, outcome: int, shares: np.ndarray) -> np.ndarray:
+        """The error (sd) that these exposures add to an outcome, for choosing among them.
+
+        Half of the spectrum's help is counted on, since a rare species gets none of it.
+        """
+        excess, estimator = self.excess(shares), self.estimators[outcome]
+        plain = self.sd[outcome] * excess
+        return np.sqrt(plain * estimator.extra(excess)) if estimator else plain
+
     def usable(self, evidence: Evidence, outcome: int, rejected: np.ndarray) -> Series:
         """An outcome's usable values, each with the noise that its exposure adds."""
         series = evidence.usable(outcome, rejected)
-        extra = self.sd[outcome] * self.excess(evidence.shares[series.rows])
-        return replace(series, extra=np.where(np.isnan(series.noise), extra, 0))
+        excess = self.excess(evidence.shares[series.rows]) * np.isnan(series.noise)
+        values, extra = series.values, self.sd[outcome] * excess
+        if estimator := self.estimators[outcome]:
+            predicted = estimator.predicted(evidence.spectra)[series.rows]
+            helped = np.isfinite(predicted) & (excess > 0) & ~evidence.full[series.rows]
+            values = np.where(helped, estimator.estimates(values, predicted, excess), values)
+            extra = np.where(helped, estimator.extra(excess), extra)
+        return replace(series, values=values, extra=extra)
+
+
+def _estimators(evidence: Evidence, sound: np.ndarray, read: float) -> list[Estimator | None]:
+    """An estimator of each outcome, from whole results with spectra of the usual length."""
+    none: list[Estimator | None] = [None] * evidence.values.shape[1]
+    lengths = np.array([0 if one is None else len(one) for one in evidence.spectra], dtype=int)
+    usual = np.bincount(lengths, lengths > 0, 1).argmax()
+    sound = sound & (lengths == usual) & np.isfinite(evidence.values).all(axis=1)
+    pairs, rows = _repeats(evidence, sound)[:PAIRS], np.flatnonzero(sound)
+    if not (none and usual and len(pairs)) or len(rows) < FEWEST:
+        return none
+    rows = np.union1d(rows[:: 1 + len(rows) // MOST], pairs)
+    spectra = np.array([evidence.spectra[row] for row in rows.tolist()], dtype=float)
+    known = np.isfinite(spectra)
+    means = np.sum(spectra, axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+    given = growth(evidence.shares[rows], read), np.searchsorted(rows, pairs)
+    if (components := Components.of(np.where(known, spectra, means), *given)) is None:
+        return none
+    return [Estimator.learned(components, column, *given) for column in evidence.values[rows].T]
 
 
 def _repeats(evidence: Evidence, sound: np.ndarray) -> np.ndarray:

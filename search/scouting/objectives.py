@@ -13,13 +13,14 @@ def unconfirmed(view: View) -> np.ndarray:
     return peaks[~view.problem.space.twins(peaks, view.pending)]
 
 
-def noisiness(view: View, point: np.ndarray) -> float:
-    """A full exposure's noise variance over that of what is unknown here; the worst objective's."""
+def added_noise(view: View, point: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The variance that each exposure adds to the worst objective, over that of what is unknown."""
     assert view.noise is not None
-    worst = 0.0
-    for belief, noise in zip(view.beliefs, view.noise.sd, strict=False):
+    worst = np.zeros(len(shares))
+    for number, belief in enumerate(view.beliefs):
         mean, sd = belief.at(point[None])
         sd = np.sqrt(sd**2 + belief.noise)
         unknown = (belief.warp.inverse(mean + sd) - belief.warp.inverse(mean - sd)).item() / 2
-        worst = max(worst, (noise / unknown) ** 2 if np.ptp(belief.values) else 1.0)
-    return worst
+        extra = view.noise.extra(number, shares) / unknown
+        worst = np.maximum(worst, extra if np.ptp(belief.values) else view.noise.excess(shares))
+    return worst**2

@@ -9,7 +9,7 @@ from ...common.options import Options
 from ..model.settings import ModelSettings
 from ..model.survey import Survey
 from ..problem import Problem
-from ..scouting.objectives import noisiness, unconfirmed
+from ..scouting.objectives import unconfirmed
 from ..spaces import Space
 from ..view import View
 
@@ -63,8 +63,11 @@ class Strategy(Options):
         """Why the candidate at this position was picked, in words."""
 
     def noisiness(self, view: View, point: np.ndarray) -> float:
-        """When scouting: a full exposure's noise variance, over that of what is unknown there."""
-        return noisiness(view, point)
+        """When scouting: a full exposure's noise variance, over that of what is unknown there.
+
+        It is for what the strategy learns besides the objectives, whose noise is counted anyway.
+        """
+        return 0.0
 
     def unconfirmed(self, view: View) -> np.ndarray:
         """When scouting: the findings, (k, inputs), that lack a full exposure, best first."""
