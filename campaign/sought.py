@@ -53,7 +53,8 @@ def _save(follower: Follower, step: int, file: Path) -> None:
     elif any(one.step == step for one in cube.misfits):
         number = len(purest)
         shapes = np.vstack([mixture.spectra, fill_gaps(spectra[0])])
-        mixture = replace(mixture, spectra=shapes, free=shapes[:0])  # Its background may be all.
+        owners, free = np.append(mixture.owners, number), shapes[:0]  # Its background may be all.
+        mixture = replace(mixture, spectra=shapes, owners=owners, free=free)
     else:
         number = int((cube.measured_amounts[cube.steps == step] * mixture.strengths).argmax())
     arrays = asdict(mixture) | {"axis": axis.values, "number": number}

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 
 from ...common.mixture import LIKE_STEP
+from ...common.signals import SpectralAxis
 
 if TYPE_CHECKING:
     from ...search import Search
+
+LINES = 3
 
 
 class FoundComponent(BaseModel):
@@ -18,6 +21,9 @@ class FoundComponent(BaseModel):
     share: float
     peak: list[float]
     step: int
+    lines: list[float] = []
+    """Where its strongest peaks lie on the spectral axis, the strongest first."""
+    shifts: bool = False
 
 
 class FoundMisfit(BaseModel):
@@ -28,13 +34,21 @@ class FoundMisfit(BaseModel):
     size: float
 
 
-def found_components(search: "Search") -> tuple[list[FoundComponent], list[FoundMisfit]]:
+def found_components(
+    search: "Search", axis: SpectralAxis | None
+) -> tuple[list[FoundComponent], list[FoundMisfit]]:
     """A search's components, and the spectra that fit none."""
     if (cube := search.cube()) is None:
         return [], []
+    values = axis.values if axis else None
     components = [
         FoundComponent(
-            name=f"{LIKE_STEP}{one.step}", share=one.share, peak=one.peak.tolist(), step=one.step
+            name=f"{LIKE_STEP}{one.step}",
+            share=one.share,
+            peak=one.peak.tolist(),
+            step=one.step,
+            lines=values[one.lines[:LINES]].tolist() if values is not None else [],
+            shifts=one.shifts,
         )
         for one in cube.components
     ]

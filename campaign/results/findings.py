@@ -244,7 +244,7 @@ def build_findings(follower: "Follower") -> Findings:
     if not succeeded and "earlier_points" not in follower.plan.arrays:
         return findings
     findings.modelled = True
-    findings.components, findings.misfits = found_components(search)
+    findings.components, findings.misfits = found_components(search, reader.spectral_axis())
     if not reader.objectives:
         return findings
     if findings.recipes:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...common.axis import Axis, describe, written, written_columns
 from ...common.numbers import number, percent
+from .components import FoundComponent
 from .findings import Best, Findings, FoundRegion, Summit, TradeOff
 from .follow_ups import Spot
 from .recipes import Prediction, Result
@@ -151,10 +152,17 @@ def trade_offs(findings: Findings, inputs: list[Axis]) -> Listing:
 def components(findings: Findings, inputs: list[Axis]) -> Listing:
     """The components of the spectra, each with the name under which it can be sought."""
     rows = [
-        [str(rank), share(one.share), describe(inputs, one.peak), one.name]
+        [str(rank), share(one.share), describe(inputs, one.peak), lines(one), one.name]
         for rank, one in enumerate(findings.components, 1)
     ]
-    return Listing("Components", ["", "share", "purest at", "to find more, maximize"], rows)
+    return _listing(
+        "Components", ["", "share", "purest at", "peaks", "to find more, maximize"], rows
+    )
+
+
+def lines(component: FoundComponent) -> str:
+    """Where a component's strongest peaks lie."""
+    return ", ".join(number(line, 4) for line in component.lines) + " (shifting)" * component.shifts
 
 
 def share(part: float) -> str:

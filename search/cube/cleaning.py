@@ -71,7 +71,7 @@ def _bridge(values: np.ndarray, gaps: np.ndarray) -> None:
 def _remove_glitches(values: np.ndarray, places: np.ndarray) -> None:
     """Bridge each spike or dip that has no shoulders, and that hardly any other spectrum has.
 
-    A spike that a neighbour has too, at a like height, is the narrow line of a small grain.
+    A spike that a neighbour has too, at a like height and width, is the narrow line of a small grain.
     """
     steps = np.abs(np.diff(values, axis=1))
     rank = len(values) - 3 - len(values) // 100
@@ -81,7 +81,7 @@ def _remove_glitches(values: np.ndarray, places: np.ndarray) -> None:
     odd = steps > 2.5 * np.maximum(shared, max(np.median(shared), 2 * photon))
     gaps = np.zeros(values.shape, dtype=bool)
     for row in np.flatnonzero(odd.any(axis=1)):
-        own, usual = steps[row], 5 * steps[row].mean()
+        own, usual = steps[row], 5 * (steps[row] * ~odd[row]).mean()
         for at in np.flatnonzero(odd[row] & (own > usual)).tolist():
             start = max(0, at - WIDEST_GLITCH - 2)
             near = own[start : at + WIDEST_GLITCH + 3]
@@ -98,9 +98,11 @@ def _remove_glitches(values: np.ndarray, places: np.ndarray) -> None:
     heights = np.zeros_like(values)
     heights[rows] = before - values[rows]
     row, channel = np.nonzero(heights > 0)
-    own, beside = heights[row, channel], heights[nearest_others(places, 4)[row].T, channel]
-    lines = ((beside > own / 1.5) & (beside < own * 1.5)).any(axis=0)
-    values[row[lines], channel[lines]] += own[lines]
+    around = np.clip(channel + np.arange(-2, 3)[:, None], 0, values.shape[1] - 1)
+    own, beside = heights[row, around], heights[nearest_others(places, 4)[row].T[:, None], around]
+    larger = np.maximum(np.abs(own), np.abs(beside)).sum(axis=1)
+    lines = (np.abs(beside - own).sum(axis=1) < larger / 3).any(axis=0)
+    values[row[lines], channel[lines]] += heights[row[lines], channel[lines]]
 
 
 def _faulty_channels(values: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -117,7 +119,7 @@ def _faulty_channels(values: np.ndarray, places: np.ndarray) -> np.ndarray:
         suspect = alone[:, faulty] - alone[:, faulty].mean(axis=0)
         beside = suspect[nearest_others(places, 3)].mean(axis=1)
         pattern = (suspect * beside).sum(axis=0) / (np.square(suspect).sum(axis=0) + 1e-30)
-        faulty[faulty] = pattern < max(0.15, 2 / np.sqrt(len(values)))
+        faulty[faulty] = pattern < max(0.2, 2.6 / np.sqrt(len(values)))
     return faulty
 
 

@@ -18,6 +18,7 @@ from .axes import above_noise, principal_axes
 from .background import drift
 from .cleaning import Table, cleaned
 from .fields import Fields
+from .lines import strongest_lines
 from .places import Places
 from .unmixing import Unmixing, unmix
 
@@ -42,6 +43,10 @@ class Component:
     """Its purest measured point."""
     step: int
     """The step that measured that point."""
+    shifts: bool
+    """Whether its lines move from place to place, as with strain or composition."""
+    lines: np.ndarray
+    """The channels of its peaks, the strongest first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,23 +205,36 @@ class Cube:
         nearest = KDTree(self._table.places).query(area)[1]
         shares = (signal / signal.sum(axis=1, keepdims=True))[nearest].mean(axis=0)
         order = np.argsort(-shares, kind="stable")
-        mixture = replace(found.mixture, spectra=found.mixture.spectra[order])
-        ordered = Unmixing(mixture, found.purest[order], found.amounts[:, order], found.misfit)
+        ordered = replace(
+            found,
+            mixture=replace(found.mixture, owners=order.argsort()[found.mixture.owners]),
+            purest=found.purest[order],
+            spectra=found.spectra[order],
+            amounts=found.amounts[:, order],
+        )
         return ordered, shares[order]
 
     @cached_property
     def mixture(self) -> Mixture:
         """The components in a form that gives their amounts in any other spectrum."""
         own, size = self._unmixed[0].mixture, self._table.size
-        return replace(own, spectra=own.spectra * size, pull=own.pull * size)
+        return replace(own, spectra=own.spectra * size, blank=own.blank * size)
 
     @cached_property
     def components(self) -> list[Component]:
         """The distinct species or phases, the largest share first."""
         found, shares = self._unmixed
+        spectra, shifts = found.spectra * self._table.size, np.bincount(found.mixture.owners) > 1
         return [
-            Component(spectrum, float(share), self._point(row), int(self.steps[row]))
-            for spectrum, share, row in zip(self.mixture.spectra, shares, found.purest, strict=True)
+            Component(
+                spectrum=spectra[number],
+                share=float(shares[number]),
+                peak=self._point(row),
+                step=int(self.steps[row]),
+                shifts=bool(shifts[number]),
+                lines=strongest_lines(spectra[number], np.ptp(spectra, axis=1).max()),
+            )
+            for number, row in enumerate(found.purest)
         ]
 
     @cached_property

@@ -28,13 +28,13 @@ KERNELS = (Kernel(1.1, 0.1), Kernel(2.8, 0.1), Kernel(4.0, 1.0))
 IMAGE_KERNELS = (Kernel(2.8, 0.1, 2.0), Kernel(2.8, 0.1, 8.0))
 NUGGETS = np.array([0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 30])[:, None]
 """The noise variances that are weighed, against the kernel's."""
-TEMPER = 6.0
+TEMPER = 3.0
 """Log likelihoods are divided by this, since no sample is quite a Gaussian process."""
 REACH = 0.9
 """Roughness and edges are averaged over this distance."""
 CALM, SWELL = 0.2, 0.5
 """The standard deviation is (CALM + the roughness over its mean) to the power SWELL."""
-ROUND, STRETCH = 0.5, 0.75
+ROUND, STRETCH = 0.5, 1.1
 """An edge stretches the kernel by its sharpness, which ROUND damps, to the power STRETCH."""
 TREND, LINE = 0.2, 1.0
 """The variances of a broad process under all else, and of a line in the survey image."""

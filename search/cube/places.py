@@ -12,6 +12,8 @@ from .cleaning import nearest_others
 
 SHIFTS = sorted(product(range(-2, 3), repeat=2), key=lambda shift: np.hypot(*shift))
 """How far, in pixels, the image may be out of line with the stage."""
+DOUBT = 10.0
+"""A shift is made only if it gains this much, in twice the log likelihood."""
 
 
 class Places:
@@ -61,4 +63,9 @@ class Places:
     def alignment(self, points: np.ndarray, scores: np.ndarray) -> tuple[int, ...]:
         """The shift of the image that best explains the scores that were measured at points."""
         shifts = SHIFTS if self._problem.survey else SHIFTS[:1]
-        return max(shifts, key=lambda shift: self.explained(points, scores, shift))
+
+        def cost(shift: tuple[int, ...]) -> float:
+            left = 1 - self.explained(points, scores, shift)
+            return len(points) * np.log(left) + DOUBT * any(shift)
+
+        return min(shifts, key=cost)

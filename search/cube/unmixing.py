@@ -13,11 +13,12 @@ from ...common.mixture import Mixture
 from .axes import above_noise, channel_noise, principal_axes
 from .background import baselines
 from .cleaning import Table
+from .lines import series
 
 MOST = 12
 RANK = 30
-PULL = 0.25
-"""The mixture's pull, as a share of a strong spectrum's signal."""
+BLANK = 0.25
+"""The mixture's `blank`, as a share of a strong spectrum's signal."""
 DISTINCT = 0.4
 """A component differs from any mixture of the others by this share of the spectra's spread."""
 FAINT, RARE = 0.12, 4.0
@@ -43,6 +44,8 @@ class Unmixing:
     mixture: Mixture
     purest: np.ndarray
     """The position in the table of each component's purest spectrum."""
+    spectra: np.ndarray
+    """(components, channels): each component's spectrum there."""
     amounts: np.ndarray
     """(n, components)."""
     misfit: np.ndarray
@@ -50,7 +53,7 @@ class Unmixing:
 
 
 class _Cloud:
-    """Spectra as points in the few dimensions that hold signal, with the pull as one more."""
+    """Spectra as points in the few dimensions that hold signal, with the blank as one more."""
 
     def __init__(self, compared: np.ndarray, least_rank: int, photon: float) -> None:
         """`photon` is the size of one count in sparse spectra, and else 0."""
@@ -64,8 +67,8 @@ class _Cloud:
             axes = principal_axes(centred, least_rank)
         self.axes = np.linalg.qr(np.vstack([axes, mean]).T).Q
         points = compared @ self.axes
-        self.pull = PULL * float(np.quantile(np.linalg.norm(points, axis=1), 0.95)) or 1.0
-        self.points = np.column_stack([points, np.full(len(points), self.pull)])
+        self.blank = BLANK * float(np.quantile(np.linalg.norm(points, axis=1), 0.95)) or 1.0
+        self.points = np.column_stack([points, np.full(len(points), self.blank)])
         middle, sizes = self.points.mean(axis=0), np.linalg.norm(self.points, axis=1)
         size = max(np.linalg.norm(middle), np.median(sizes))
         along = self.points @ middle / np.linalg.norm(middle)
@@ -140,7 +143,7 @@ class _Cloud:
         shapes, corners = self.points[:, :-1], list(corners)
         for corner in sorted(corners, key=lambda one: self.brightness[one]):
             others = [one for one in corners if one != corner]
-            if others and np.linalg.norm(shapes[corner]) > self.pull:
+            if others and np.linalg.norm(shapes[corner]) > self.blank:
                 size = np.abs(shapes[corners]).max()
                 left = size * nnls(shapes[others].T / size, shapes[corner] / size, maxiter=999)[1]
                 if left < self.low_bar[corner]:
@@ -188,16 +191,17 @@ def unmix(table: Table, drifting: np.ndarray, count: int | None) -> Unmixing:
     """The components of a table, from whose spectra the `drifting` part was taken."""
     values = table.values
     free = np.vstack([baselines(values), principal_axes(drifting, 3)])
-    blank = Mixture(values[:0], free, channel_noise(values, table.places), 0.0)
-    compared = blank.compared(values)
+    empty = Mixture(values[:0], table.rows[:0], free, channel_noise(values, table.places), 0.0)
+    compared = empty.compared(values)
     is_sparse = 0 < np.count_nonzero(values > 0) < values.size / 2 and table.non_negative
     photon = float(np.quantile(values[values > 0], 0.1)) if is_sparse else 0.0
     cloud = _Cloud(compared, (count or 1) - 1, photon)
     corners = cloud.corners(count)
     spectra = _denoised(values, cloud, corners)
     spectra = np.maximum(spectra, 0) if table.non_negative else spectra
-    mixture = replace(blank, spectra=spectra, pull=cloud.pull)
-    amounts = mixture.amounts(values)
+    owners = np.arange(len(corners)) if count else series(spectra)
+    mixture = replace(empty, spectra=spectra, owners=owners, blank=cloud.blank)
+    amounts = mixture.forms(values)
     left = compared - (amounts @ mixture.compared(spectra)).astype(compared.dtype)
     inside = np.linalg.norm(left @ cloud.axes, axis=1)
     rest = np.maximum(np.square(left).sum(axis=1) - np.square(inside), 0)
@@ -207,7 +211,9 @@ def unmix(table: Table, drifting: np.ndarray, count: int | None) -> Unmixing:
     sizes = np.sqrt(np.square(inside) + unseen) / cloud.bar
     misfit = sizes / max(1.5, 4 * float(np.median(sizes)))
     misfit = np.maximum(misfit, _odd_background(mixture, values, amounts, cloud.bar))
-    return Unmixing(mixture, np.array(corners), amounts, misfit)
+    usual = (np.eye(owners.max() + 1)[owners].T * (1 + amounts.sum(axis=0))).argmax(axis=1)
+    purest = np.array(corners)[usual]
+    return Unmixing(mixture, purest, spectra[usual], mixture.summed(amounts), misfit)
 
 
 def _odd_background(

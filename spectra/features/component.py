@@ -31,8 +31,8 @@ class Component(Feature):
                 saved = dict(np.load(file, allow_pickle=False))
             own, number = saved["axis"], int(saved["number"])
             order = slice(None, None, -1 if (np.diff(own) < 0).all() else 1)
-            shapes = (saved[name][..., order] for name in ("spectra", "free", "noise"))
-            mixture = Mixture(*shapes, pull=float(saved["pull"]))  # pyright: ignore
+            shapes = {name: saved[name][..., order] for name in ("spectra", "free", "noise")}
+            mixture = Mixture(**shapes, owners=saved["owners"], blank=float(saved["blank"]))
         except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
             raise ValueError(f"{self.file} is missing, or is no file of components") from None
         rounding = 0.05 * np.ptp(axis) / axis.size
