@@ -10,10 +10,10 @@ from functools import cache, partial
 
 import numpy as np
 from scipy import ndimage
-from scipy.interpolate import RegularGridInterpolator
+from scipy.interpolate import RegularGridInterpolator, griddata
 from scipy.stats import gmean
 
-from labscout.search import Grid, Search, Survey
+from labscout.search import Grid, Pool, Search, Survey
 
 from . import images
 from .problems import DEVELOPMENT, HALVES, arrays, listed
@@ -92,13 +92,13 @@ def predicted(name: str, search: Search) -> float:
     return error(name, search.reconstruct(search.space.points) @ leading(name))
 
 
-def on_lattice(name: str) -> float:
-    """The error of our model on a regular grid of the same budget."""
-    search, (rows, columns) = start(cube(name), 0), lattice(cube(name).shape, BUDGET, 0.3)
+def on_lattice(spectra: np.ndarray) -> Search:
+    """A search that was told a regular grid of the same budget."""
+    search, (rows, columns) = start(spectra, 0), lattice(spectra.shape, BUDGET, 0.3)
     for row in rows:
         for column in columns:
-            search.tell([column, row], spectrum=cube(name)[row, column])
-    return predicted(name, search)
+            search.tell([column, row], spectrum=spectra[row, column])
+    return search
 
 
 def exploring(name: str, kind: str, seed: int) -> list[float]:
@@ -136,11 +136,13 @@ def named(grain: np.ndarray, search: Search) -> bool:
 
 
 def rare(name: str, seed: int) -> list[float]:
-    """Whether the grain is named, how many measurements it gets, and the number of components."""
+    """Whether the grain is named and how many measurements it gets, by explore and by a lattice."""
     spectra, grain = with_grain(name, seed)
-    search = explored(spectra, seed)
-    hits = inside(grain, search.evidence().points).sum()
-    return [named(grain, search), hits, len(search.components())]
+    return [
+        figure
+        for search in (explored(spectra, seed), on_lattice(spectra))
+        for figure in (named(grain, search), inside(grain, search.evidence().points).sum())
+    ]
 
 
 def errors(half: str, seeds: range, kinds: list[str]) -> None:
@@ -150,7 +152,9 @@ def errors(half: str, seeds: range, kinds: list[str]) -> None:
         "grid of 200": np.array([[linear(name, 200) for name in names]]),
         "grid of 500": np.array([[linear(name, 500) for name in names]]),
         "grid of 320, smoothed": np.array([[linear(name, 320, 0.5) for name in names]]),
-        "lattice of 200, our model": np.array([[on_lattice(name) for name in names]]),
+        "lattice of 200, our model": np.array(
+            [[predicted(name, on_lattice(cube(name))) for name in names]]
+        ),
     }
     for kind in kinds:
         runs = [
@@ -166,9 +170,10 @@ def errors(half: str, seeds: range, kinds: list[str]) -> None:
     }
     means = [gmean(one / base, axis=1, nan_policy="omit") for one in columns.values()]
     last = [cell(mean) if len(mean) > 1 else f"{mean[0]:.3f}" for mean in means]
-    table(
-        [half, "error of 320", *columns], rows | {"geometric mean": [f"{gmean(base):.3f}", *last]}
-    )
+    rows["geometric mean"] = [f"{gmean(base):.3f}", *last]
+    medians = (np.nanmedian(one.mean(axis=0) / base) for one in columns.values())
+    rows["median"] = [f"{one:.2f}" for one in (np.median(base), *medians)]
+    table([half, "error of 320", *columns], rows)
 
 
 def rare_species(half: str, seeds: range) -> None:
@@ -181,12 +186,36 @@ def rare_species(half: str, seeds: range) -> None:
     rows = {
         name: [
             f"{one[:, 0].sum():.0f} of {len(one)}",
-            *(f"{one[:, column].mean():.1f}" for column in (1, 2)),
-            f"{one[:, 3].sum():.0f}",
+            cell(one[:, 1]),
+            f"{one[:, 2].sum():.0f}",
+            cell(one[:, 3]),
+            f"{one[:, 4].sum():.0f}",
         ]
         for name, one in runs.items()
     }
-    table([half, "named", "measurements in the grain", "components", "by chance"], rows)
+    table([half, "named", "measurements in it", "by a lattice", "in it", "by chance"], rows)
+
+
+def on_library(count: int, seed: int) -> list[float]:
+    """The errors on a library: of an even spread, linearly and by our model, and of explore."""
+    points, spectra = (arrays("xrd_fegapd")[key].astype(float) for key in ("positions", "spectra"))
+    even, ours = (Search(Pool(points), "explore", seed, count, initial=n) for n in (count, None))
+    for search in (even, ours):
+        for _ in range(count):
+            search.tell(pick := search.ask(), spectrum=spectra[pick.index])
+    known = even.evidence().points, np.array(even.evidence().spectra)
+    between = griddata(*known, points)
+    between = np.where(np.isnan(between), griddata(*known, points, "nearest"), between)
+    axes = np.linalg.svd(spectra - spectra.mean(axis=0), full_matrices=False)[2][:LEADING].T
+    spread = (spectra @ axes).var(axis=0).mean()
+    cubes = between, even.reconstruct(points), ours.reconstruct(points)
+    return [np.sqrt(np.square((one - spectra) @ axes).mean() / spread) for one in cubes]
+
+
+def library(seeds: range) -> None:
+    runs = {n: kept(f"cube/library-{n}", partial(on_library, n), seeds) for n in (60, 100, 160)}
+    heads = ["measurements", "even, linear", "even, our model", "explore"]
+    table(heads, {str(count): map(cell, one.T) for count, one in runs.items()})
 
 
 def speed() -> None:
@@ -210,10 +239,12 @@ def speed() -> None:
 
 
 def main() -> None:
-    parts, kinds = ("speed", "errors", "rare"), ("none", "own", "total", "useless")
+    parts, kinds = ("speed", "library", "errors", "rare"), ("none", "own", "total", "useless")
     chosen = options(__doc__, 10, parts=parts, halves=HALVES, images=kinds)
     if "speed" in chosen.parts:
         speed()
+    if "library" in chosen.parts:
+        library(chosen.seeds)
     for half in chosen.halves:
         if "errors" in chosen.parts:
             errors(half, chosen.seeds, chosen.images)

@@ -8,7 +8,7 @@ from .cleaning import FEWEST_CHANNELS
 
 WEAKEST, CLEAR = 0.1, 7.0
 """A line stands out by this share of the strongest, and by this many times the noise."""
-TRACE = 0.04
+TRACE = 0.05
 """Below this share of the sample's tallest line, a peak is only a trace of another component."""
 NARROW = 0.05
 """Lines can be seen to shift if the strongest is at most this share of the spectrum wide."""

@@ -19,8 +19,8 @@ def test_a_sample_is_explored_resumed_exactly_and_searched_for_one_component(tmp
     first, second = load(whole / "c.zarr"), load(broken / "c.zarr")
     np.testing.assert_array_equal(first.position, second.position)
     found = status(whole / "c.zarr")["components"]
-    [spots] = [one for one in found if one["lines"] and abs(one["lines"][0] - 30) < 1.5]
-    assert spots["name"] in output
+    [spots] = [one for one in found if np.allclose(one["peak"], [4, 4], atol=1)]
+    assert spots["name"] in output and spots["lines"][0] == pytest.approx(30, abs=1)
 
     assert "Regions found" in run(unknown(whole, maximize=spots["name"], budget=56))
     peaks = [one["peak"] for one in status(whole / "c.zarr")["regions"]]
