@@ -71,7 +71,7 @@ def _bridge(values: np.ndarray, gaps: np.ndarray) -> None:
 def _remove_glitches(values: np.ndarray, places: np.ndarray) -> None:
     """Bridge each spike or dip that has no shoulders, and that hardly any other spectrum has.
 
-    A spike that a neighbour has too, at a like height and width, is the narrow line of a small grain.
+    A spike that a neighbour has too, as high and as wide, is the narrow line of a small grain.
     """
     steps = np.abs(np.diff(values, axis=1))
     rank = len(values) - 3 - len(values) // 100

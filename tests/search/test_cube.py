@@ -64,7 +64,7 @@ def test_components_have_the_species_spectra_shares_and_maps():
         assert np.array_equal(one.peak, points[one.step])
     mean, sd = cube.amounts(GRID.points)
     assert np.abs(mean - truth).mean() < 0.02
-    assert 0.85 < np.mean(np.abs(mean - truth) < 2 * sd) and sd.mean() < 0.08
+    assert np.mean(np.abs(mean - truth) < 2 * sd) > 0.85 and sd.mean() < 0.08
     phase, doubt = cube.phases(GRID.points)
     wrong = phase != truth.argmax(axis=1)
     assert wrong.mean() < 0.03 and doubt[wrong].mean() > 0.15 > 3 * doubt[~wrong].mean()
