@@ -26,6 +26,11 @@ def apply(search: Search, events: Iterable[Logged]) -> None:
             logger.warning("The %s before step %d has no effect: %s", event.kind, step, error)
 
 
+def _are_candidates(search: Search, points: np.ndarray) -> np.ndarray:
+    candidates = search.space.candidates
+    return np.zeros(len(points), bool) if candidates is None else candidates.locate(points) >= 0
+
+
 class Follower:
     """A store, and a search that has been told all of it. It writes nothing."""
 
@@ -70,16 +75,18 @@ class Follower:
             bounded = np.zeros(stop - start, dtype=bool)
             for name in reader.objectives:
                 bounded |= rows(bound_column(name))
+            listed = _are_candidates(search, targets)  # spares looking up each in turn
             shares, times = reader.shares().tolist(), reader.measuring_times().tolist()
             for row, step in enumerate(range(start, stop)):
                 self._take(unseen, step)
+                planned = planned_point(self.events, labels[row])
                 self.plan.tell(
                     search,
                     targets[row],
                     {name: column[row] for name, column in values.items()},
                     None if spectra is None else spectra[row],
                     bool(bounded[row]),
-                    planned_point(self.events, labels[row]),
+                    planned or (targets[row].tolist() if listed[row] else None),
                     shares[step],
                     times[step],
                 )

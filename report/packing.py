@@ -43,9 +43,8 @@ def pack_spectra(
     rows = {}
     for run in _runs(steps):
         spectra = envelope(reader.spectra(run.start, run.stop), width)
-        for step, spectrum in zip(run, spectra, strict=False):
-            if np.isfinite(spectrum).any():
-                rows[step] = pack_values(spectrum)
+        known = np.flatnonzero(np.isfinite(spectra).any(axis=1))
+        rows |= zip((run.start + known).tolist(), _pack_rows(spectra[known]), strict=True)
     return {"axis": rounded(envelope(axis[None], width)[0]), "thinned": width > 1, "rows": rows}
 
 
@@ -79,8 +78,15 @@ def unpack_values(packed: tuple[float, float, str]) -> np.ndarray:
 
 def pack_values(values: np.ndarray) -> tuple[float, float, str]:
     """The value of level 0, the size of a level, and the levels."""
-    finite = np.isfinite(values)
-    known = values[finite] if finite.any() else np.zeros(1)
-    low, unit = known.min(), np.ptp(known) / (GAP - 1)
-    levels = np.where(finite, np.rint((values - low) / (unit or 1)), GAP)
-    return float(low), float(unit), base64.b64encode(levels.astype("<u2").tobytes()).decode()
+    return _pack_rows(values[None])[0]
+
+
+def _pack_rows(rows: np.ndarray) -> list[tuple[float, float, str]]:
+    finite = np.isfinite(rows)
+    known = np.where(finite, rows.astype(float), np.nan)
+    low, high = (np.nan_to_num(end.reduce(known, 1, initial=np.nan)) for end in (np.fmin, np.fmax))
+    unit = (high - low) / (GAP - 1)
+    levels = np.rint((known - low[:, None]) / np.where(unit, unit, 1)[:, None])
+    levels = np.where(finite, levels, GAP).astype("<u2")
+    texts = (base64.b64encode(row.tobytes()).decode() for row in levels)
+    return list(zip(low.tolist(), unit.tolist(), texts, strict=True))

@@ -154,7 +154,7 @@ class History:
 
     def withdraw(self, point: Pick | ArrayLike) -> None:
         """Give up a pending point unmeasured, as if it had never been asked for."""
-        self._pending = self._pending[~self.space.same(self._pending, self._point(point))]
+        self._pending = self._without(self._pending, self._point(point))
 
     def tell(
         self,
@@ -189,8 +189,8 @@ class History:
         self._add(point, aim, values, sd, curve, lower_bound, share)
         self._spent += cost
         self._overheads.append(overhead)
-        self.withdraw(aim)
-        self._requests = self._requests[~self.space.same(self._requests, aim)]
+        self._pending = self._without(self._pending, aim)
+        self._requests = self._without(self._requests, aim)
 
     def warm_start(
         self, points: ArrayLike, values: Iterable[Value] | Mapping[str, ArrayLike]
@@ -320,6 +320,9 @@ class History:
             raise ValueError("Each range of an excluded area needs two numbers.")
         corners, space = np.sort(ends).T, self.space
         return corners + [[-1], [1]] * space.slack(np.clip(corners, space.low, space.high))
+
+    def _without(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
+        return points[~self.space.same(points, point)] if len(points) else points
 
     def _with(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
         return points if self.space.same(points, point).any() else np.vstack([points, point])

@@ -1,5 +1,6 @@
 """Read and write rows straight from and to their chunks' files, several times faster than Zarr."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,21 +30,32 @@ def chunk_name(array: zarr.Array, step: int) -> str:
     return f"{array.path}/{array.metadata.encode_chunk_key(index)}"
 
 
+def chunk_files(store: Path, array: zarr.Array, steps: Iterable[int]) -> Iterator[str]:
+    """The file of each step, as text: making a `Path` takes as long as reading the file."""
+    folder, name = f"{store}/{array.path}", array.metadata.encode_chunk_key
+    length, rest = array.chunks[0], (0,) * (array.ndim - 1)
+    return (f"{folder}/{name((step // length, *rest))}" for step in steps)
+
+
 def read_plain_rows(store: Path, array: zarr.Array, steps: range) -> np.ndarray | None:
-    """Rows of a column of spectra; None if it is stored in another way, or a chunk is unsound."""
-    if not is_plain(array) or array.ndim != 2 or array.chunks[0] != 1:
+    """Rows of a column of numbers; None if it is stored in another way, or a chunk is unsound."""
+    if not is_plain(array) or array.dtype.kind == "T":
         return None
-    rows = np.full((len(steps), *array.shape[1:]), array.fill_value, array.dtype)
-    for row, step in enumerate(steps):
+    length, dtype = array.chunks[0], array.dtype.newbyteorder("<")
+    firsts = range(steps.start - steps.start % length, steps.stop, length)
+    chunks = np.full((len(firsts), *array.chunks), array.fill_value, array.dtype)
+    for values, file in zip(chunks, chunk_files(store, array, firsts), strict=True):
         try:
-            chunk = (store / chunk_name(array, step)).read_bytes()
+            with open(file, "rb", buffering=0) as stored:  # noqa: PTH123
+                chunk = stored.read()
         except FileNotFoundError:  # Zarr writes no chunk that is blank.
             continue
         numbers, checksum = chunk[:-4], int.from_bytes(chunk[-4:], "little")
-        if len(numbers) != rows[row].nbytes or google_crc32c.value(numbers) != checksum:
+        if len(numbers) != values.nbytes or google_crc32c.value(numbers) != checksum:
             return None
-        rows[row] = np.frombuffer(numbers, array.dtype.newbyteorder("<"))
-    return rows
+        values[:] = np.frombuffer(numbers, dtype).reshape(values.shape)
+    rows = chunks.reshape(len(firsts) * length, *array.shape[1:])
+    return rows[steps.start % length :][: len(steps)]
 
 
 class OpenChunk:

@@ -5,6 +5,7 @@ A row exists once its `status` is set; whatever else lies past the last such row
 
 import copy
 import json
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +15,7 @@ import zarr
 
 from ...common.axis import Axis
 from ...common.signals import SPECTRUM, Description, SpectralAxis
-from .chunks import chunk_name, read_plain_rows
+from .chunks import chunk_files, chunk_name, read_plain_rows
 from .columns import COLUMNS, CORRECTED, MEASURING_TIME, REDUCED, SHARE, Key, Own, axis_key
 
 FORMAT = 2
@@ -165,8 +166,9 @@ class StoreReader:
             expected = np.arange(start, stop, ROWS_PER_CHUNK)
         elif values.ndim > 1 and key in self.attrs.get("signals", [SPECTRUM]):
             expected = start + np.flatnonzero(self.has_signals(start, stop))
-        for step in expected.tolist():
-            if not self._exists(key, step):
+        files = chunk_files(self.path, self.arrays[key], steps := expected.tolist())
+        for step, file in zip(steps, files, strict=True):
+            if not os.access(file, os.F_OK):
                 self._note_damage(key, step)
         return values
 

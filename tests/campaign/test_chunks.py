@@ -1,47 +1,31 @@
-"""Rows that are written straight to their files are what Zarr itself would have written."""
+"""Reading a column straight from its chunks gives what Zarr gives."""
 
-from contextlib import closing
+import tempfile
+from pathlib import Path
 
 import numpy as np
-import pytest
 import zarr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from labscout.campaign.store.chunks import is_plain
-from labscout.campaign.store.writer import StoreWriter, create
-
-ROWS = 70
-KINDS = {
-    "text": (str, {}, lambda rng: "µ=" * rng.integers(3)),
-    "number": (float, {}, lambda rng: rng.choice([np.nan, rng.normal()])),
-    "mark": ("uint8", {}, lambda rng: rng.integers(2)),
-    "place": (float, {"axis": 2}, lambda rng: rng.normal(size=2)),
-    "counts": ("int32", {"channel": 5}, lambda rng: rng.integers(1, 999, 5)),
-    "corrected": ("float32", {"channel": 5}, lambda rng: rng.normal(size=5)),
-    "flags": (bool, {"channel": 5}, lambda rng: rng.integers(2, size=5) | [1, 0, 0, 0, 0]),
-}
+from labscout.campaign.store.chunks import PLAIN, read_plain_rows
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_rows_in_any_order_leave_the_same_files_as_zarr(tmp_path, seed):
-    rng, ours, theirs = np.random.default_rng(seed), tmp_path / "ours", tmp_path / "theirs"
-    create(ours), create(theirs)
-    with closing(StoreWriter(ours)) as store, closing(StoreWriter(theirs)) as other:
-        for writer in (store, other):
-            for name, (dtype, across, _) in KINDS.items():
-                writer.declare(name, dtype, across)
-            writer.grow(ROWS)
-        assert all(is_plain(store.arrays[name]) for name in KINDS)
-        for step in rng.integers(60, ROWS, 15).tolist():
-            row = {name: draw(rng) for name, (_, _, draw) in KINDS.items()}
-            if step % 3:
-                store.write(step, row)
-            else:
-                store.write(slice(step, step + 1), {name: [one] for name, one in row.items()})
-            for name, value in row.items():
-                zarr.open_array(theirs / name, mode="r+")[step] = value
-
-    def files(store):
-        return {file.relative_to(store): file.read_bytes() for file in store.glob("*/c.*")}
-
-    assert len(files(ours)) > len(KINDS)
-    assert files(ours) == files(theirs)
+@settings(max_examples=25)
+@given(st.sampled_from([1, 4]), st.sampled_from([(), (3,), (2, 2)]), st.slices(11))
+def test_any_rows_of_any_shape_blank_ones_too(length, shape, wanted):
+    serializer, checksum = PLAIN[0]
+    with tempfile.TemporaryDirectory() as folder:
+        array = zarr.open_group(folder).create_array(
+            "column",
+            shape=(11, *shape),
+            chunks=(length, *shape),
+            dtype=float,
+            fill_value=np.nan,
+            serializer=serializer,
+            compressors=checksum,
+        )
+        array[:6] = np.random.default_rng(0).random((6, *shape))
+        rows = slice(wanted.start, wanted.stop)
+        read = read_plain_rows(Path(folder), array, range(11)[rows])
+        np.testing.assert_array_equal(read, array[:][rows], strict=True)
