@@ -129,8 +129,10 @@ def _follow_up(link: Link, part: StoreReader) -> FollowUp:
             point=targets[steps[0]],
             steps=steps,
             values={name: one.mean() for name, one in known.items() if len(one)},
-            errors={
-                n: one.std(ddof=1) / len(one) ** 0.5 for n, one in known.items() if len(one) > 1
+            errors={  # from the first, so that equal repeats give 0 and not a rounding error
+                name: (one - one[0]).std(ddof=1) / len(one) ** 0.5
+                for name, one in known.items()
+                if len(one) > 1
             },
             lower_bounds=[name for name, one in bounds.items() if one[steps].any()],
         )
