@@ -101,6 +101,7 @@ def components(source: Source, cube: "Cube") -> xarray.Dataset:
     built.points(dim, [one.peak for one in found])
     built.label("purest_step", dim, [one.step for one in found])
     built.label("share", dim, [one.share for one in found])
+    built.label("lines_shift", dim, [one.shifts for one in found])
     built.label("feature", dim, np.array([one.name for one in found], dtype=object))
     dims = dim, add_channels(built, source.reader)
     spectra = [one.spectrum for one in cube.components]

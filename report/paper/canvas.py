@@ -79,6 +79,7 @@ class Plane(ABC):
         self._names, self._axes = list(shown), list(shown.values())
         mask = maps[maps.attrs["mask"]]
         self.measured = [maps[name].broadcast_like(mask).values[mask.values] for name in shown]
+        self._full = maps.get("measured_in_full", mask).values[mask.values]
         self._dense = mask.values.mean() > 0.5
         width, height = (float(np.ptp(maps[name].values)) for name in shown)
         first, second = self._axes
@@ -123,10 +124,12 @@ class Plane(ABC):
 
     def mark_measured(self, axes: Axes) -> None:
         """Put a dot on each measured point, unless that is most of them."""
-        if not self._dense and (count := len(self.measured[0])):
-            size = float(np.clip(900 / count, 0.3, 7))
-            dots = {"c": "white", "ec": "black", "lw": size / 20, "label": "measured point"}
-            axes.scatter(*self.measured, s=size, **dots)
+        kinds = {"measured point": (self._full, 1), "short exposure only": (~self._full, 0.35)}
+        for name, (which, scale) in kinds.items():
+            if not self._dense and which.any():
+                size = scale * float(np.clip(900 / len(which), 0.3, 7))
+                dots = {"c": "white", "ec": "black", "lw": size / 20, "label": name}
+                axes.scatter(*(values[which] for values in self.measured), s=size, **dots)
 
 
 class Image(Plane):

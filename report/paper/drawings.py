@@ -47,7 +47,7 @@ def drawings(source: Source) -> Iterator[Named]:
             yield "phases", _phases(source, canvas)
     numbered = enumerate(findings.regions, 1)
     steps = {f"region {n}": [one.step] for n, one in numbered if one.step is not None}
-    if figure := _spectra(reader, steps):
+    if findings.stands_out is not False and (figure := _spectra(reader, steps)):
         yield "region-spectra", figure
     if findings.evidence:
         yield "model-check", _check(source)
@@ -130,9 +130,13 @@ def _feature(source: Source, canvas: Line | Plane, feature: str) -> Figure:
     figure, (left, right) = _panels(canvas, 2)
     colours = "viridis_r" if reader.objectives.get(feature) == -1 else "viridis"
     _colour_bar(left, canvas.draw(left, name, cmap=colours), label(f"predicted {feature}", units))
-    _title(left, 0, f"Predicted {feature}{_at(source, canvas)}")
+    is_sought = feature == next(iter(reader.objectives), None)
+    noise = ": nothing stands out from the noise" * (
+        is_sought and source.findings.stands_out is False
+    )
+    _title(left, 0, f"Predicted {feature}{_at(source, canvas)}{noise}")
     canvas.mark_measured(left)
-    if feature == next(iter(reader.objectives), None) and not canvas.cut:
+    if is_sought and not (noise or canvas.cut):
         _draw_regions(left, source, canvas)
     doubt = canvas.draw(right, canvas.maps[name].attrs["uncertainty"], cmap="magma", vmin=0)
     _colour_bar(right, doubt, label("standard deviation", units))
@@ -159,7 +163,13 @@ def _draw_regions(axes: Axes, source: Source, plane: Plane) -> None:
             axes.plot(*np.transpose(ring), **line)
         x, y = np.take(region.peak, plane.columns)
         badge = {"boxstyle": "circle,pad=0.2", "fc": ACCENT, "ec": "white", "lw": 0.6}
-        axes.text(x, y, str(number), ha="center", va="center", weight="bold", size=6, bbox=badge)
+        middles = np.mean([axes.get_xlim(), axes.get_ylim()], axis=1)
+        inwards = np.where([x, y] < middles, 12, -12)  # beside the peak, so as not to hide it
+        text = {"ha": "center", "va": "center", "weight": "bold", "size": 6, "bbox": badge}
+        pointer = {"arrowstyle": "-", "color": ACCENT, "lw": 0.6, "shrinkA": 0, "shrinkB": 0}
+        axes.annotate(
+            str(number), (x, y), inwards, textcoords="offset points", arrowprops=pointer, **text
+        )
 
 
 def _hue(number: int) -> str:

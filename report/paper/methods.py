@@ -21,8 +21,8 @@ from .references import cite, numbered
 HEADING = "Methods, drafted by labscout"
 MOST_NAMED = 4
 STRATEGIES = {
-    "discover": "labscout's discover strategy, in which a small neural network, trained on "
-    "simulated samples, scores candidates by their expected progress towards regions not yet found",
+    "discover": "labscout's discover strategy, in which a small neural network scores candidates "
+    "by their expected progress towards regions not yet found",
     "explore": "labscout's explore strategy, which measures where the most is to be learned about "
     "the whole spectrum",
     "optimize": f"a variant of expected improvement {cite('expected improvement')}",
@@ -167,6 +167,7 @@ def _choosing(source: Source, search: Search) -> Iterator[str]:
 
 def _modelling(source: Source, search: Search) -> Iterator[str]:
     if not source.reader.objectives:
+        yield "The model was also given a survey image." * bool(search.problem.survey)
         return
     model, earlier = search.problem.model, search.evidence().warm
     how = [FITS.get(getattr(model.fit, "kind", "map"), "it was fitted by a custom method")]
@@ -211,6 +212,8 @@ def _components(source: Source, search: Search) -> Iterator[str]:
         f"{cite('successive projection')}, with amounts by non-negative least squares "
         f"{cite('nnls')}; their shares of the signal were {shares}."
     )
+    if any(one.shifts for one in found):
+        yield "Spectra that differed only by a shift of their lines counted as one component."
     if misfits := len(source.findings.misfits):
         yield f"No mixture of them explained {misfits} of the spectra."
     yield (

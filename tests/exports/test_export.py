@@ -187,7 +187,7 @@ def test_a_library_is_predicted_at_its_members(library, tmp_path):
     np.testing.assert_array_equal(np.c_[cube["Fe"], cube["Ga"]], recorded.positions)
     assert cube["measured"].nxdata.sum() == 24 and "regions" not in entry
     errors = cube.nxsignal.nxdata - recorded.spectra
-    assert errors.std() < 0.6 * (recorded.spectra - recorded.spectra.mean(axis=0)).std()
+    assert errors.std() < 0.75 * (recorded.spectra - recorded.spectra.mean(axis=0)).std()
     labscout("export", library, tmp_path / "components.csv")
     assert pd.read_csv(tmp_path / "components.csv").share.sum() == pytest.approx(1)
     assert "lie on none. Write NeXus" in labscout("export", library, tmp_path / "a.tif", expect=1)

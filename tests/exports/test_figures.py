@@ -123,6 +123,17 @@ def test_a_library_has_titled_axes_in_place_of_a_scale_bar(library):
     assert "Yeo" not in methods_text(source_of(library))
 
 
+def test_mere_noise_is_not_drawn_as_a_region(wafer):
+    source = source_of(wafer)
+    figures = dict(drawings(source))
+    assert figures["map-a"].axes[0].texts and "region-spectra" in figures
+    source.findings.stands_out = False
+    figures = dict(drawings(source))
+    axes = figures["map-a"].axes[0]
+    assert "nothing stands out" in axes.get_title("left") and "region-spectra" not in figures
+    assert not axes.lines and not axes.texts
+
+
 def test_a_line_is_a_curve_and_a_volume_is_cut_through_the_best_point(measured_over):
     line = source_of(measured_over({"t": {"range": [1, 1e4], "units": "s"}}))
     (axes,) = dict(drawings(line))["map-a"].axes
@@ -130,4 +141,4 @@ def test_a_line_is_a_curve_and_a_volume_is_cut_through_the_best_point(measured_o
     assert np.isfinite(axes.lines[-1].get_ydata()).sum() == 8
     cube = source_of(measured_over({name: {"range": [0, 4], "step": 1} for name in "xyz"}))
     title = dict(drawings(cube))["map-a"].axes[0].get_title("left")
-    assert title == f"(a) Predicted a, at z = {cube.findings.best[0].point[2]:g}"
+    assert title.startswith(f"(a) Predicted a, at z = {cube.findings.best[0].point[2]:g}")
