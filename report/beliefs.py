@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..campaign.results import wording
+from ..campaign.results.evidence import NOTHING
 from ..campaign.results.findings import Findings, Nearest, build_findings, including_inbox
 from ..campaign.store.reader import StoreReader
 from ..common.axis import Axis
@@ -108,7 +109,8 @@ def _describe_findings(findings: Findings, reader: StoreReader) -> dict[str, Any
         "best": [wording.best_line(inputs, best) for best in findings.best],
         "rejected": findings.rejected,
         "rejectedText": wording.rejected_line(findings),
-        "caveats": [unfound if one == plainly else one for one in findings.caveats],
+        "nothing": NOTHING if NOTHING in findings.caveats else "",
+        "caveats": [unfound if c == plainly else c for c in findings.caveats if c != NOTHING],
         "unfound": "" if plainly in findings.caveats else unfound,
         "drift": [dict(one) for one in findings.drift],
         "evidence": (check := findings.evidence) and dict(check) | {"line": check.line()},

@@ -33,7 +33,7 @@ def describe_cube(
     """Enough for the page to work out the spectrum at any of the points, and any band's map."""
     measured = np.full((reader.count, len(cube.components)), np.nan)
     measured[cube.steps] = cube.measured_amounts
-    maps = pack_maps(*cube.amounts(points))
+    maps = pack_maps(*(amounts := cube.amounts(points)))
     return {
         "cube": {
             "axis": pack_axis(reader),
@@ -49,6 +49,7 @@ def describe_cube(
             dict(found)
             | {
                 "label": str(number + 1),
+                "lines": wording.lines(found),
                 "share": wording.share(found.share),
                 "spectrum": pack_values(cube.components[number].spectrum),
                 "map": maps[number],
@@ -57,7 +58,7 @@ def describe_cube(
             for number, found in enumerate(findings.components)
         ],
         "misfits": [dict(one) for one in findings.misfits],
-        "phases": _phases(cube, points, measured) if len(maps) > 1 else None,
+        "phases": _phases(cube, cube.phases(points, amounts), measured) if maps[1:] else None,
     }
 
 
@@ -66,8 +67,10 @@ def main_components(cube: "Cube", amounts: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(amounts[:, 0]), np.nan, (amounts * cube.mixture.strengths).argmax(1))
 
 
-def _phases(cube: "Cube", points: np.ndarray, measured: np.ndarray) -> dict[str, Any]:
-    predicted, doubt = cube.phases(points)
+def _phases(
+    cube: "Cube", phases: tuple[np.ndarray, np.ndarray], measured: np.ndarray
+) -> dict[str, Any]:
+    predicted, doubt = phases
     return {
         "predicted": pack_values(predicted.astype(float)),
         "doubt": pack_values(doubt),

@@ -1,6 +1,7 @@
 // The charts of progress: best so far, the region of interest, the front, the evidence and drift.
 
-const DRIFTS_DRAWN = 6;
+const DRIFTS_DRAWN = 6,
+  NEARLY_ALL = 0.9;
 const dots = (more) => ({
   marker: { size: dotSize(5), color: "#9aa7b4" },
   name: "measured",
@@ -42,8 +43,8 @@ function bestSoFar() {
 
 function shrinking() {
   const rows = page.rows.filter((row) => row.interest != null);
-  const isEverywhere = new Set(rows.map((row) => row.interest + row.step)).size < 2;
-  if (isEverywhere || !objective() || page.facts.recipes) return null;
+  const [least, most] = extremes(rows.map((row) => row.interest + row.step));
+  if (!rows.length || least > NEARLY_ALL * most || !objective() || page.facts.recipes) return null;
   const line = stepLine(
     rows.map((row) => row.step),
     rows.map((row) => row.interest),

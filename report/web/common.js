@@ -54,8 +54,8 @@ function position({ low, high, step }, value) {
 }
 
 /** An input's value in full: to six digits, or more if its range lies far from zero. */
-function setting(axis, value, digits = 6) {
-  const { low, high, step, units, categories } = page.facts.inputs[axis];
+function setting(axis, value, digits = 6, units = page.facts.inputs[axis].units) {
+  const { low, high, step, categories } = page.facts.inputs[axis];
   if (value == null) return "?";
   if (categories) return categories[Math.round(value)];
   if (step && Math.abs(value) < 1e-9 * step) value = 0; // what rounding left of a grid's zero
@@ -64,11 +64,12 @@ function setting(axis, value, digits = 6) {
   return `${number(value, Math.min(Math.max(digits, needed), 15))}\u00a0${units}`.trim();
 }
 
-/** A point in words, with each sequence whole. */
-function where(point) {
-  const { inputs } = page.facts;
+/** A point in words, with each sequence whole. In brief, it has fewer digits and no units. */
+function where(point, brief = false) {
+  const { inputs } = page.facts,
+    value = (axis) => (brief ? setting(axis, point[axis], 3, "") : setting(axis, point[axis]));
   return [...groupBy(inputs.keys(), (axis) => inputs[axis].sequence ?? inputs[axis].name)]
-    .map(([name, own]) => `${name}\u00a0=\u00a0${own.map((i) => setting(i, point[i])).join("")}`)
+    .map(([name, own]) => `${name}\u00a0=\u00a0${own.map(value).join("")}`)
     .join(", ");
 }
 

@@ -165,7 +165,7 @@ async function findMore({ label, name }) {
 }
 
 function componentRow(component, i) {
-  const { label, share, step, peak, map, spectrum } = component,
+  const { label, share, lines, step, peak, map, spectrum } = component,
     badge = el("span", { className: "badge round" }, label),
     onclick = (event) => (event.stopPropagation(), findMore(component));
   Object.assign(badge.style, { background: hue(i), color: "white" });
@@ -180,7 +180,7 @@ function componentRow(component, i) {
     share,
     thumbnail(baseMap(), map[0], hue(i)),
     sketch({ x: page.beliefs.cube.axis, y: unpacked(spectrum) }, hue(i)),
-    [where(peak), aside(`step ${step}`)],
+    [lines || "–", aside(where(peak, true))],
     el("button", { className: "link", onclick }, "Find more"),
   );
 }
@@ -213,13 +213,14 @@ function drawComponents() {
     version = page.beliefs?.version;
   article.hidden = !hasComponents();
   if (!hasComponents()) return ["phases", "component-spectra"].forEach((id) => plot(id, null));
+  say("components-title", `${components().length} component${components()[1] ? "s" : ""}`);
   const holder = (!objective() && column) || byId("panels");
   if (article.parentElement !== holder) holder[holder === column ? "append" : "prepend"](article);
   article.classList.toggle("grows", holder === column);
   if (outdated("components", [version, page.pair]))
     fillTable(
       "components",
-      ["", "Share", "Map", "Spectrum", "Purest at", ""],
+      ["", "Share", "Map", "Spectrum", ["Strongest lines", aside("Purest at")], ""],
       components().map(componentRow),
     );
   [...byId("components").tBodies[0].rows].forEach((row, i) =>

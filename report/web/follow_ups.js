@@ -162,6 +162,5 @@ function drawFollowUps() {
       el("div", { className: "scrolls" }, el("table", { id: `follow-up-spots-${i}` })),
     ),
   );
-  const figures = followUps().map(drawFollowUp); // each is sized once all have their room
-  figures.forEach((figure, i) => plot(`follow-up-${i}`, figure));
+  followUps().forEach((one, i) => plot(`follow-up-${i}`, drawFollowUp(one, i)));
 }

@@ -189,9 +189,13 @@ function pointer(map, [x, y], text, bgcolor, color = INK) {
   };
 }
 
+/** The regions that the map marks. Over mere noise they are only listed. */
+const mappedRegions = () =>
+  showsComponents() || page.beliefs?.nothing ? [] : (page.beliefs?.regions ?? []);
+
 /** The regions' outlines, and the lesser summits within them. */
 function outlineTraces(map) {
-  const regions = showsComponents() ? [] : (page.beliefs?.regions ?? []),
+  const regions = mappedRegions(),
     rings = regions.flatMap(({ outline }) => outline),
     summits = (showsObjective() ? regions : [])
       .flatMap(({ summits }) => summits)
@@ -210,8 +214,7 @@ function outlineTraces(map) {
 }
 
 function regionLabels(map, place) {
-  if (showsComponents()) return [];
-  return (page.beliefs?.regions ?? []).map(({ peak, value, step }, i) => {
+  return mappedRegions().map(({ peak, value, step }, i) => {
     const at = showsObjective()
       ? placeOn(map, peak, value)
       : place({ ...page.rows[step], point: peak });
@@ -250,7 +253,7 @@ function moveRing(map, quantity) {
   const changes = ring(map, quantity).flatMap((shape, i) =>
     ["xanchor", "yanchor", "visible"].map((key) => [`shapes[${i}].${key}`, shape[key]]),
   );
-  Plotly.relayout("map", Object.fromEntries(changes));
+  queueMicrotask(() => Plotly.relayout("map", Object.fromEntries(changes))); // after any `plot`
 }
 
 /** A colour scale over some values of a quantity, on which bright is better. */
@@ -258,6 +261,13 @@ function coloursOf({ key, name, sign }, values) {
   if (key === "phases") return phaseColours();
   const [cmin, cmax] = extremes(values);
   return { colorscale: "Viridis", reversescale: sign < 0, cmin, cmax, colorbar: colorbar(name) };
+}
+
+/** What the colours span. Over mere noise that takes in the results, so that the map looks flat. */
+function spannedValues({ layers: { mean } }, { of }) {
+  const isNoise = page.beliefs?.nothing && showsObjective();
+  if (!mean) return page.rows.map(of);
+  return [...mean.flat(), ...(isNoise ? page.rows.filter(trusted).map(of) : [])];
 }
 
 function mainMap(map, quantity) {
@@ -279,7 +289,7 @@ function mainMap(map, quantity) {
       ...(isCurve(map) && {
         yaxis: { ...layout.yaxis, visible: key !== "phases", uirevision: key },
       }),
-      coloraxis: coloursOf(quantity, map.layers.mean?.flat() ?? page.rows.map(of)),
+      coloraxis: coloursOf(quantity, spannedValues(map, quantity)),
       margin: { ...layout.margin, t: 34 },
       showlegend: true,
       images: surveyImages(map),

@@ -233,5 +233,5 @@ function drawMaps() {
     const key = { sd: shown, interest: [model, page.rows.length] }[name] ?? model;
     if (outdated(name, key)) plot(name, smallMap(laid(), name));
   }
-  say("interest-title", isEverywhere(base) ? "Path" : "Region of interest (green) and path");
+  say("interest-title", `Region of interest (${isEverywhere(base) ? "all" : "green"}) and path`);
 }

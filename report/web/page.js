@@ -54,11 +54,13 @@ function drawHeader() {
 
 /** The answer in words, beside the map, and where and when it is from. */
 function drawFindings() {
-  const { best = [], caveats = [], rejectedText, built } = page.beliefs ?? {};
+  const { best = [], caveats = [], nothing, rejectedText, built } = page.beliefs ?? {};
   say("source", [page.facts.storeName, built && `as of ${built}`].filter(Boolean).join(" · "));
-  if (!outdated("findings", [best, caveats, rejectedText])) return;
+  if (!outdated("findings", [best, caveats, nothing, rejectedText])) return;
+  const [answer, lesser] = nothing ? [[nothing], best] : [best, []];
   byId("findings").replaceChildren(
-    ...best.map((line) => el("p", {}, el("strong", {}, line))),
+    ...answer.map((line) => el("p", {}, el("strong", {}, line))),
+    ...lesser.map((line) => el("p", {}, line)),
     ...(rejectedText ? [el("p", { className: "aside" }, rejectedText)] : []),
     ...caveats.map((caveat) => el("p", {}, caveat)),
   );

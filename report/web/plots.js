@@ -120,9 +120,10 @@ const NARROW = 500,
 
 /** A plot's size. Given room, a map to scale takes only what it fills, so its colour bar matches. */
 function fitted({ clientWidth: width, clientHeight: height }, { l, r, t, b }, aspect) {
-  if (!aspect || width < NARROW) return { width, height };
   const slack = 12,
-    across = Math.min(width - l - r - slack, (height - t - b) / aspect);
+    room = width - l - r - slack,
+    across = Math.min(room, (height - t - b) / aspect);
+  if (!aspect || (width < NARROW && across === room)) return { width, height };
   return { width: across + l + r + slack, height: Math.max(across * aspect, SHORTEST_BAR) + t + b };
 }
 
@@ -131,11 +132,15 @@ function fitted({ clientWidth: width, clientHeight: height }, { l, r, t, b }, as
  * A figure's `select` takes a dragged range, and its `cell` a click beside the steps.
  */
 function plot(id, figure) {
-  const element = byId(id),
-    first = !element.on;
+  const element = byId(id);
   (element.closest("#panels > article") ?? element).hidden = !figure;
-  if (!figure) return;
-  const { aspect, ...layout } = { margin: { l: 50, r: 10, t: 14, b: 44 }, ...figure.layout };
+  if (figure) queueMicrotask(() => paint(element, figure)); // by then every panel has its room
+}
+
+function paint(element, figure) {
+  const first = !element.on,
+    margin = { l: 50, r: 10, t: figure.layout.showlegend ? 30 : 14, b: 44 },
+    { aspect, ...layout } = { margin, ...figure.layout };
   element.figure = figure;
   element.fit = () => fitted(element, layout.margin, aspect);
   Plotly.react(
@@ -164,7 +169,7 @@ function plot(id, figure) {
       modeBarButtons: [
         [...(figure.select ? ["select2d"] : []), "zoom2d", "pan2d", "resetScale2d", "toImage"],
       ],
-      toImageButtonOptions: { format: "svg", filename: id, width: null, height: null },
+      toImageButtonOptions: { format: "svg", filename: element.id, width: null, height: null },
     },
   );
   if (!first) return;

@@ -3,7 +3,7 @@
 const STEPS_LISTED = 12;
 
 function fillTable(id, headings, rows) {
-  const head = el("tr", {}, ...headings.map((heading) => el("th", {}, heading)));
+  const head = el("tr", {}, ...headings.map((heading) => el("th", {}, ...[heading].flat())));
   byId(id).replaceChildren(el("thead", {}, head), el("tbody", {}, ...rows));
 }
 const tableRow = (properties, ...cells) =>

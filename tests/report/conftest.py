@@ -25,23 +25,27 @@ PLANE = {"axes": {name: {"range": [0, 20], "step": 1, "units": "um"} for name in
 
 
 @pytest.fixture(scope="module")
-def browser():
+def window():
+    """One for a whole module, since opening it costs half as much as a page does."""
     chromium = shutil.which("chromium")
     if not chromium:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET)]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        context = browser.new_context(viewport={"width": 1400, "height": 1000})
+        context.new_page()  # keeps the window open between tests
+        yield context
 
 
 @pytest.fixture
-def visit(browser):
+def visit(window):
     """Open a page. The test fails if its script does, or if it asks another place for anything."""
-    context, trouble = browser.new_context(viewport={"width": 1400, "height": 1000}), []
+    trouble = []
 
     def open_page(url, width=None):
-        page, home = context.new_page(), url.partition("?")[0]
+        page, home = window.new_page(), url.partition("?")[0]
 
         def vet(route):
             if route.request.url.startswith(home):
@@ -61,7 +65,8 @@ def visit(browser):
         return page
 
     yield open_page
-    context.close()
+    for page in window.pages[1:]:
+        page.close()
     assert not trouble
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from plots import named, traces
 
 from labscout.campaign import load
 from labscout.campaign.store import side_readings
 from labscout.campaign.store.reader import StoreReader
-from plots import named, traces
 from rig import run, status, write_campaign
 
 

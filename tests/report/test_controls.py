@@ -4,7 +4,6 @@ import shlex
 import time
 
 import numpy as np
-import pytest
 from playwright.sync_api import expect
 
 from labscout.campaign import events
@@ -203,8 +202,7 @@ def four_hills(point):
     }
 
 
-@pytest.mark.parametrize("width", [1280, 390])
-def test_no_title_and_on_a_phone_no_region_is_cut_off(measure, visit, width):
+def test_no_title_and_on_a_phone_no_region_is_cut_off(measure, visit):
     [name] = four_hills(np.zeros(2))
     axes = {
         axis: {"range": [0, end], "step": 1, "units": "um"}
@@ -221,7 +219,7 @@ def test_no_title_and_on_a_phone_no_region_is_cut_off(measure, visit, width):
     )
     events.post(store, events.Vote(votes={0: True, 1: False}))
     with LivePage(store) as live:
-        page = predicted(visit(live.url, width))
+        page = predicted(visit(live.url, 1280))
         expect(page.locator("#regions .badge").nth(3)).to_be_attached()
         expect(page.locator("#gate .cbtitle")).to_be_visible()
         cut = """([parts, frame]) => [...document.querySelectorAll(parts)].filter(part => {
@@ -230,6 +228,8 @@ def test_no_title_and_on_a_phone_no_region_is_cut_off(measure, visit, width):
                                        a.right - b.right, a.bottom - b.bottom) > 1;
         }).map(part => part.textContent)"""
         assert page.evaluate(cut, [".cbtitle text, .ytitle", ".main-svg"]) == []
-        if width < 600:
-            assert page.evaluate(cut, ["#regions td", ".scrolls"]) == []
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.wait_for_function("() => byId('map').layout.width < 390")
+        assert page.evaluate(cut, [".cbtitle text, .ytitle", ".main-svg"]) == []
+        assert page.evaluate(cut, ["#regions td", ".scrolls"]) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
+from labscout.campaign.follow import Follower
 from labscout.campaign.store.reader import StoreReader
 from labscout.common.axis import Axis
+from labscout.report.beliefs import read_beliefs
 from labscout.report.figures import spectrum_figure, vote_sheet
 from labscout.report.maps import EMPTY, Canvas
 from labscout.report.packing import encode, envelope, rounded
@@ -44,6 +46,17 @@ def test_a_recorded_grid_has_a_cell_a_point_and_a_hole_stays_empty():
     (chart,) = canvas.maps(np.empty(0))
     expected = np.where(np.arange(len(grid)) == 100, np.nan, grid.sum(axis=1))
     np.testing.assert_array_equal(chart.layer(canvas.points.sum(axis=1)).ravel(), expected)
+
+
+@pytest.mark.parametrize("strategy", ["discover", "ballet"])
+def test_the_region_of_interest_is_the_one_that_the_next_pick_comes_from(measure, strategy):
+    store = measure(30, strategy=strategy)
+    (chart,) = read_beliefs(Follower(store))["maps"]
+    drawn, reader = chart["layers"]["interest"] > 0, StoreReader(measure(1, strategy=strategy))
+    x, y = reader.column("target").T.astype(int)
+    assert drawn[y[-1], x[-1]] and not drawn.all()
+    drawn[y[:-1], x[:-1]] = False
+    assert drawn.sum() == reader.column("interest")[-1]
 
 
 def test_a_fine_grid_is_drawn_at_few_of_its_own_points():

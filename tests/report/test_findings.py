@@ -89,7 +89,8 @@ def test_every_output_gives_the_same_answer(tmp_path, visit):
     assert table.a[~table.rejected].idxmax() == best["step"]
 
     terminal, record = labscout("status", store), StoreReader(store)
-    rows = [re.split(r" {2,}", line.strip()) for line in re.findall(r"(?m)^  \d.*", terminal)]
+    listed = re.findall(r"(?m)^  \d.*", terminal.partition("Components:")[0])
+    rows = [re.split(r" {2,}", line.strip()) for line in listed]
     assert rows[0][2].startswith("at least") and rows[0][3].endswith("or more")
     values = [float(row[2].removeprefix("at least")) for row in rows]
     assert values == pytest.approx([one["value"] for one in regions], rel=1e-3)

@@ -55,6 +55,7 @@ def test_with_no_objective_a_report_says_what_is_where(measure, report, pixel):
     assert doubt[:, 12:15].max() > 0.2 > doubt[:, :6].max()
     peaks = [AXIS[np.argmax(trace["y"])] for trace in traces(page, "component-spectra")[:2]]
     assert peaks == pytest.approx([30, 70], abs=1)
+    expect(page.locator("#components td:nth-child(5)")).to_contain_text(["30", "70"])
     expect(page.locator("#misfits tbody td:first-child")).to_have_text(["40"])
     assert named(page, "map", "fits no component")["x"] == [
         StoreReader(store).column("target")[40, 0]
@@ -146,6 +147,11 @@ def test_a_blank_sample_says_so_and_has_no_panel_of_components(measure, report):
     def blank(point):
         return np.random.default_rng(point.astype(int)).normal(10, 1, len(AXIS))
 
-    page = report(measure(30, blank, strategy="sobol"))
-    expect(page.locator("#findings")).to_contain_text("nothing stands out from the noise")
+    page = report(store := measure(30, blank, strategy="sobol"))
+    expect(page.locator("#findings strong")).to_contain_text("nothing stands out from the noise")
+    colours = page.evaluate("byId('map').layout.coloraxis")
+    values = StoreReader(store).column("band")
+    assert [colours["cmin"], colours["cmax"]] == pytest.approx([values.min(), values.max()])
+    expect(page.locator("#map .annotation")).to_have_count(0)
     expect(page.locator("#components, #phases, #quantity").locator("visible=true")).to_have_count(0)
+    expect(page.locator("#shrinking")).to_be_hidden()
