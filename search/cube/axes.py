@@ -52,11 +52,14 @@ def channel_noise(values: np.ndarray, places: np.ndarray) -> np.ndarray:
 def above_noise(centred: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The directions that hold more than even noise would, and each row's noise along one."""
     count, channels = centred.shape
-    weights = np.ones(count)
+    weights, margin = np.ones(count), 1.3
     if channels >= FEWEST_CHANNELS:  # A few noisy rows would each be a direction of their own.
         bends = np.abs(np.diff(centred, 2, axis=1)[:, :: 1 + channels // 200])
         rough = np.maximum(np.median(bends, axis=1), bends.mean() / 4).astype(float)
         weights = np.minimum(1, (1.1 * np.median(rough) + 1e-30) / (rough + 1e-30))
+        # The noisier rows set how far noise reaches, however quiet the rest are.
+        levels = np.square(rough * weights) + 1e-60
+        margin = max(margin, 1.1 * levels.max() / levels.mean())
     middle = np.average(centred, axis=0, weights=np.square(weights).astype(centred.dtype))
     weighted = (centred - middle) * weights[:, None].astype(centred.dtype)
     axes = principal_axes(weighted, most)
@@ -67,7 +70,7 @@ def above_noise(centred: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]
         tried = np.arange(min(len(axes), min(count, channels) // 2))
         left = total.sum() - np.cumsum(power)[tried] + power[tried]
         noise = left / np.maximum((count - 1 - tried) * (channels - tried), 1)
-        edge = 1.3 * noise * (np.sqrt(count) + np.sqrt(channels)) ** 2
+        edge = margin * noise * (np.sqrt(count) + np.sqrt(channels)) ** 2
         stands_out = np.flatnonzero(power[tried] > edge)
         rank = int(stands_out[-1]) + 1 if len(stands_out) else 0
     rest = np.maximum(total - np.square(scores[:, :rank]).sum(axis=1), 0) / np.square(weights)
