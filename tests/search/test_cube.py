@@ -169,6 +169,14 @@ def test_species_with_neighbouring_lines_stay_apart(centres, width):
     assert [one.shifts for one in found] == [False] * len(centres)
 
 
+def test_species_that_share_most_of_a_dense_spectrum_stay_apart():
+    rng, points = np.random.default_rng(0), scattered()
+    shared = sum(rng.uniform(300, 600) * line(centre, 0.012) for centre in np.arange(0, 1, 0.05))
+    own = [40 * line(centre, 0.008) for centre in (0.125, 0.325, 0.575, 0.825)]
+    table = shared + np.array(own)[(points[:, 0] // 10).astype(int)]
+    assert len(told(points, table + rng.normal(0, 1, table.shape)).components()) == 4
+
+
 def test_a_faint_phase_is_not_found_where_a_strong_one_is_merely_weak():
     points = scattered()
     strong = np.outer(1 + points[:, 1] / 10, SPECIES[0]).round()
