@@ -6,7 +6,7 @@ from scipy.sparse.linalg import svds
 
 from .cleaning import FEWEST_CHANNELS, nearest_others
 
-DENSE = 600
+DENSE = 1100
 """Up to this many rows or columns, a dense decomposition is the quicker."""
 
 

@@ -17,7 +17,7 @@ from ..problem import Problem
 from .axes import above_noise, principal_axes
 from .background import drift
 from .cleaning import Table, cleaned
-from .fields import Fields
+from .fields import CROWDED, Fields
 from .lines import strongest_lines
 from .places import Places
 from .unmixing import Unmixing, unmix
@@ -137,7 +137,14 @@ class Cube:
 
     @cached_property
     def _scores(self) -> Fields:
+        if len(self._rows) > CROWDED:
+            return self._both.only(slice(len(self.basis)))
         return self._fields(self._measured_scores)
+
+    @cached_property
+    def _both(self) -> Fields:
+        """For a crowded map, one model of the scores and the amounts, which takes half the time."""
+        return self._fields(np.hstack([self._measured_scores, self.measured_amounts]))
 
     @cached_property
     def _shift(self) -> tuple[int, ...]:
@@ -256,6 +263,8 @@ class Cube:
 
     @cached_property
     def _amounts(self) -> Fields:
+        if len(self._rows) > CROWDED:
+            return self._both.only(slice(len(self.basis), None))
         return self._fields(self.measured_amounts)
 
     @_working

@@ -70,6 +70,15 @@ def test_components_have_the_species_spectra_shares_and_maps():
     assert wrong.mean() < 0.03 and doubt[wrong].mean() > 0.15 > 3 * doubt[~wrong].mean()
 
 
+def test_the_quicker_model_of_a_crowded_map_is_as_good(monkeypatch):
+    for module in ("cube", "fields"):
+        monkeypatch.setattr(f"labscout.search.cube.{module}.CROWDED", 450)
+    cube = told(points := scattered(500), spectra(points), budget=500).cube()
+    truth = amounts(GRID.points)
+    assert np.abs(cube.amounts(GRID.points)[0] - truth[:, :3]).mean() < 0.02
+    assert np.std(cube.reconstruct(GRID.points) - 20 - truth @ SPECIES) < 1
+
+
 def _rays(table, rng):
     for row in rng.choice(len(table), 40, replace=False):
         table[row, (at := rng.integers(len(AXIS))) : at + rng.integers(1, 4)] += rng.uniform(
