@@ -118,6 +118,7 @@ class _Cloud:
                 break
             self._lone[lone] = True
             corners.remove(lone)
+        corners = self._spanning(corners, count)  # An exchange may have left a rare species out.
         corners = corners if count else self._distinct_in_shape(corners)
         return self._enclosing(corners, count)
 
