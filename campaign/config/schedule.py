@@ -12,14 +12,14 @@ from ...common.options import Options
 
 GRACE = timedelta(minutes=5)
 """How late a scheduled run may start."""
-SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
 def _seconds(written: Any) -> Any:
     if not isinstance(written, str | bool):
         return written
-    if match := re.fullmatch(r"([\d.]+) *(s|sec|m|min|h|d)", str(written).strip().lower()):
-        return float(match[1]) * SECONDS[match[2][0]]
+    if match := re.fullmatch(rf"([\d.]+) *({'|'.join(SECONDS)})", str(written).strip().lower()):
+        return float(match[1]) * SECONDS[match[2]]
     raise ValueError(f"{written!r} is not a duration: write seconds, or such as 90s, 10m or 2h")
 
 

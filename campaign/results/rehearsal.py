@@ -1,8 +1,9 @@
 """What a rehearsal's runs say about strategy and budget, beside a plain raster."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -70,12 +71,12 @@ class Rehearsal:
         for name, points, shares in runs:
             waits.setdefault(name, []).append(clock.waits(truth, points, shares))
         order = np.lexsort(truth.points.T)
-        waits[RASTER] = [clock.waits(truth, scan := truth.points[order])]
-        whole = float(clock.ends(scan)[-1])
+        waits[RASTER] = [clock.waits(truth, scan) for scan in _rasters(truth.points)]
+        whole = float(clock.ends(truth.points[order])[-1])
         if whole > clock.limit and np.issubdtype(truth.pixels.dtype, np.integer):
             waits[COARSE] = _coarse_waits(truth, clock, order)
         table = {name: np.array(rows) for name, rows in waits.items() if rows}
-        return cls(table, clock, len(scan), whole)
+        return cls(table, clock, len(order), whole)
 
     @property
     def regions(self) -> int:
@@ -152,6 +153,14 @@ class Rehearsal:
     def _is_close(self, one: str, best: str) -> bool:
         (wait, error), (least, its_error) = self.wait(one), self.wait(best)
         return wait - least < 2 * math.hypot(*np.nan_to_num([error, its_error]))
+
+
+def _rasters(points: np.ndarray) -> Iterator[np.ndarray]:
+    """A raster from each corner of the two slowest axes: which one is near a region is luck."""
+    signs = np.ones(points.shape[1])
+    for corner in product((1, -1), repeat=min(2, len(signs))):
+        signs[-2:] = corner
+        yield points[np.lexsort((signs * points).T)]
 
 
 def _coarse_waits(truth: Truth, clock: Clock, order: np.ndarray) -> list[np.ndarray]:

@@ -21,6 +21,7 @@ from labscout.campaign.store.reader import StoreReader
 from labscout.flows.rehearsal import trial
 from labscout.instruments.simulator import Simulator
 from labscout.search import Travel
+from labscout.search.scoring import Truth
 from rig import block_of, labscout, run, status, two_bands, write_campaign
 
 REPLAY = {"replay": "map.npz", "detector": {"exposure": 2}}
@@ -194,6 +195,7 @@ EVERY = {"every": "20m"}
     ("changes", "words"),
     [
         ({"scout": {"shortest": 3}}, "above the detector's `exposure` of 2 s; lower it"),
+        ({"scout": {"shortest": "2500ms"}}, "2.5 s is above"),
         ({"scout": {}}, "give `shortest` or `repeats`"),
         ({"scout": {"repeats": 2}}, "raise the detector's `repeats`"),
         (SCOUTING | {"instrument": {"replay": "map.npz"}}, "`scout: {repeats: 1}`"),
@@ -242,3 +244,9 @@ def test_a_rehearsal_counts_the_clock_and_says_when_the_raster_wins(tmp_path):
         truth, slow, [(n, np.vstack([corners] * 2 + [p]), np.ones(38)) for n, p, _ in hopping]
     ).advice()
     assert "No search beats a plain raster" in advice and "fits in the budget" in advice
+
+
+def test_a_raster_gains_nothing_from_a_region_in_its_first_line():
+    points = MAP.positions
+    truth = Truth.of(points, np.exp(-np.square(points - [3, 0]).sum(axis=1) / 4))
+    assert Rehearsal.of(truth, Clock(256), []).wait("raster")[0] == pytest.approx(128, abs=3)
