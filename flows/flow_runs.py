@@ -31,7 +31,7 @@ def as_flow_run(
         except Pause as pause:
             outcome.set_result([RunResult.of(pause, "it was paused in Prefect")])
             raise
-        except Exception as error:
+        except BaseException as error:  # Ctrl-C too, lest an error of Prefect's take its place.
             outcome.set_exception(error)
             raise
         return final_state(outcome.result())

@@ -130,7 +130,8 @@ def test_a_second_ctrl_c_does_not_cut_the_shut_down_short(tmp_path, store, simul
 
 def test_a_shut_down_that_fails_is_no_success_and_ends_a_queue(tmp_path, simulator):
     stuck = {"value": 5, "readback": "SIM:I0", "expect": 2, "timeout": 0.2}
-    block = block_of(simulator, at_end={"SIM:temperature": stuck, "SIM:shutter": "Closed"})
+    at_end = {"SIM:temperature": stuck, **SHUTTER["at_end"]}
+    block = block_of(simulator, at_start=SHUTTER["at_start"], at_end=at_end)
     queue, store = [{"sample": "one"}, {"sample": "two"}], tmp_path / "c-one.zarr"
     file = write_campaign(tmp_path, instrument=block, budget=2, queue=queue)
     for _ in range(2):

@@ -121,6 +121,12 @@ def test_a_queue_has_cards_that_fit_lead_to_the_page_and_follow_a_strike_out(tmp
         page.get_by_role("link", name="Live page", exact=True).click()
         page.locator("#findings").get_by_text("1 struck out").wait_for()
 
+    # A machine that shuts down ends the server too, and the run must not take that for an outage.
+    os.kill(api.listing["process"]["pid"], signal.SIGKILL)
+    command.process.terminate()
+    assert command.wait() == 128 + signal.SIGTERM
+    assert phase(store) == "interrupted" and "Resuming" not in command.output
+
 
 def test_without_a_server_the_page_is_served_by_a_light_process(tmp_path, spawn):
     file, store = write_campaign(tmp_path, initial=5, wait_for_votes="10m"), tmp_path / "c.zarr"
