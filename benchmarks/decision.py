@@ -1,7 +1,8 @@
 """The time of `tell` plus `ask`, beside Optuna and BoTorch: `python -m benchmarks.decision`.
 
 Two inputs and 10,000 candidates, on a function with several peaks and noise. Nothing is prepared
-ahead. Our mean is over 20 steps or as many more as hold a refit, so that one always counts.
+ahead. Our mean is over 20 steps or as many more as hold a refit, so that one always counts. With
+one thread the time is CPU time, which other work on the machine changes little.
 """
 
 import argparse
@@ -82,10 +83,11 @@ def seconds(loop: Loop, measured: int, steps: int, seed: int) -> float:
     rng = np.random.default_rng(seed)
     decisions = loop(GRID.spread(measured, rng), rng)
     next(decisions)
-    start = time.perf_counter()
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
+    start = clock()
     for _ in range(steps):
         next(decisions)
-    return (time.perf_counter() - start) / steps
+    return (clock() - start) / steps
 
 
 def main() -> None:
@@ -93,12 +95,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rival-steps", type=int, nargs=3, default=(10, 5, 2), metavar="N")
+    parser.add_argument("--threads", type=int, nargs="+", default=(1, 2))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     gap = Search(GRID).problem.model.fit.gap
     print("| threads | points | labscout (ms) | Optuna (ms) | BoTorch (ms) | against the faster |")
     print("|---" * 6 + "|")
-    for threads in (1, 2):
+    for threads in options.threads:
         torch.set_num_threads(threads)
         for measured, few in zip((50, 200, 1000), options.rival_steps, strict=True):
             plan = {labscout: max(20, gap(measured)), optuna: few, botorch: few}

@@ -33,13 +33,13 @@ Waits = dict[str, dict[str, list[np.ndarray]]]
 """By method and map: for each seed, each region's wait."""
 
 
-def measure(seeds: int, rivals: list[str], everything: bool) -> Waits:
-    """The waits of `discover` and of these rivals."""
+def measure(seeds: int, rivals: list[str], maps: list[str], everything: bool) -> Waits:
+    """The waits of `discover` and of these rivals on these maps."""
     waits: Waits = {name: {} for name in ["discover", *rivals]}
     for name in waits:
         method = METHODS[name]
         count = seeds if everything else min(seeds, SEEDS.get(name, seeds))
-        for problem in PROBLEMS if everything else SCOPE.get(name, PROBLEMS):
+        for problem in [one for one in maps if everything or one in SCOPE.get(name, maps)]:
             waits[name][problem] = [
                 PROBLEMS[problem](seed).truth.waits(picks_of(name, method, problem, seed), BUDGET)
                 for seed in range(count)
@@ -64,7 +64,7 @@ def tabulate(waits: Waits) -> None:
     """Print the waits, and the gains over the best rival and over a raster scan."""
     print("| map | regions |", " | ".join(waits), "| best rival / discover |")
     print("|---" * (len(waits) + 3) + "|")
-    for problem in PROBLEMS:
+    for problem in waits["discover"]:
         cells = {m: summary(runs[problem]) for m, runs in waits.items() if problem in runs}
         row = ["{:.0f} ± {:.0f}".format(*cells[m]) if m in cells else "" for m in waits]
         ratio = min(cells[m][0] for m in cells if m != "discover") / cells["discover"][0]
@@ -75,7 +75,7 @@ def tabulate(waits: Waits) -> None:
     for group, members in GROUPS.items():
         maps = list(members)
         rivals = [m for m in waits if m != "discover" and set(maps) <= waits[m].keys()]
-        for budget in (50, 100, BUDGET):
+        for budget in (50, 100, BUDGET) if maps and rivals else ():
             gains = {m: gain(waits, m, maps, budget) for m in rivals}
             best = min(gains, key=gains.__getitem__)
             cells = ["{:.2f} ± {:.2f}".format(*gains[m]) for m in (best, "raster")]
@@ -119,13 +119,16 @@ def main() -> None:
     parser.add_argument("--everything", action="store_true", help="all rivals on all maps: hours")
     others = [name for name in METHODS if name != "discover"]
     parser.add_argument("--rivals", nargs="+", choices=others, default=others)
+    parser.add_argument("--groups", nargs="+", choices=list(GROUPS), default=list(GROUPS))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    waits = measure(options.seeds, [*options.rivals, "raster"], options.everything)
+    maps = [name for group in options.groups for name in GROUPS[group]]
+    waits = measure(options.seeds, [*options.rivals, "raster"], maps, options.everything)
     tabulate(waits)
-    full_scan(options.seeds)
-    plot(waits)
+    if set(MAIN) <= set(maps):
+        full_scan(options.seeds)
+        plot(waits)
 
 
 if __name__ == "__main__":

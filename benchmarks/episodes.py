@@ -1,52 +1,82 @@
-"""Simulated searches, and the examples they give for training: inputs beside the truth."""
+"""Simulated searches, and the examples they give for training the score: inputs and the truth."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from labscout.search import Pool, Search, Strategy, View
+from labscout.search import Pool, Search, Survey, View
 from labscout.search.cache import Cache
-from labscout.search.regions.networks import Inputs, Network, place_inputs
-from labscout.search.regions.peaks import Peaks
-from labscout.search.strategies.discover import WORTH, Discover, promising
-from labscout.search.strategies.ei import Ei
-from labscout.search.strategies.sobol import Sobol
+from labscout.search.regions.networks import brief_inputs, evaluate, place_inputs
+from labscout.search.scoring import Truth
+from labscout.search.strategies.discover import WORTH, Discover, cap_odds, promising
 
+from .crops import crop
+from .grains import Grains, space_of
 from .problems import Problem
-from .samples import sample
+from .samples import image_of, sample
 
-ROWS = 32
-"""Candidates kept from each moment of a search."""
+ROWS = 40
+"""Candidates kept from each moment of a search, for the score."""
+IN_CAPS, ANYWHERE = 8, 40
+"""The same for the region of interest: points of unfound caps, and then open points."""
+
+Examples = dict[str, np.ndarray]
 
 
 class Episode:
     """A hasty search: with n results it takes n // haste further points at once, well apart."""
 
-    def __init__(self, problem: Problem, strategy: Strategy, seed: int, haste: int) -> None:
-        self._problem, self._unit, self._haste = problem, problem.unit, haste
-        self._search = Search(Pool(problem.points), strategy, seed)
-        self._cache = Cache(self._search, strategy)
-        for _ in range(self._search.initial):
-            self._measure(self._search.ask().index or 0)
+    def __init__(self, search: Search, measure: Callable[[np.ndarray], float], haste: int) -> None:
+        self._search, self._measure, self._haste = search, measure, haste
+        self._cache = Cache(search, search.strategy)
+        for _ in range(search.initial):
+            self._tell(search.ask().point)
 
-    def _measure(self, index: int) -> None:
-        self._search.tell(self._problem.points[index], self._problem.values[index])
+    def _tell(self, point: np.ndarray) -> None:
+        self._search.tell(point, self._measure(point))
 
-    def moments(self, budget: int) -> Iterator[tuple[View, np.ndarray]]:
-        """The view and the shortlist, each of which must be answered by `take`."""
-        none = self._problem.points[:0]
-        while self._search.steps < min(budget, 0.7 * len(self._unit)):
-            choice = self._cache.choice(none)
-            yield choice.view, choice.shortlist
+    def moments(self, budget: int) -> Iterator[View]:
+        """Views of the search, each of which must be answered by `take`."""
+        space = self._search.space
+        most = budget if space.candidates is None else min(budget, 0.7 * len(space.candidates))
+        while self._search.steps < most:
+            yield self._cache.choice(space.low[None][:0]).view
 
-    def take(self, where: np.ndarray, gains: np.ndarray) -> None:
+    def take(self, view: View, where: np.ndarray, gains: np.ndarray) -> None:
         """Measure the best of the candidates `where`."""
-        left = gains + 1e-30
+        left, unit = gains + 1e-30, view.candidates.unit[where]
         for _ in range(1 + self._search.steps // self._haste):
             if left.any():
-                self._measure(index := where[left.argmax()])
-                left[np.linalg.norm(self._unit[where] - self._unit[index], axis=1) < 0.1] = 0
+                self._tell(view.candidates.points[where[best := left.argmax()]])
+                left[np.linalg.norm(unit - unit[best], axis=1) < 0.1] = 0
+
+
+def training_map(seed: int) -> tuple[Problem, Survey | None, str]:
+    """The map with this number, its survey image if it has one, and where it comes from."""
+    rng, survey = np.random.default_rng([seed, 5]), None
+    if (kind := rng.random()) < 0.6:
+        problem, image, source = crop(seed)
+        edges = [(-0.5, side - 0.5) for side in image.shape[1::-1]]
+        if rng.random() < 0.4:
+            survey = Survey(image, dict(zip(("x0", "x1"), edges, strict=True)))
+        if rng.random() < 0.2:  # As from short exposures: the truth stays that of full ones.
+            sd = rng.uniform(0.03, 0.12) * (problem.truth.values.max() - np.median(problem.values))
+            noise = rng.normal(0, sd, len(problem.values))
+            problem = replace(problem, values=problem.values + noise)
+        return problem, survey, source
+    if kind < 0.93:
+        problem, source = sample(seed), "simulated"
+    else:
+        space, sd = space_of("grid", 2), rng.uniform(0.02, 0.07)
+        grains = Grains.draw(space, rng, rng.integers(1, 8), sd, 0, rng.uniform(0, 0.2))
+        exact, source = grains.exact(space.points), "grains"
+        values = exact + rng.normal(0, 10 ** rng.uniform(-2.7, -1.3), len(exact))
+        problem = Problem(space.points, values, Truth.of(space.points, exact, smooth=False))
+    if problem.points.shape[1] == 2 and rng.random() < 0.25:
+        survey = image_of(problem, rng)
+    return problem, survey, source
 
 
 def closeness(problem: Problem) -> np.ndarray:
@@ -63,52 +93,53 @@ def closeness(problem: Problem) -> np.ndarray:
     return np.array([truth.caps, *(np.exp(-0.5 * (gap / reach) ** 2) for reach in (1.2, 3))])
 
 
-def progress_examples(seed: int, policy: Network | None) -> Iterator[tuple[Inputs, np.ndarray]]:
-    """For each moment, ROWS of inputs; and for each row the progress it makes, and a weight.
+def _weighed(view: View, learned: bool) -> np.ndarray:
+    if not learned:
+        odds = view.terrain.sd * np.exp(3 * view.terrain.height.clip(-1, 1))
+        return (where := np.flatnonzero(view.open))[promising(view, where, odds)]
+    where = np.flatnonzero(Discover().interest(view) & view.open)
+    return where[promising(view, where, view.once(cap_odds))]
 
-    With no policy yet, the search follows an upper confidence bound on each hill.
+
+def progress_examples(seed: int, learned: bool) -> Examples:
+    """By moment: rows of inputs with the progress that each makes and a weight, and brief inputs.
+
+    Until the networks are `learned`, the search follows an upper confidence bound on each hill.
     """
-    problem, rng = sample(seed), np.random.default_rng(seed)
-    close, episode = closeness(problem), Episode(problem, Discover(), seed, haste=16)
-    for view, where in episode.moments(160):
-        terrain, where = view.terrain, where[promising(view, where)]
+    (problem, survey, source), rng = training_map(seed), np.random.default_rng(seed)
+    close, space, moments = closeness(problem), Pool(problem.points), []
+    search = Search(space, "discover", seed, survey=survey)
+    episode = Episode(search, lambda point: problem.values[space.index(point)], haste=14)
+    for view in episode.moments(400 if rng.random() < 0.05 else 170):
+        terrain, where = view.terrain, _weighed(view, learned)
         reached = close[:, :, terrain.measured].max(axis=2, keepdims=True)
-        if reached[0].all() and rng.random() < 0.3:
-            return
-        inputs = place_inputs(terrain, where)
-        if policy is None:
+        if not len(unfound := np.flatnonzero(reached[0] == 0)):
+            break
+        inputs, brief = place_inputs(terrain, where), brief_inputs(terrain)
+        if learned:
+            gains = np.exp(evaluate("progress", inputs)) @ WORTH
+        else:
             best = np.maximum(terrain.reached, 0.5)[terrain.hills.hill]
             gains = np.exp(5 * (terrain.height + 2 * terrain.sd - best)[where])
-        else:
-            gains = np.exp(policy(inputs.table)) @ WORTH
         odds = np.mean([gains**power / np.sum(gains**power) for power in (0, 1, 2, 4)], axis=0)
         rows = rng.choice(len(where), ROWS, p=odds)
         progress = np.maximum(close[:, :, where[rows]] - reached, 0).sum(axis=1)
-        weight = np.full(ROWS, 1 / (2 + close.shape[1]))
-        kept = Inputs(inputs.names, inputs.table[rows].astype(np.float16))
-        yield kept, np.column_stack([progress.T, weight]).astype(np.float16)
-        episode.take(where, gains)
-
-
-def region_examples(seed: int) -> Iterator[tuple[Inputs, Inputs, np.ndarray, bool]]:
-    """Moments of a search: two sets of inputs, each peak's labels, and if any region is unfound.
-
-    A peak's labels are whether it is real, whether it is also unfound, and its value's error.
-    Regions are reported under every strategy, so some searches use other scores and models.
-    """
-    problem, rng = sample(seed), np.random.default_rng(seed)
-    exact = problem.truth.values if problem.exact is None else problem.exact
-    strategy = [Discover(), Discover(), Discover(), Ei(), Sobol()][seed % 5]
-    episode = Episode(problem, strategy, seed, haste=3 if strategy.planned else 10)
-    for view, where in episode.moments(260):
-        if rng.random() < 0.1 + len(view.evidence) / 120:
-            peaks = Peaks(view)
-            found = problem.truth.caps[:, peaks.terrain.measured].any(axis=1)
-            claims = problem.truth.claims(view.candidates.points[peaks.tops])
-            real = claims >= 0
-            error = view.belief.warp.forward(exact[peaks.tops]) - view.belief.mean[peaks.tops]
-            labels = np.column_stack([real, real & ~found[claims], error / peaks.error_scale])
-            yield peaks.inputs, peaks.room, labels, not found.all()
-        episode.take(
-            where, rng.random(len(where)) if strategy.planned else strategy.score(view, where)
-        )
+        caps = problem.truth.caps[rng.choice(unfound, IN_CAPS)]
+        places = [rng.choice(np.flatnonzero(cap)) for cap in caps]
+        places += rng.choice(np.flatnonzero(view.open), ANYWHERE).tolist()
+        moments.append((inputs.table[rows], progress.T, brief.table[places]))
+        episode.take(view, where, gains)
+    if not moments:
+        return {}
+    # Waits are compared by their ratio, so a step counts for more where they are short.
+    wait = problem.truth.waits(problem.truth.nearest(search.evidence().points), 200).mean()
+    tables, progress, briefs = (np.array(one, np.float16) for one in zip(*moments, strict=True))
+    weights = np.full((len(tables), ROWS, 1), (60 / (wait + 10)) ** 0.5 / (2 + close.shape[1]))
+    return {
+        "inputs": tables,
+        "targets": np.concatenate([progress, weights], axis=2, dtype=np.float16),
+        "brief": briefs,
+        "source": np.full(len(tables), source),
+        "names": np.array(inputs.names),
+        "brief_names": np.array(brief.names),
+    }

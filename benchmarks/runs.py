@@ -32,7 +32,7 @@ def ours(strategy: str | Strategy, problem: Problem, seed: int) -> Iterator[int]
 def picks_of(name: str, method: Method, problem: str, seed: int, least: int = 0) -> np.ndarray:
     """The method's picks: at least `least`, until every region is found or the budget is spent."""
     path = RESULTS / "discovery" / name / f"{problem}-{seed}.npy"
-    if not path.exists():
+    if not path.exists() or len(np.load(path)) < least:
         instance = PROBLEMS[problem](seed)
         picks, found = [], np.zeros(len(instance.truth.caps), bool)
         for index in method(instance, seed):

@@ -2,12 +2,12 @@
 
 A sample is one to three random structures (hills, inclusions, grains, cracks, wells), added or
 multiplied, seen through noise that may be heavy-tailed, grow with the signal, or hold outliers.
-No recorded map is used here.
 """
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from labscout.search import Survey
 from labscout.search.scoring import Truth
 
 from .problems import Problem
@@ -131,3 +131,13 @@ def sample(seed: int) -> Problem:
         noise += spikes * span * rng.normal(0, 1.5, len(x))
     truth = Truth.of(x, exact + noise if rough else exact, smooth=rough)
     return Problem(x, exact + noise, truth, exact=exact)
+
+
+def image_of(problem: Problem, rng: Rng) -> Survey:
+    """An image of a sample with two inputs: out of line, and partly hidden by other things."""
+    x, values = problem.unit, problem.truth.values
+    other = STRUCTURES[rng.integers(len(STRUCTURES))](x, rng, _between(rng, 0.03, 0.12))
+    hidden = rng.choice([0.1, 0.5, 1, 10]) * other / (other.std() or 1)
+    shown = rng.choice([1, 1, 1, -1]) * values / values.std() + hidden
+    shift = rng.normal(0, 0.7, 2) * len(x) ** -0.5 * np.ptp(problem.points, axis=0)
+    return Survey.from_points(problem.points + shift, shown, ["x0", "x1"])

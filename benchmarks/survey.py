@@ -32,7 +32,8 @@ def picks(kind: str, name: str, feature: int, seed: int) -> np.ndarray:
     def method(problem: Problem, seed: int) -> Iterator[int]:
         return drive(_search(kind, name, feature, seed), problem)
 
-    return picks_of(f"discover_{kind}", method, f"{name}.{feature}", seed, CHECK)
+    folder = "discover" if kind == "none" else f"discover_{kind}"
+    return picks_of(folder, method, f"{name}.{feature}", seed, CHECK)
 
 
 def trial(kind: str, name: str, feature: int, seed: int) -> list[float]:

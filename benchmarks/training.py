@@ -1,9 +1,13 @@
-"""Trains the networks in `search/regions/weights`, on simulated samples alone.
+"""Trains the networks in `search/regions/weights`, on simulated samples and recorded maps.
 
-Run `python -m benchmarks.training` after changing the inputs, the model or the samples.
+Run `python -m benchmarks.training` after changing the inputs, the model or the samples. The
+episodes are kept in `benchmarks/results/training`, so that a run that was cut short goes on where
+it stopped. Delete that folder first if any of the three has changed.
 """
 
-from collections.abc import Callable
+import multiprocessing
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,23 +16,58 @@ from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from labscout.search.regions.networks import Network, evaluate
+from labscout.search.regions.networks import Inputs, Network
 from labscout.search.regions.peaks import unfound_inputs
 
-from .episodes import progress_examples, region_examples
+from .crops import trainable
+from .episodes import IN_CAPS, Examples, progress_examples
+from .runs import RESULTS
+from .verdicts import region_examples
 
 FIRST = 10_000
 """The first sample trained on. The calibration benchmark uses lower numbers."""
+ROUNDS = (100, 300, 600)
+"""The episodes of each round of training the score."""
+JUDGED = 500
+"""The episodes behind what is said of regions."""
+WORKERS = 2
+"""The processes that run episodes. Their number does not change the weights."""
+
+
+def joined(parts: Iterable[Examples]) -> Examples:
+    """Examples one after the other. The names of their inputs are the same in all."""
+    parts = [part for part in parts if part]
+    return {
+        key: first if key.endswith("names") else np.concatenate([part[key] for part in parts])
+        for key, first in (parts[0] if parts else {}).items()
+    }
+
+
+def examples(name: str, make: Callable[[int], Examples], seeds: range) -> Examples:
+    """The examples of these episodes, made a hundred at a time unless they are on disk."""
+    folder, parts = RESULTS / "training", []
+    folder.mkdir(parents=True, exist_ok=True)
+    # Workers are forked anew for each call, so that they search with the newest networks.
+    with multiprocessing.get_context("fork").Pool(WORKERS) as pool:
+        for start in range(0, len(seeds), 100):
+            some = seeds[start : start + 100]
+            if not (path := folder / f"{name}-{some[0]}-{some[-1]}.npz").exists():
+                np.savez(path, **joined(pool.imap(make, some)))
+                print(f"{name}: episodes to {some[-1]}", flush=True)
+            with np.load(path) as file:
+                parts.append(dict(file))
+    return joined(parts)
 
 
 def fit(
-    names: tuple[str, ...],
+    names: Iterable[str],
     inputs: np.ndarray,
     targets: np.ndarray,
     loss: Callable[[Tensor, Tensor], Tensor],
     sizes: list[int],
     steps: int,
     batch: int = 64,
+    decay: float = 0.05,
 ) -> Network:
     """A network with layers of these sizes, the outputs last, fitted to (examples, ..., inputs)."""
     torch.manual_seed(0)
@@ -37,7 +76,7 @@ def fit(
     centre, spread = some.mean(axis=0), some.std(axis=0) + 1e-3
     linear = [nn.Linear(*pair) for pair in pairwise([len(centre), *sizes])]
     model = nn.Sequential(*[part for layer in linear for part in (layer, nn.ReLU())][:-1])
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps)
     x, y, low, high, shift, scale = map(
         torch.from_numpy, (inputs, targets, *limits, centre, spread)
@@ -50,7 +89,7 @@ def fit(
     layers = [torch.vstack([layer.weight.T, layer.bias]).detach().numpy() for layer in linear]
     layers[0][:-1] /= spread[:, None]
     layers[0][-1] -= centre @ layers[0][:-1]
-    return Network(names, limits, layers)
+    return Network(tuple(map(str, names)), limits, layers)
 
 
 def poisson(logs: Tensor, targets: Tensor) -> Tensor:
@@ -65,37 +104,51 @@ def pinball(ends: Tensor, errors: Tensor) -> Tensor:
     return ((errors - ends) * (torch.tensor([0.025, 0.975]) - (errors < ends).float())).mean()
 
 
-def train_progress() -> None:
-    """In rounds, each searching new samples with the last round's network."""
-    policy, examples, first = None, [], FIRST
-    for count in (100, 250, 500, 750, 500):
-        seeds, first = range(first, first + count), first + count
-        examples += [example for seed in seeds for example in progress_examples(seed, policy)]
-        table, targets = (
-            np.array([x.table for x, _ in examples]),
-            np.array([y for _, y in examples]),
-        )
-        names = examples[0][0].names
-        policy = fit(names, table, targets, poisson, [48, 24, 3], 8 * (first - FIRST))
-        policy.save("progress")
+def contrast(logs: Tensor, _: Tensor) -> Tensor:
+    """The loss of telling each point of a cap from points drawn anywhere, by their odds."""
+    inside, anywhere = logs[:, :IN_CAPS], logs[:, IN_CAPS:].logsumexp(dim=1, keepdim=True)
+    return (torch.logaddexp(inside, anywhere) - inside).mean()
 
 
-def train_regions(samples: int = 600) -> None:
+def fit_score(known: Examples, steps: int) -> None:
+    """Fit and save the networks behind the region of interest and the score."""
+    learn = partial(fit, targets=known["targets"], steps=steps, decay=0.1)
+    learn(known["brief_names"], known["brief"], loss=contrast, sizes=[12, 1]).save("interest")
+    learn(known["names"], known["inputs"], loss=poisson, sizes=[48, 24, 3]).save("progress")
+
+
+def train_score() -> None:
+    """In rounds, each searching new samples with the last round's networks."""
+    known: Examples = {}
+    for first, last in pairwise(FIRST + np.cumsum([0, *ROUNDS])):
+        make = partial(progress_examples, learned=bool(known))
+        known = joined([known, examples("score", make, range(first, last))])
+        fit_score(known, 4 * int(last - FIRST))
+
+
+def _judged(seed: int) -> Examples:
+    return joined(region_examples(seed))
+
+
+def train_regions() -> None:
     """Whether a peak is real; then its value's interval, and whether any region is unfound."""
-    seeds = range(2 * FIRST, 2 * FIRST + samples)
-    moments = [moment for seed in seeds for moment in region_examples(seed)]
-    peaks, rooms, labels, unfound = zip(*moments, strict=True)
-    names, every = peaks[0].names, np.vstack([inputs.table for inputs in peaks])
-    facts, errors = np.hsplit(np.vstack(labels), [2])
-    fit(names, every, facts, cross_entropy, [32, 16, 2], 3 * samples, 512).save("real")
-    chances = [expit(evaluate("real", inputs)) for inputs in peaks]
-    likely = np.vstack(chances)[:, 0] > 0.4
-    fit(names, every[likely], errors[likely], pinball, [8, 2], samples, 512).save("interval")
-    rows = list(map(unfound_inputs, rooms, chances))
-    table, targets = np.vstack([row.table for row in rows]), np.array(unfound)[:, None]
-    fit(rows[0].names, table, targets, cross_entropy, [8, 1], samples, 512).save("unfound")
+    seeds = range(2 * FIRST, 2 * FIRST + JUDGED)
+    known = examples("regions", _judged, seeds)
+    names, every, (facts, errors) = known["names"], known["inputs"], np.hsplit(known["labels"], [2])
+    # The strong decay keeps it from being too sure on kinds of sample that it has not seen.
+    (real := fit(names, every, facts, cross_entropy, [32, 16, 2], 1000, 512, 2.5)).save("real")
+    chances = expit(real(every))
+    likely = chances[:, 0] > 0.3
+    fit(names, every[likely], errors[likely], pinball, [8, 2], 800, 512).save("interval")
+    rooms = (Inputs(tuple(known["room_names"].tolist()), row[None]) for row in known["room"])
+    rows = list(map(unfound_inputs, rooms, np.split(chances, known["peaks"].cumsum()[:-1])))
+    names, table = rows[0].names, np.vstack([row.table for row in rows])
+    fit(names, table, known["missing"], cross_entropy, [12, 1], 1000, 512, 0.3).save("unfound")
 
 
 if __name__ == "__main__":
-    train_progress()
+    if not trainable():
+        raise SystemExit("Training needs the recorded maps, in ../shared/data.")
+    torch.set_num_threads(1)
+    train_score()
     train_regions()

@@ -1,5 +1,7 @@
 """A survey image redrawn at the pixels of a search's space: a few smooth layers."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import ndimage
 
@@ -93,6 +95,19 @@ class Layers:
         self.levels = np.array([*near, sharp[0] - near[0], around[0] - near[0]])
         """(channels + 2, rows, columns): the level of each channel, brightness first, then how
         much brighter than that level the pixel itself is, and its surroundings are."""
+
+    @cached_property
+    def spots(self) -> np.ndarray:
+        """(2, 4, rows, columns), for the brightness and then the darkness, as shares of its most:
+        each pixel's level, how far below the highest within one and four pixels it is, and how far
+        above the lowest within four."""
+
+        def described(level: np.ndarray) -> np.ndarray:
+            below = [ndimage.maximum_filter(level, size) - level for size in (3, 9)]
+            above = level - ndimage.minimum_filter(level, 9)
+            return np.array([level, *below, above]) / max(level.max(), 0.1)
+
+        return np.array([described(self.levels[0]), described(-self.levels[0])])
 
     def pixels(self, points: np.ndarray) -> np.ndarray:
         """The row and column of each point, (m, 2)."""

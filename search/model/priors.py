@@ -116,3 +116,43 @@ class Stationary(Prior):
 
     def noise(self, x: Tensor) -> Tensor:
         return self.nugget.expand(-1, len(x))
+
+
+class TwoScales(Stationary):
+    """A process of small features on a smooth background, which a map may have at a slant.
+
+    A row of `theta` is that of `Stationary`, then the logarithm of the background's variance, then
+    the shear that turns the length scales off the axes. Only two inputs are sheared.
+    """
+
+    BROADER = 4.5
+    """The background's length scales, over those of the features."""
+
+    def __init__(self, theta: Tensor, kernel: str = "matern52", trend: str = "constant") -> None:
+        super().__init__(theta[:, :-2], kernel, trend)
+        self.background, shear = theta[:, -2:-1].exp(), theta[:, -1:, None]
+        self._stretch = torch.diag_embed(1 / self.lengths)
+        if self.lengths.shape[1] == 2:
+            self._stretch = self._stretch * shear.cosh() + self._stretch.flip(2) * shear.sinh()
+
+    @staticmethod
+    def hyperprior(inputs: int, trend: str = "constant") -> tuple[np.ndarray, np.ndarray]:
+        """It expects small features, of similar size on each axis, and some noise."""
+        centre, spread = Stationary.hyperprior(inputs, trend)
+        centre[:2], spread[:2] = (-0.5, math.log(0.03)), (0.7, 1.5)
+        centre[2 : 2 + inputs] += math.log(0.55)
+        spread[2 : 2 + inputs] *= 0.45
+        return np.r_[centre, -1.2, 0], np.r_[spread, 1.0, 0.25]
+
+    def embed(self, x: Tensor) -> Tensor:
+        return (x - 0.5) @ self._stretch
+
+    def covariance(self, a: Tensor, b: Tensor) -> Tensor:
+        apart = distance(a, b)
+        return self._broad(apart).addcmul_(self.signal[:, None], self._correlation(apart))
+
+    def _broad(self, apart: Tensor) -> Tensor:
+        return self.background[:, None] * rbf(apart / self.BROADER)
+
+    def variance(self, a: Tensor) -> Tensor:
+        return (self.signal + self.background).expand(-1, a.shape[1])

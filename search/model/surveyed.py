@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from .priors import Stationary, distance, rbf
+from .priors import TwoScales, distance, rbf
 
 HYPERPRIOR = {
     "row shift": (0.0, 1.0),
@@ -22,11 +22,11 @@ HYPERPRIOR = {
 a length scale in the image's level and of the variance of each part."""
 
 
-class Surveyed(Stationary):
+class Surveyed(TwoScales):
     """A process over position, plus lines and curves in the image's level, local and overall.
 
     The last two inputs are a row and column of `levels` (see `Layers`), which is read at a learned
-    shift from there. `theta` has one row: that of `Stationary`, then the entries of `HYPERPRIOR`.
+    shift from there. `theta` has one row: that of `TwoScales`, then the entries of `HYPERPRIOR`.
     """
 
     def __init__(self, theta: Tensor, levels: Tensor, kernel: str, trend: str) -> None:
@@ -39,9 +39,9 @@ class Surveyed(Stationary):
 
     @staticmethod
     def extended(centre: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A hyperprior of `Stationary`, with the image's part. Position then explains less."""
+        """A hyperprior of `TwoScales`, with the image's part. Position then explains less."""
         centres, spreads = np.transpose(list(HYPERPRIOR.values()))
-        return np.r_[-0.5, centre[1:], centres], np.r_[1.0, spread[1:], spreads]
+        return np.r_[-0.9, centre[1:-2], -1.8, centre[-1], centres], np.r_[1.0, spread[1:], spreads]
 
     def place(self, x: Tensor) -> Tensor:
         return super().embed(x[:, :-2])
@@ -61,13 +61,13 @@ class Surveyed(Stationary):
         alike = rbf(distance(level_a / self._length, level_b / self._length))
         local = torch.baddbmm(self.signal, self._local_line * level_a, level_b.mT)
         overall = (line_a @ line_b.mT).addcmul_(alike, self._curve)
-        near = self._correlation(distance(place_a, place_b))
-        return overall.addcmul_(near, local.addcmul_(alike, self._local_curve))
+        apart, local = distance(place_a, place_b), local.addcmul_(alike, self._local_curve)
+        return overall.add_(self._broad(apart)).addcmul_(self._correlation(apart), local)
 
     def variance(self, a: Tensor) -> Tensor:
         _, level, line = self._parts(a)
         lines = self._local_line * level.square().sum(2) + line.square().sum(2)
-        return self.signal + self._curve + self._local_curve + lines
+        return self.signal + self.background + self._curve + self._local_curve + lines
 
     def mean(self, x: Tensor) -> Tensor:
         return super().mean(x[:, :-2])

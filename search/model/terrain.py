@@ -1,6 +1,7 @@
 """The posterior mean as a landscape: its hills, their heights, and its scales."""
 
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from torch import Tensor
@@ -63,6 +64,36 @@ class Hills:
         return self.values[self.peaks] - saddle
 
 
+class _Layout:
+    """What is kept about a set of candidates from one step to the next."""
+
+    def __init__(self, candidates: Candidates, axes: np.ndarray) -> None:
+        unit = candidates.unit - 0.5
+        self._table = np.vstack([unit.T, np.square(unit).sum(axis=1)]).astype(np.float32)
+        self._kept = np.empty(0, dtype=int), np.full(len(unit), 4, dtype=np.float32)
+        self._none = self._kept
+        outer = np.abs(candidates.space.unit(candidates.points)[:, axes] - 0.5) > 0.495
+        self.on_edges = outer.sum(axis=1).clip(max=2).astype(np.float32)
+
+    def gaps(self, measured: np.ndarray, lasting: int) -> np.ndarray:
+        """The distance from each candidate to the nearest of those at `measured`.
+
+        What the first `lasting` of them give is kept, so that the next result costs one pass.
+        """
+        table, (done, squares) = self._table, self._kept
+        if not np.array_equal(done, measured[:lasting][: len(done)]):
+            done, squares = self._none
+        for count, place in enumerate(measured[len(done) :], len(done) + 1):
+            weights = np.append(-2 * table[:-1, place], np.float32(1))
+            squares = np.minimum(squares, weights @ table + table[-1, place])
+            if count == lasting:
+                self._kept = measured[:lasting], squares
+        return np.sqrt(np.abs(squares))
+
+
+_LAYOUTS: WeakKeyDictionary[Candidates, _Layout] = WeakKeyDictionary()
+
+
 class Terrain:
     """A belief's mean as heights, from 0 at its median to 1 at its viable maximum."""
 
@@ -106,6 +137,27 @@ class Terrain:
         """Distances between the model's inputs, in length scales."""
         place = self.belief.posterior.prior.place
         return distance(place(a)[0], place(b)[0])
+
+    @cached_property
+    def results(self) -> np.ndarray:
+        """The results, then those expected of pending points, as linear heights."""
+        return self.linear((self.belief.values - self.floor) / self.span)
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        if self.candidates not in _LAYOUTS:
+            _LAYOUTS[self.candidates] = _Layout(self.candidates, self.axes)
+        return _LAYOUTS[self.candidates]
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """The distance from each candidate to the nearest measured one, on the unit cube."""
+        return self._layout.gaps(self.measured, len(self.belief.rows))
+
+    @property
+    def on_edges(self) -> np.ndarray:
+        """On how many of the space's edges each candidate lies; 2 at most."""
+        return self._layout.on_edges
 
     @cached_property
     def axes(self) -> np.ndarray:

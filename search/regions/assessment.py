@@ -21,7 +21,7 @@ from .outlines import Tracer, plateaus
 from .peaks import Peaks, unfound_inputs
 from .validation import Validation, validate
 
-LIKELY = 0.7
+LIKELY = 0.5
 """The least probability of a reported region. The best one is reported whatever its own."""
 UNPROVEN = 0.4
 """The greatest probability of a hill with no high result, or of any while nothing stands out."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ..model.belief import Belief
 from ..model.terrain import CAP, HEIGHT, PROMINENCE, Terrain
@@ -14,7 +15,7 @@ from .coverage import Coverage, coverage
 from .networks import Inputs, place_inputs, sample_inputs
 from .noise import CONVINCING, lone, structure
 
-PEAKS = 200
+PEAKS = 60
 """The most peaks that are weighed, highest first."""
 MAP = 10
 """A grid with at least this many steps along each axis is a map, and has pixels."""
@@ -35,6 +36,12 @@ class _Widened(Belief):
     @property
     def sd(self) -> np.ndarray:
         return self.moments[1]
+
+
+def is_map(candidates: Candidates) -> bool:
+    """Whether the candidates are a grid fine enough to have pixels."""
+    cells = candidates.lattice
+    return cells is not None and all(side == 0 or side >= MAP for side in cells.max(axis=0))
 
 
 def _with_results(view: View) -> tuple[Belief, Candidates, np.ndarray]:
@@ -77,7 +84,8 @@ class Peaks:
             counts = np.bincount(measured[self.counted], minlength=len(candidates))
             eligible = eligible & (counts > 0)
         mean = rank = np.where(eligible, belief.mean, -np.inf)
-        if cells is not None and all(side == 0 or side >= MAP for side in cells.max(axis=0)):
+        self.is_map = is_map(candidates)
+        if cells is not None and self.is_map:
             smooth = belief.warp.forward(smoothed(cells, belief.warp.inverse(belief.mean)))
             terrain = Terrain(belief, candidates, self.viable, measured, smooth)
             summit = terrain.hills.peaks[terrain.hills.hill]
@@ -136,7 +144,16 @@ class Peaks:
         higher = apart.min(axis=1, where=height > height[:, None], initial=1)
         (length, pixel), visited = terrain.scales, hills.hill[terrain.measured]
         near_top = terrain.height >= terrain.height[hills.peaks][hills.hill] - CAP
+        best, hope = np.full((2, len(hills.peaks)), -1.0)
+        np.maximum.at(best, visited, terrain.results[: len(visited)])
+        np.maximum.at(hope, hills.hill, terrain.height + 2 * terrain.sd)
+        nearby = cdist(unit[self.tops], unit[terrain.measured]) / pixel
         own = {
+            "best_result_on_hill": 2 * best[self.hills],
+            "hope_above_summit": 10 * (hope[self.hills] - height),
+            "valley": 10 * self._valleys(drop),
+            "results_within_2_pixels": (nearby < 2).sum(axis=1),
+            "results_within_4_pixels": (nearby < 4).sum(axis=1),
             "prominence": 10 * drop,
             "linear_prominence": 10 * (terrain.linear(height) - terrain.linear(height - drop)),
             "prominence_in_sds": drop / (terrain.sd[summits] + terrain.noise / 2),
@@ -147,7 +164,31 @@ class Peaks:
             "results_on_hill": np.bincount(visited, minlength=len(hills.peaks))[self.hills],
             "pixels_to_summit": np.linalg.norm(unit[summits] - unit[self.tops], axis=1) / pixel,
         }
-        return place_inputs(terrain, self.tops) + Inputs.of(own, np.arcsinh)
+        return place_inputs(terrain, self.tops) + Inputs.of(own, np.arcsinh) + self._setting
+
+    def _valleys(self, drops: np.ndarray) -> np.ndarray:
+        """For the highest tops, the least dip of the mean on the way straight to a higher one.
+
+        Among a few thousand candidates in many inputs, a step to a neighbour can cross a valley.
+        """
+        terrain, space, valleys = self.terrain, self.view.problem.space, drops.copy()
+        if self.is_map or space.categories or len(tops := self.tops[:16]) < 2:
+            return valleys
+        unit = space.unit(terrain.candidates.points[tops])
+        apart = np.where(np.tri(len(tops), k=-1), cdist(unit, unit), np.inf)[1:]
+        higher = np.minimum(apart.argsort(axis=1)[:, :2], np.arange(len(apart))[:, None])
+        shares = np.linspace(0, 1, 7)[1:-1, None, None, None]
+        line = shares * unit[higher] + (1 - shares) * unit[1:, None]
+        mean = terrain.belief.at(space.from_unit(line.reshape(-1, unit.shape[1])))[0]
+        passes = mean.reshape(line.shape[:-1]).min(axis=0).max(axis=1)
+        valleys[1 : len(tops)] = (terrain.belief.mean[tops[1:]] - passes) / terrain.span
+        return valleys
+
+    @cached_property
+    def _setting(self) -> Inputs:
+        whole = self.view.candidates is self.view.problem.space.candidates
+        facts = {"structure": self.structure / 3, "is_map": self.is_map, "weighed_whole": whole}
+        return Inputs.of(facts, np.arcsinh)
 
     @cached_property
     def room(self) -> Inputs:
@@ -161,8 +202,10 @@ class Peaks:
             "median_sd": np.median(terrain.sd),
             "largest_sd": terrain.sd.max(),
             "measured_share": len(terrain.measured) / len(upper),
+            "unseen_share": self.coverage.unseen,
+            "grain": self.coverage.grain,
         }
-        return sample_inputs(terrain) + Inputs.of(sizes, _log)
+        return sample_inputs(terrain) + Inputs.of(sizes, _log) + self._setting
 
 
 def _log(sizes: np.ndarray) -> np.ndarray:

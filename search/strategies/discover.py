@@ -9,18 +9,20 @@ from torch import Tensor
 
 from ..model.fitter import Arrays, FitProblem, Fitter, Warp, maximise
 from ..model.posterior import Data
-from ..model.priors import Prior, Stationary
+from ..model.priors import Prior, TwoScales
 from ..model.settings import ModelSettings
 from ..model.survey import Survey
 from ..model.surveyed import Surveyed
 from ..model.terrain import HEIGHT
 from ..problem import Problem
-from ..regions.networks import evaluate, place_inputs
+from ..regions.networks import brief_inputs, evaluate, place_inputs
 from ..spaces import Candidates, Space
 from ..view import View
 from .base import Strategy
 
-WEIGHED = 384
+KEPT = 0.93
+"""The region of interest is expected to hold this share of the points of unfound caps."""
+WEIGHED = 256
 """How many candidates the network weighs at each step."""
 WORTH = np.array([1.0, 0.2, 0.05])
 """The worth of landing in an unfound region's cap, of coming close to one, and of nearing one."""
@@ -49,7 +51,7 @@ class YeoJohnson(Warp):
 
 
 class Skewed(Fitter):
-    """The most probable hyperparameters, expecting small features of similar size on each axis."""
+    """The most probable hyperparameters of small features on a smooth background."""
 
     def warp(self, values: np.ndarray) -> Warp:
         return YeoJohnson(values)
@@ -59,15 +61,11 @@ class Skewed(Fitter):
 
     def hyperprior(self, inputs: int, trend: str) -> tuple[np.ndarray, np.ndarray]:
         """The centre and spread of each entry of `theta`, for positions with this many inputs."""
-        centre, spread = Stationary.hyperprior(inputs, trend)
-        centre[1], spread[:2] = math.log(0.03), (0.7, 1.5)
-        centre[2 : 2 + inputs] += math.log(0.7)
-        spread[2 : 2 + inputs] *= 0.45
-        return centre, spread
+        return TwoScales.hyperprior(inputs, trend)
 
     def process(self, problem: FitProblem, theta: Tensor) -> Prior:
         """The prior with these hyperparameters."""
-        return Stationary(theta, problem.model.kernel, problem.model.trend)
+        return TwoScales(theta, problem.model.kernel, problem.model.trend)
 
     def fit(
         self, problem: FitProblem, data: Data, previous: Arrays | None, rng: np.random.Generator
@@ -99,21 +97,24 @@ class SkewedWithSurvey(Skewed):
         return Surveyed(theta, levels, problem.model.kernel, problem.model.trend)
 
 
-def promising(view: View, where: np.ndarray) -> np.ndarray:
+def cap_odds(view: View) -> np.ndarray:
+    """In proportion to each open candidate's chance to lie in the cap of an unfound region."""
+    logs = evaluate("interest", brief_inputs(view.terrain))[:, 0]
+    return np.exp(logs - logs.max()) * view.open
+
+
+def promising(view: View, where: np.ndarray, odds: np.ndarray) -> np.ndarray:
     """Which of the candidates `where` to weigh, as positions in it.
 
-    They are drawn at random, favouring those that may top the best measurement on their own hill.
+    They are drawn by their `odds`, favouring summits and what lies beside them or a new result.
     """
     if len(where) <= WEIGHED:
         return np.arange(len(where))
-    terrain = view.terrain
-    level = np.maximum(terrain.reached - 0.05, HEIGHT)[terrain.hills.hill]
-    sd = terrain.sd + 0.05
-    odds = sd * np.exp(1.2 * np.minimum((terrain.height - level) / sd, 0.5))
+    terrain, odds = view.terrain, odds.copy()
     peaks = terrain.hills.peaks[:32]
-    odds[terrain.neighbours[np.append(peaks, terrain.measured[-3:])]] *= 10
-    odds[peaks] *= 100
-    waits = view.rng().standard_exponential(len(where)) / (odds[where] + 1e-12)
+    odds[terrain.neighbours[np.append(peaks, terrain.measured[-3:])]] *= 5
+    odds[peaks] *= 20
+    waits = view.rng().standard_exponential(len(where)) / (odds[where] + 1e-30)
     return np.sort(np.argpartition(waits, WEIGHED)[:WEIGHED])
 
 
@@ -137,11 +138,13 @@ class Discover(Strategy):
         return Candidates(problem.space, points).distinct().points[:count]
 
     def interest(self, view: View) -> np.ndarray:
-        terrain = view.terrain
-        return terrain.height + 3 * terrain.sd + terrain.noise >= HEIGHT
+        odds = (view.once(cap_odds) * view.chance).astype(np.float32)
+        ordered = np.sort(odds)
+        below = ordered.cumsum()
+        return odds >= ordered[np.searchsorted(below, (1 - KEPT) * below[-1])]
 
     def score(self, view: View, where: np.ndarray) -> np.ndarray:
-        gains, weighed = np.zeros(len(where)), promising(view, where)
+        gains, weighed = np.zeros(len(where)), promising(view, where, view.once(cap_odds))
         inputs = place_inputs(view.terrain, where[weighed])
         gains[weighed] = np.exp(evaluate("progress", inputs)) @ WORTH
         return gains
