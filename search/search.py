@@ -273,9 +273,12 @@ class Search(History):
             return choice.view.once(Assessment).checks
 
     def predict(
-        self, points: ArrayLike, outcome: str | None = None
+        self, points: ArrayLike, outcome: str | None = None, *, noise: bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and standard deviation of an outcome (the first objective); NaN if unknown."""
+        """The mean and standard deviation of an outcome (the first objective); NaN if unknown.
+
+        The deviation is that of a measurement there. Without `noise`, it is that of the mean.
+        """
         table, signs = self.space.check(points), self.problem.outcomes
         name = outcome or next(iter(signs), "value")
         if name not in signs:
@@ -284,6 +287,7 @@ class Search(History):
             if (belief := choice.view.outcomes.get(name)) is None:
                 return np.full(len(table), np.nan), np.full(len(table), np.nan)
             (mean, sd), inverse = belief.at(table), belief.warp.inverse
+            sd = np.hypot(sd, belief.scatter) if noise else sd
             return signs[name] * inverse(mean), (inverse(mean + sd) - inverse(mean - sd)) / 2
 
     def view(self, points: ArrayLike) -> dict[str, np.ndarray]:
@@ -291,7 +295,7 @@ class Search(History):
         table = self.space.check(points)
         layers = {"interest": np.ones(len(table), dtype=bool)}
         if self.problem.objectives:
-            layers = dict(zip(("mean", "sd"), self.predict(table), strict=True)) | layers
+            layers["mean"], layers["sd"] = self.predict(table, noise=False)
         with self._settled() as choice:
             if (view := choice.view).ready:
                 layers["interest"] = choice.in_force[view.candidates.nearest(table)]

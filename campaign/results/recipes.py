@@ -149,7 +149,7 @@ class Forecast:
         self._mean: dict[str, np.ndarray] = {}
         self._range: dict[str, np.ndarray] = {}
         for name in search.problem.outcomes:
-            mean, sd = np.hstack([search.predict(part, name) for part in parts])
+            mean, sd = np.hstack([search.predict(part, name, noise=False) for part in parts])
             self._mean[name], self._range[name] = mean, self._likely_range(name, mean, sd, sound)
         self._known = all(np.isfinite(self._mean[name]).all() for name in self._signs)
 

@@ -119,6 +119,12 @@ class Belief:
         """The learned variance of a measurement's noise."""
         return float(self.posterior.prior.noise(self.inputs[:1]).mean())
 
+    @property
+    def scatter(self) -> float:
+        """The sd of a further measurement's noise: as learned, unless every result told its own."""
+        told = self.posterior.data.noise
+        return (self.noise if told.isnan().any() else float(told.median())) ** 0.5
+
     def at(self, points: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation at any points; None means the candidates."""
         if points is None:
