@@ -11,7 +11,7 @@ from functools import cache, partial
 import numpy as np
 from scipy import ndimage
 from scipy.interpolate import RegularGridInterpolator, griddata
-from scipy.stats import gmean
+from scipy.stats import gmean, pearsonr
 
 from labscout.search import Grid, Pool, Search, Survey
 
@@ -218,6 +218,35 @@ def library(seeds: range) -> None:
     table(heads, {str(count): map(cell, one.T) for count, one in runs.items()})
 
 
+def against_full_map(name: str, seed: int) -> list[float]:
+    """The number of components, their shares' largest error, and how well their maps agree.
+
+    The truth is the amounts of the same components in every spectrum of the map.
+    """
+    points, spectra = (arrays(name)[key].astype(float) for key in ("positions", "spectra"))
+    search = Search(Pool(points), "explore", seed)
+    for _ in range(min(BUDGET, len(points) // 3)):
+        search.tell(pick := search.ask(), spectrum=spectra[pick.index])
+    found = search.cube()
+    assert found
+    truth, mapped = found.mixture.amounts(spectra), found.amounts(points)[0]
+    signal = truth * found.mixture.strengths
+    shares = (signal / signal.sum(axis=1, keepdims=True)).mean(axis=0)
+    return [
+        len(shares),
+        100 * np.abs(shares - [one.share for one in found.components]).max(),
+        pearsonr(truth, mapped).statistic.min(),
+        100 * np.mean(found.phases(points)[0] == signal.argmax(axis=1)),
+    ]
+
+
+def samples(seeds: range) -> None:
+    names = "raman_emulsion", "eds_chevkinite", "stxm_plume_a", "xrd_fegapd"
+    runs = {one: kept(f"cube/{one}-full", partial(against_full_map, one), seeds) for one in names}
+    heads = ["", "components", "worst share, points", "worst correlation", "phase right, %"]
+    table(heads, {name: map(cell, one.T) for name, one in runs.items()})
+
+
 def speed() -> None:
     """The time of a decision, and the time and memory for a cube of a million points."""
     rng, axis = np.random.default_rng(0), np.linspace(0, 1, 1000)
@@ -239,12 +268,17 @@ def speed() -> None:
 
 
 def main() -> None:
-    parts, kinds = ("speed", "library", "errors", "rare"), ("none", "own", "total", "useless")
+    parts, kinds = (
+        ("speed", "library", "samples", "errors", "rare"),
+        ("none", "own", "total", "useless"),
+    )
     chosen = options(__doc__, 10, parts=parts, halves=HALVES, images=kinds)
     if "speed" in chosen.parts:
         speed()
     if "library" in chosen.parts:
         library(chosen.seeds)
+    if "samples" in chosen.parts:
+        samples(chosen.seeds)
     for half in chosen.halves:
         if "errors" in chosen.parts:
             errors(half, chosen.seeds, chosen.images)

@@ -58,7 +58,7 @@ def cleaned(evidence: Evidence, rows: np.ndarray, places: np.ndarray) -> Table:
 def nearest_others(places: np.ndarray, count: int) -> np.ndarray:
     """The positions of each place's nearest other places, (n, at most `count`); or its own."""
     ranks = list(range(2, min(count + 1, len(places)) + 1))
-    return KDTree(places).query(places, ranks or [1])[1]
+    return KDTree(places).query(places, ranks or [1])[1]  # pyright: ignore
 
 
 def _bridge(values: np.ndarray, gaps: np.ndarray) -> None:

@@ -10,7 +10,7 @@ from ..regions.peaks import MAP
 from ..spaces import Grid
 from .cleaning import nearest_others
 
-SHIFTS = sorted(product(range(-2, 3), repeat=2), key=lambda shift: np.hypot(*shift))
+SHIFTS = sorted(product(range(-2, 3), repeat=2), key=lambda shift: np.hypot(shift[0], shift[1]))
 """How far, in pixels, the image may be out of line with the stage."""
 DOUBT = 10.0
 """A shift is made only if it gains this much, in twice the log likelihood."""
