@@ -28,7 +28,7 @@ from labscout.instruments import Reading
 from labscout.instruments.standins.synthetic import synthetic_sample
 from labscout.report.page import write_report
 
-SIZES, ADDED, SECONDS_A_STEP = (200, 5000), 12, 1.0
+SIZES, REPEATS, ADDED, SECONDS_A_STEP = (200, 5000), 3, 12, 1.0
 QUIET = ["background-networking", "component-update", "sync", "quic"]
 CAMPAIGN = """
 name: page
@@ -84,9 +84,12 @@ def shown(page: Page, selector: str, since: float) -> float:
 
 
 def time_report(store: Path, page: Page) -> dict[str, str]:
-    out, began, used = store.with_suffix(".html"), time.perf_counter(), time.process_time()
-    write_report(Follower(store), out)
-    written, used = time.perf_counter(), time.process_time() - used
+    out, used = store.with_suffix(".html"), []
+    for _ in range(REPEATS):
+        began = time.process_time()
+        write_report(Follower(store), out)
+        used.append(time.process_time() - began)
+    written = time.perf_counter()
     page.goto(out.as_uri())
     opened, clicks = shown(page, "#spectrum .js-line", written), []
     for step in range(10):
@@ -94,8 +97,7 @@ def time_report(store: Path, page: Page) -> dict[str, str]:
         page.evaluate("step => choose(step)", step)
         clicks.append(shown(page, f"#step-title:text-is('Step {step}')", clicked))
     return {
-        "report: written in (s)": f"{written - began:.1f}",
-        "report: processor time of that (s)": f"{used:.1f}",
+        "report: written in (s of processor time)": spread(used),
         "report: size (MB)": f"{out.stat().st_size / 1e6:.1f}",
         "report: opens in (s)": f"{opened:.1f}",
         "report: a chosen step shows in (s)": spread(clicks),

@@ -25,9 +25,10 @@ Model = Callable[[np.ndarray], np.ndarray]
 """From points, (m, inputs), to some numbers for each, (m, k)."""
 
 
-def _phases(cube: Cube, points: np.ndarray) -> np.ndarray:
-    strongest, doubt = cube.phases(points)
-    return np.column_stack([strongest + 1, doubt])
+def _amounts_and_phases(cube: Cube, points: np.ndarray) -> np.ndarray:
+    """Each component's amount, then each one's standard deviation, the phase and its doubt."""
+    strongest, doubt = cube.phases(points, amounts := cube.amounts(points))
+    return np.column_stack([*amounts, strongest + 1, doubt])
 
 
 class Predictions:
@@ -162,11 +163,10 @@ class Predictions:
             built.add(f"measured_{name}", dims, self._measured_map(name), "measured", **said)
         if cube is not None:
             count = len(cube.components)
-            own = self._maps_of(lambda points: np.hstack(cube.amounts(points)), 2 * count)
+            *own, phase, doubt = self._maps_of(partial(_amounts_and_phases, cube), 2 * count + 2)
             for n in range(count):
                 add(f"component_{n + 1}", f"amount of component {n + 1}", own[n], own[count + n])
             if count > 1:
-                phase, doubt = self._maps_of(partial(_phases, cube), 2)
                 meaning = "predicted strongest component"
                 built.add("predicted_phase", dims, phase, "predicted", long_name=meaning)
                 meaning = "chance that another than the predicted component is the strongest"
