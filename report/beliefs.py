@@ -90,7 +90,8 @@ def _other_features(
     """The maps of the features but the first objective: by the search's model, or the cube's."""
     reader, search = follower.reader, follower.search
     names = [name for name in reader.features if name not in list(reader.objectives)[:1]]
-    maps = {name: search.predict(points, name) for name in names if name in search.problem.outcomes}
+    modelled = [name for name in names if name in search.problem.outcomes]
+    maps = {name: search.predict(points, name, noise=False) for name in modelled}
     if cube and (rest := [name for name in names if name not in maps]):
         mean, sd = cube.interpolate(np.column_stack(list(map(reader.column, rest))), points)
         maps |= {name: (mean[:, column], sd[:, column]) for column, name in enumerate(rest)}

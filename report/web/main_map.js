@@ -229,31 +229,23 @@ function stepPlacer(map, { key, of }) {
   return (row) => placeOn(map, row.point, (row.values && of(row)) ?? lowest);
 }
 
-/** The ring around what is on show. As a shape, it moves without the points being drawn again. */
-function ring(map, quantity) {
-  const row = chosenPlace() < 0 ? page.rows[shownStep()] : { point: page.place },
-    [xanchor, yanchor] = row ? stepPlacer(map, quantity)(row) : [];
-  return [
-    ["white", 5],
-    [INK, 2],
-  ].map(([color, width]) => ({
-    type: "path", // Plotly would squash a "circle" on a log axis
-    path: "M9,0C9,5 5,9 0,9C-5,9 -9,5 -9,0C-9,-5 -5,-9 0,-9C5,-9 9,-5 9,0Z",
-    xsizemode: "pixel",
-    ysizemode: "pixel",
-    xanchor,
-    yanchor,
-    line: { color, width },
-    visible: !!row,
-  }));
-}
-
-/** Given a whole shape, Plotly would insert it beside the old one, so only its place is set. */
-function moveRing(map, quantity) {
-  const changes = ring(map, quantity).flatMap((shape, i) =>
-    ["xanchor", "yanchor", "visible"].map((key) => [`shapes[${i}].${key}`, shape[key]]),
-  );
-  queueMicrotask(() => Plotly.relayout("map", Object.fromEntries(changes))); // after any `plot`
+/** Put the ring around what is on show. It lies over the plot, since Plotly would redraw it all. */
+function placeRing() {
+  const plot = byId("map"),
+    area = plot.querySelector(".nsewdrag")?.getBoundingClientRect(),
+    row = chosenPlace() < 0 ? page.rows[shownStep()] : { point: page.place };
+  byId("ring").hidden = !area || !row;
+  if (!area || !row) return;
+  const shares = stepPlacer(baseMap(), shownQuantity())(row).map((place, which) => {
+    const { type, range: ends } = plot.layout[["xaxis", "yaxis"][which]];
+    return ((type === "log" ? Math.log10(place) : place) - ends[0]) / (ends[1] - ends[0]);
+  });
+  const { left, top } = plot.getBoundingClientRect();
+  byId("ring").hidden = !shares.every((share) => share >= 0 && share <= 1);
+  Object.assign(byId("ring").style, {
+    left: `${area.left - left + shares[0] * area.width}px`,
+    top: `${area.bottom - top - shares[1] * area.height}px`,
+  });
 }
 
 /** A colour scale over some values of a quantity, on which bright is better. */
@@ -293,12 +285,13 @@ function mainMap(map, quantity) {
       margin: { ...layout.margin, t: 34 },
       showlegend: true,
       images: surveyImages(map),
-      shapes: [...ring(map, quantity), ...exclusions(map)],
+      shapes: exclusions(map),
       annotations: [...regionLabels(map, place), ...componentLabels(map, place)].reverse(), // the first on top
       ...(page.beliefs?.cube?.places && { hoverdistance: 6 }), // leaves room to click between points
       ...selecting(page.tool?.dragmode ?? "zoom", isCurve(map) ? "h" : "d"),
     },
     select: page.tool?.select,
+    redrawn: placeRing,
     cell: (cell) => choosePlace(isCurve(map) ? [cell].flat().at(-1) : cell),
   };
 }

@@ -228,7 +228,7 @@ function drawMaps() {
     const name = el("span", {}, quantity.name);
     byId("map-title").replaceChildren(isPredicted ? "Predicted " : "Measured ", name);
     say("map-note", page.tool?.hint ?? mapNote(isPredicted));
-  } else if (moved) moveRing(base, quantity);
+  } else if (moved) placeRing();
   for (const name of Object.keys(LAYERS)) {
     const key = { sd: shown, interest: [model, page.rows.length] }[name] ?? model;
     if (outdated(name, key)) plot(name, smallMap(laid(), name));

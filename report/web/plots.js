@@ -130,6 +130,7 @@ function fitted({ clientWidth: width, clientHeight: height }, { l, r, t, b }, as
 /**
  * Draw a plot, keeping the person's zoom; with no figure, hide it and the panel it fills.
  * A figure's `select` takes a dragged range, and its `cell` a click beside the steps.
+ * Its `redrawn` is called after each drawing, a zoom's too.
  */
 function plot(id, figure) {
   const element = byId(id);
@@ -172,7 +173,9 @@ function paint(element, figure) {
       toImageButtonOptions: { format: "svg", filename: element.id, width: null, height: null },
     },
   );
+  figure.redrawn?.();
   if (!first) return;
+  element.on("plotly_afterplot", () => element.figure.redrawn?.());
   new ResizeObserver(() => {
     if (element.clientWidth && element.fit().width !== element.layout.width)
       Plotly.relayout(element, element.fit());

@@ -4,7 +4,9 @@ import shlex
 import time
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
+from plots import drag
 
 from labscout.campaign import events
 from labscout.campaign.follow import Follower
@@ -30,6 +32,11 @@ def wait_for_votes(store):
 def predicted(page):
     expect(page.locator("#map-title")).to_contain_text("Predicted")
     return page
+
+
+def ring(page):
+    box = page.locator("#ring").bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 def request(page, pixel, x, y):
@@ -90,10 +97,13 @@ def test_only_the_chosen_step_has_a_ring_in_a_report_too(measure, visit, pixel, 
                 expect(page.locator("#map .hoverlayer")).to_contain_text(f"step {step}:")
                 page.mouse.click(*pixel(page, *targets[step]))
                 expect(page.locator("#step-title")).to_have_text(f"Step {step}")
-            rings = page.evaluate(SHAPES, "path")
-            assert [[ring["xanchor"], ring["yanchor"]] for ring in rings] == [targets[6]] * 2
+            assert ring(page) == pytest.approx(pixel(page, *targets[6]), abs=1)
             assert not page.evaluate(SHAPES, "rect")
             expect(page.locator("#said tbody tr")).to_have_count(3)
+        x, y = targets[6]
+        drag(page, pixel(page, max(x - 2, 0), max(y - 5, 0)), pixel(page, x + 4, y + 3))
+        page.wait_for_function("() => byId('map').layout.xaxis.range.reduce((a, b) => b - a) < 9")
+        assert ring(page) == pytest.approx(pixel(page, x, y), abs=1)
 
 
 def test_stars_stay_until_measured_and_a_futile_request_is_refused(measure, visit, pixel):

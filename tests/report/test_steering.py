@@ -50,6 +50,7 @@ def next_pick(store):
     return Follower(store).search.ask().point.tolist()
 
 
+@pytest.mark.slow
 def test_votes_strikes_and_pauses_steer_and_survive_a_kill(tmp_path, labscout, visit, pixel):
     (tmp_path / "grains.yaml").write_text(CAMPAIGN)
     store = tmp_path / "grains.zarr"
