@@ -120,7 +120,7 @@ class Predictions:
         """The search's own model if it has one, else the cube's, else one made for the purpose."""
         search, values = self._search, self._reader.column(feature)
         if feature in search.problem.outcomes:
-            return lambda points: np.column_stack(search.predict(points, feature))
+            return lambda points: np.column_stack(search.predict(points, feature, noise=False))
         if cube := search.cube():
             return lambda points: np.hstack(cube.interpolate(values[:, None], points))
 
@@ -131,7 +131,7 @@ class Predictions:
                 made.warm_start(self._points[known], values[self._steps][known])
             return made.for_results()
 
-        return lambda points: np.column_stack(other().predict(points))
+        return lambda points: np.column_stack(other().predict(points, noise=False))
 
     def _region_numbers(self, points: np.ndarray) -> np.ndarray:
         numbers, names = np.zeros((len(points), 1)), ("first", "second")

@@ -56,7 +56,10 @@ def test_predictions_lie_where_the_search_makes_them_and_near_the_sample(wafer, 
     points = search.space.candidates.points
     at = {name: xarray.DataArray(column) for name, column in zip("xy", points.T, strict=True)}
     here, spectra = maps.sel(at), results["cube"]["predicted_spectrum"].sel(at)
-    np.testing.assert_allclose([here.predicted_a, here.predicted_a_sd], search.predict(points))
+    shown = search.view(points)
+    np.testing.assert_allclose(
+        [here.predicted_a, here.predicted_a_sd], [shown["mean"], shown["sd"]]
+    )
     np.testing.assert_allclose(spectra, search.reconstruct(points), rtol=1e-4)
     np.testing.assert_allclose(here.predicted_component_2, search.cube().amounts(points)[0][:, 1])
     assert here.inside.all() and maps.inside.sum() == len(points) < maps.inside.size
