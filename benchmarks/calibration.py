@@ -75,7 +75,7 @@ def _summary(runs: pd.DataFrame) -> list[str]:
     return [
         *(str(len(regions)), _share(regions["stated"]), _share(regions["real"])),
         *(str(len(sure)), _share(sure["real"])),
-        f"{regions['real'].sum()} of {runs['regions'].sum()}",
+        f"{regions['real'].astype(int).sum()} of {runs['regions'].sum()}",
         *(_share(regions["covered"]), _share(runs["unfound"]), _share(runs["missing"])),
     ]
 

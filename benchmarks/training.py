@@ -22,7 +22,7 @@ from labscout.search.regions.peaks import unfound_inputs
 from .crops import trainable
 from .episodes import IN_CAPS, Examples, progress_examples
 from .runs import RESULTS
-from .verdicts import region_examples
+from .verdicts import region_examples, whole_map_examples
 
 FIRST = 10_000
 """The first sample trained on. The calibration benchmark uses lower numbers."""
@@ -30,6 +30,8 @@ ROUNDS = (100, 300, 600)
 """The episodes of each round of training the score."""
 JUDGED = 500
 """The episodes behind what is said of regions."""
+WHOLE, WEIGHT = 56, 3
+"""The further episodes on whole recorded maps, and how many times over each one counts."""
 WORKERS = 2
 """The processes that run episodes. Their number does not change the weights."""
 
@@ -126,17 +128,24 @@ def train_score() -> None:
         fit_score(known, 4 * int(last - FIRST))
 
 
-def _judged(seed: int) -> Examples:
-    return joined(region_examples(seed))
+def _judged(make: Callable[[int], list[Examples]], seed: int) -> Examples:
+    return joined(make(seed))
 
 
 def train_regions() -> None:
     """Whether a peak is real; then its value's interval, and whether any region is unfound."""
     seeds = range(2 * FIRST, 2 * FIRST + JUDGED)
-    known = examples("regions", _judged, seeds)
-    names, every, (facts, errors) = known["names"], known["inputs"], np.hsplit(known["labels"], [2])
+    known = examples("regions", partial(_judged, region_examples), seeds)
+    names, every, errors = known["names"], known["inputs"], known["labels"][:, 2:]
+    seeds = range(3 * FIRST, 3 * FIRST + WHOLE)
+    both = joined(
+        [known, *WEIGHT * [examples("whole", partial(_judged, whole_map_examples), seeds)]]
+    )
     # The strong decay keeps it from being too sure on kinds of sample that it has not seen.
-    (real := fit(names, every, facts, cross_entropy, [32, 16, 2], 1000, 512, 2.5)).save("real")
+    real = fit(
+        names, both["inputs"], both["labels"][:, :2], cross_entropy, [32, 16, 2], 1000, 512, 2.5
+    )
+    real.save("real")
     chances = expit(real(every))
     likely = chances[:, 0] > 0.3
     fit(names, every[likely], errors[likely], pinball, [8, 2], 800, 512).save("interval")

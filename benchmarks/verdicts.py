@@ -9,9 +9,10 @@ from labscout.search import Pool, Search
 from labscout.search.choice import Choice
 from labscout.search.regions.peaks import Peaks
 
+from .crops import trainable
 from .episodes import Episode, Examples, training_map
 from .grains import Grains, any_grains
-from .problems import Problem
+from .problems import Problem, features, recorded
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,22 @@ def _verdicts(sample: Mapped | Grains, peaks: Peaks, seed: int) -> Examples:
     }
 
 
+def _moments(
+    sample: Mapped | Grains, search: Search, budget: int, haste: int, rng: np.random.Generator
+) -> list[Examples]:
+    episode, moments = Episode(search, lambda point: sample.measure(point, rng), haste), []
+    for view in episode.moments(budget):
+        chance = min(0.08 + search.steps / 150, 0.5) * min(1, 12 / haste)
+        if rng.random() < chance and np.ptp(view.belief.values):
+            moments.append(_verdicts(sample, Peaks(view), search.problem.seed))
+        where = Choice(search.strategy, view).shortlist
+        planned = search.strategy.planned
+        episode.take(
+            view, where, view.gaps(where) if planned else search.strategy.score(view, where)
+        )
+    return moments
+
+
 def region_examples(seed: int) -> list[Examples]:
     """Moments of a search. Regions are reported under every strategy, so some use others."""
     rng, survey = np.random.default_rng(seed), None
@@ -85,14 +102,12 @@ def region_examples(seed: int) -> list[Examples]:
         problem, survey, _ = training_map(seed)
         sample, budget = Mapped(problem), 190
     kind = rng.choice(["discover", "ei", "sobol"], p=[0.85, 0.1, 0.05])
-    search, moments = Search(sample.space, str(kind), seed, survey=survey), []
-    episode = Episode(search, lambda point: sample.measure(point, rng), haste=8)
-    for view in episode.moments(budget):
-        if rng.random() < min(0.08 + search.steps / 150, 0.5) and np.ptp(view.belief.values):
-            moments.append(_verdicts(sample, Peaks(view), seed))
-        where = Choice(search.strategy, view).shortlist
-        planned = search.strategy.planned
-        episode.take(
-            view, where, view.gaps(where) if planned else search.strategy.score(view, where)
-        )
-    return moments
+    return _moments(sample, Search(sample.space, str(kind), seed, survey=survey), budget, 8, rng)
+
+
+def whole_map_examples(seed: int) -> list[Examples]:
+    """Moments of an unhurried search of a whole recorded map, for one of its listed features."""
+    listed = [one for one in features("development").values() if one[0] in trainable()]
+    sample = Mapped(recorded(*listed[seed % len(listed)]))
+    search = Search(sample.space, "discover", seed)
+    return _moments(sample, search, 150, 50, np.random.default_rng(seed))

@@ -21,7 +21,7 @@ def distance(a: Tensor, b: Tensor) -> Tensor:
 
 def rbf(r: Tensor) -> Tensor:
     """The squared-exponential correlation at distance `r`, in length scales."""
-    return torch.exp((-0.5 * r.square()).clamp_min(-100))
+    return r.square().mul_(-0.5).clamp_min_(-100).exp_()
 
 
 def matern52(r: Tensor) -> Tensor:

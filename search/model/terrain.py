@@ -4,11 +4,12 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from ..spaces import Candidates
 from .belief import Belief
-from .priors import distance
+from .priors import Prior, distance
 
 HEIGHT, PROMINENCE, CAP = 0.30, 0.15, 0.10
 """As shares of the range from the median to the maximum: the least height and prominence of a
@@ -64,6 +65,10 @@ class Hills:
         return self.values[self.peaks] - saddle
 
 
+def _lengths(prior: Prior, a: Tensor, b: Tensor) -> Tensor:
+    return distance(prior.place(a)[0], prior.place(b)[0])
+
+
 class _Layout:
     """What is kept about a set of candidates from one step to the next."""
 
@@ -74,6 +79,23 @@ class _Layout:
         self._none = self._kept
         outer = np.abs(candidates.space.unit(candidates.points)[:, axes] - 0.5) > 0.495
         self.on_edges = outer.sum(axis=1).clip(max=2).astype(np.float32)
+        patches = np.column_stack([np.arange(len(unit)), candidates.neighbours]).astype(np.int32)
+        starts = np.arange(0, patches.size + 1, patches.shape[1], dtype=np.int32)
+        weights = np.full(patches.size, 1 / patches.shape[1])
+        self.averaging = csr_array((weights, patches.ravel(), starts), shape=(len(unit),) * 2)
+        """Takes the mean over each candidate and its neighbours."""
+        self._some = some = np.arange(0, len(unit), 1 + len(unit) // 24)
+        self._apart = np.linalg.norm(unit[some, None] - unit[some], axis=2).mean() + 1e-9
+        steps = unit[candidates.neighbours[some]] - unit[some, None]
+        self._pixel = np.linalg.norm(steps, axis=2).mean() + 1e-9
+        self._length: tuple[Prior | None, float] = None, 1.0
+
+    def scales(self, belief: Belief) -> tuple[float, float]:
+        """The belief's length scale and the distance between neighbours, on the unit cube."""
+        if (prior := belief.posterior.prior) is not self._length[0]:
+            some = belief.inputs[self._some]
+            self._length = prior, self._apart / (float(_lengths(prior, some, some).mean()) + 1e-9)
+        return self._length[1], self._pixel
 
     def gaps(self, measured: np.ndarray, lasting: int) -> np.ndarray:
         """The distance from each candidate to the nearest of those at `measured`.
@@ -106,10 +128,13 @@ class Terrain:
         smooth: np.ndarray | None = None,
     ) -> None:
         self.belief, self.candidates, self.neighbours = belief, candidates, candidates.neighbours
-        smooth = self.around(belief.mean) if smooth is None else smooth
-        ground = smooth[viable] if 0.1 < viable.mean() < 1 else smooth
-        self.floor = float(np.median(ground[:: 1 + len(ground) // 1000]))
-        smooth = np.where(viable, smooth, np.minimum(smooth, self.floor))
+        smooth = self._layout.averaging @ belief.mean if smooth is None else smooth
+        share = np.count_nonzero(viable) / len(viable)
+        ground = smooth[viable] if 0.1 < share < 1 else smooth
+        ground = np.sort(ground[:: 1 + len(ground) // 1000])
+        self.floor = float(ground[len(ground) // 2] + ground[(len(ground) - 1) // 2]) / 2
+        if share < 1:
+            smooth = np.where(viable, smooth, np.minimum(smooth, self.floor))
         self.span = max(float(smooth.max()) - self.floor, 0.3)
         self.height = (smooth - self.floor) / self.span
         """The posterior mean: `smooth`, or else averaged over each candidate's neighbours."""
@@ -122,7 +147,7 @@ class Terrain:
         np.maximum.at(self.reached, self.hills.hill[self.measured], self.height[self.measured])
         self.noise = belief.noise**0.5 / self.span
 
-    def around(self, values: np.ndarray, where: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def around(self, values: np.ndarray, where: np.ndarray) -> np.ndarray:
         """The mean of `values` over each candidate of `where` and its neighbours."""
         count = self.neighbours.shape[1]
         return (values[where] + values.take(self.neighbours[where]) @ np.ones(count)) / (count + 1)
@@ -135,8 +160,7 @@ class Terrain:
 
     def lengths(self, a: Tensor, b: Tensor) -> Tensor:
         """Distances between the model's inputs, in length scales."""
-        place = self.belief.posterior.prior.place
-        return distance(place(a)[0], place(b)[0])
+        return _lengths(self.belief.posterior.prior, a, b)
 
     @cached_property
     def results(self) -> np.ndarray:
@@ -168,8 +192,4 @@ class Terrain:
     @cached_property
     def scales(self) -> tuple[float, float]:
         """The length scale and the distance between neighbours, on the unit cube."""
-        some = np.arange(0, len(self.height), 1 + len(self.height) // 24)
-        unit, inputs = self.candidates.unit, self.belief.inputs[some]
-        apart = np.linalg.norm(unit[some, None] - unit[some], axis=2).mean()
-        steps = np.linalg.norm(unit[self.neighbours[some]] - unit[some, None], axis=2).mean()
-        return (apart + 1e-9) / (float(self.lengths(inputs, inputs).mean()) + 1e-9), steps + 1e-9
+        return self._layout.scales(self.belief)

@@ -222,6 +222,8 @@ class Candidates:
         """Each point's row in the table that it came from."""
         weights = np.random.default_rng(0).uniform(1, 2, len(space.names))
         self._direction = weights / weights.sum()
+        self._located: dict[bytes, np.ndarray] = {}
+        """The last two look-ups, since a step makes each of its own twice."""
 
     def __len__(self) -> int:
         return len(self.points)
@@ -249,6 +251,12 @@ class Candidates:
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         """The position of each point in this set, or -1."""
+        known, key = self._located, np.asarray(points, dtype=float).tobytes()
+        if (found := known.get(key)) is None:
+            self._located = dict([*list(known.items())[-1:], (key, found := self._locate(points))])
+        return found.copy()
+
+    def _locate(self, points: np.ndarray) -> np.ndarray:
         (keys, order), wanted = self._sorted, self._keys(points)
         at, end = np.searchsorted(keys, wanted - SAME), np.searchsorted(keys, wanted + SAME)
         found = np.full(len(points), -1)
