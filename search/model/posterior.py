@@ -128,7 +128,7 @@ class Posterior:
         for start in range(0, len(tracked), self._block):
             block = slice(start, start + self._block)
             self._cross[:, :n, block] = cross = self._whiten(self._tracked[:, block])
-            self._variance[:, block] -= cross.square().sum(1)
+            self._variance[:, block] -= cross.square_().sum(1)
 
     @property
     def _block(self) -> int:

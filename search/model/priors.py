@@ -15,8 +15,9 @@ NOISE_FLOOR = 1e-6
 def distance(a: Tensor, b: Tensor) -> Tensor:
     """Euclidean distances between (..., m, e) and (..., k, e), differentiable at zero too."""
     ones = a.new_ones(a.shape[-1])  # A product sums short rows far faster than `sum` does.
-    squares = (-2 * a @ b.mT).add_((a.square() @ ones).unsqueeze(-1))
-    return squares.add_((b.square() @ ones).unsqueeze(-2)).clamp_min_(1e-30).sqrt_()
+    own = a.square() @ ones
+    squares, others = (-2 * a @ b.mT).add_(own.unsqueeze(-1)), own if b is a else b.square() @ ones
+    return squares.add_(others.unsqueeze(-2)).clamp_min_(1e-30).sqrt_()
 
 
 def rbf(r: Tensor) -> Tensor:
@@ -130,7 +131,8 @@ class TwoScales(Stationary):
 
     def __init__(self, theta: Tensor, kernel: str = "matern52", trend: str = "constant") -> None:
         super().__init__(theta[:, :-2], kernel, trend)
-        self.background, shear = theta[:, -2:-1].exp(), theta[:, -1:, None]
+        self._log_background, shear = theta[:, -2:, None].split(1, dim=1)
+        self.background = self._log_background[:, 0].exp()
         self._stretch = torch.diag_embed(1 / self.lengths)
         if self.lengths.shape[1] == 2:
             self._stretch = self._stretch * shear.cosh() + self._stretch.flip(2) * shear.sinh()
@@ -149,10 +151,11 @@ class TwoScales(Stationary):
 
     def covariance(self, a: Tensor, b: Tensor) -> Tensor:
         apart = distance(a, b)
-        return self._broad(apart).addcmul_(self.signal[:, None], self._correlation(apart))
+        return (self.signal[:, None] * self._correlation(apart)).add_(self._broad(apart))
 
     def _broad(self, apart: Tensor) -> Tensor:
-        return self.background[:, None] * rbf(apart / self.BROADER)
+        exponent = torch.addcmul(self._log_background, apart, apart, value=-0.5 / self.BROADER**2)
+        return exponent.clamp_min_(-100).exp_()
 
     def variance(self, a: Tensor) -> Tensor:
         return (self.signal + self.background).expand(-1, a.shape[1])

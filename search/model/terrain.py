@@ -16,6 +16,12 @@ HEIGHT, PROMINENCE, CAP = 0.30, 0.15, 0.10
 region, and the depth of its cap."""
 
 
+def median(values: np.ndarray) -> float:
+    """The median of a short array, several times sooner than NumPy's."""
+    ordered = np.sort(values)
+    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+
+
 class Hills:
     """Splits `values` (m,) into hills by steepest ascent along `neighbours` (m, k)."""
 
@@ -131,8 +137,7 @@ class Terrain:
         smooth = self._layout.averaging @ belief.mean if smooth is None else smooth
         share = np.count_nonzero(viable) / len(viable)
         ground = smooth[viable] if 0.1 < share < 1 else smooth
-        ground = np.sort(ground[:: 1 + len(ground) // 1000])
-        self.floor = float(ground[len(ground) // 2] + ground[(len(ground) - 1) // 2]) / 2
+        self.floor = median(ground[:: 1 + len(ground) // 1000])
         if share < 1:
             smooth = np.where(viable, smooth, np.minimum(smooth, self.floor))
         self.span = max(float(smooth.max()) - self.floor, 0.3)

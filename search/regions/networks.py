@@ -14,7 +14,7 @@ import numpy as np
 from torch import Tensor
 
 from ..model.surveyed import Surveyed
-from ..model.terrain import Terrain
+from ..model.terrain import Terrain, median
 
 FOLDER = Path(__file__).parent / "weights"
 NEAREST = 8
@@ -185,7 +185,7 @@ def _results(terrain: Terrain, where: np.ndarray) -> Columns:
     far, rows = (part.cpu().numpy().T[padded] for part in nearest)
     seen = (belief.values - terrain.floor) / terrain.span
     raw, level = terrain.results, terrain.height[terrain.measured][rows]
-    scatters = (raw - np.median(raw)) / _scatter(raw)
+    scatters = (raw - median(raw)) / _scatter(raw)
     raw, seen = raw[rows], seen[rows]
     weights = 1 / np.square(far + 0.3)
     weights /= weights.sum(axis=0)
