@@ -112,20 +112,29 @@ def contrast(logs: Tensor, _: Tensor) -> Tensor:
     return (torch.logaddexp(inside, anywhere) - inside).mean()
 
 
-def fit_score(known: Examples, steps: int) -> None:
-    """Fit and save the networks behind the region of interest and the score."""
-    learn = partial(fit, targets=known["targets"], steps=steps, decay=0.1)
-    learn(known["brief_names"], known["brief"], loss=contrast, sizes=[12, 1]).save("interest")
-    learn(known["names"], known["inputs"], loss=poisson, sizes=[48, 24, 3]).save("progress")
+def fit_score(known: Examples, targets: np.ndarray, steps: int) -> None:
+    """Fit and save the network behind the score."""
+    learn = partial(fit, known["names"], known["inputs"], targets, poisson, [48, 24, 3])
+    learn(steps, decay=0.1).save("progress")
 
 
-def train_score() -> None:
-    """In rounds, each searching new samples with the last round's networks."""
+def train_score() -> Examples:
+    """The score and the region of interest, in rounds that each search with the last one's."""
     known: Examples = {}
     for first, last in pairwise(FIRST + np.cumsum([0, *ROUNDS])):
-        make = partial(progress_examples, learned=bool(known))
+        make, steps = partial(progress_examples, learned=bool(known)), 4 * int(last - FIRST)
         known = joined([known, examples("score", make, range(first, last))])
-        fit_score(known, 4 * int(last - FIRST))
+        learn = partial(fit, known["brief_names"], known["brief"], known["targets"], contrast)
+        learn([12, 1], steps, decay=0.1).save("interest")
+        fit_score(known, known["targets"], steps)
+    return known
+
+
+def finish_score(known: Examples) -> None:
+    """Fit the score at length. Simulated samples count for more, or smooth hills are neglected."""
+    targets = known["targets"].copy()
+    targets[np.isin(known["source"], ["simulated", "grains"]), :, -1] *= 2.5
+    fit_score(known, targets, 9000)
 
 
 def _judged(make: Callable[[int], list[Examples]], seed: int) -> Examples:
@@ -159,5 +168,6 @@ if __name__ == "__main__":
     if not trainable():
         raise SystemExit("Training needs the recorded maps, in ../shared/data.")
     torch.set_num_threads(1)
-    train_score()
+    moments = train_score()
     train_regions()
+    finish_score(moments)
