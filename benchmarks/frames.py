@@ -1,8 +1,8 @@
 """A 1-megapixel camera: `python -m benchmarks.frames dead-time`, or `... memory`.
 
-`labscout run`, with its Prefect server and live page, takes the simulator's Pilatus 1M, stores each
-frame and integrates it. The simulator's journal gives the time from the moment at which a frame is
-ready to the next move. Memory is the resident size of the campaign's process, and of the page's.
+`labscout run` takes the simulator's Pilatus 1M, stores each frame and integrates it. The
+simulator's journal gives the time from the moment at which a frame is ready to the next move.
+Memory is the resident size of the campaign's process, and of the live page's.
 """
 
 import argparse
@@ -47,12 +47,13 @@ def memory_of(run: psutil.Popen) -> tuple[float, float]:
         return 0, 0
 
 
-def measure(folder: Path, steps: int, *, pva: bool) -> tuple[np.ndarray, np.ndarray]:
+def measure(folder: Path, steps: int, *, pva: bool, server: bool) -> tuple[np.ndarray, np.ndarray]:
     """For each step but the last, its dead time in seconds and both sizes of memory then."""
     log, made, times, sizes = folder / "journal", peaked_map(60), [], []
     sample = SpectralMap(made.positions, ("x", "y"), ("um", "um"), made.spectra, made.axis / 100)
     with Simulator(sample, speed=2000, exposure=0.05, journal=log, pva=pva) as simulator:
         command = [*COMMAND, "run", campaign(folder, simulator, steps, pva=pva)]
+        command += [] if server else ["--no-server"]
         with psutil.Popen(command, env=environment(folder), stdout=subprocess.DEVNULL) as run:
             while run.poll() is None:
                 times.append(time.time())
@@ -67,19 +68,19 @@ def measure(folder: Path, steps: int, *, pva: bool) -> tuple[np.ndarray, np.ndar
     return dead, np.array(sizes)[np.searchsorted(times, ready)]
 
 
-def print_dead_time(steps: int) -> None:
+def print_dead_time(steps: int, *, server: bool) -> None:
     """Print it by each protocol, without the first steps, in which libraries are loaded."""
     print("| frames come by | mean dead time (ms) | median (ms) |\n|---|---|---|")
     for name, pva in (("Channel Access", False), ("PVAccess", True)):
         with tempfile.TemporaryDirectory() as folder:
-            dead = 1e3 * measure(Path(folder), steps, pva=pva)[0][WARMING_UP:]
+            dead = 1e3 * measure(Path(folder), steps, pva=pva, server=server)[0][WARMING_UP:]
         print(f"| {name} | {dead.mean():.0f} ± {sem(dead):.0f} | {np.median(dead):.0f} |")
 
 
-def print_memory(steps: int) -> None:
+def print_memory(steps: int, *, server: bool) -> None:
     """Print it for each fifth of the campaign, and the size of a stored frame."""
     with tempfile.TemporaryDirectory() as folder:
-        _, memory = measure(Path(folder), steps, pva=False)
+        _, memory = measure(Path(folder), steps, pva=False, server=server)
         chunks = list((Path(folder) / "bench.zarr" / "saxs_frame").glob("c.*"))
         stored = sum(chunk.stat().st_size for chunk in chunks) / len(chunks) / 1e6
     print("| steps | the campaign's most memory (MB) | the live page's (MB) |\n|---|---|---|")
@@ -94,11 +95,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["dead-time", "memory"])
     parser.add_argument("--steps", type=int, help="by default 100, and 2,000 for memory")
+    parser.add_argument("--no-server", action="store_true", help="run without Prefect's server")
     options = parser.parse_args()
     if options.part == "memory":
-        print_memory(options.steps or 2000)
+        print_memory(options.steps or 2000, server=not options.no_server)
     else:
-        print_dead_time(options.steps or 100)
+        print_dead_time(options.steps or 100, server=not options.no_server)
 
 
 if __name__ == "__main__":
