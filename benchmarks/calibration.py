@@ -155,7 +155,7 @@ def stopping(seeds: range) -> None:
             ((found > 0) & (found < 3)).sum(),
             (found == 3).sum(),
         ]
-        rows[f"{sd}"] = [*map(str, counts), f"{np.nanmedian(steps):.0f}"]
+        rows[f"{sd}"] = [*map(str, counts), f"{np.nanmedian(steps):.0f}" if any(counts[1:]) else ""]
     heads = ["runs", "stopped with no grain", "with one or two", "with all", "median step"]
     table(["grains' sd", *heads], rows)
 

@@ -53,6 +53,9 @@ class YeoJohnson(Warp):
 class Skewed(Fitter):
     """The most probable hyperparameters of small features on a smooth background."""
 
+    layout: Literal[2] = 2
+    """Raise it when the entries of `theta` change, so that older checkpoints are refitted."""
+
     def warp(self, values: np.ndarray) -> Warp:
         return YeoJohnson(values)
 

@@ -118,6 +118,17 @@ def test_three_results_in_a_table_of_categories_support_few_regions_and_only_mea
     assert search.unfound() > 0.5
 
 
+def test_a_checkpoint_of_the_model_with_one_scale_is_refitted():
+    search, fresh = Search(Grid([AXIS, AXIS])), Search(Grid([AXIS, AXIS]))
+    for number, point in enumerate(search.space.points[::80]):
+        search.tell(point, number % 5)
+        fresh.tell(point, number % 5)
+    saved = bytes.fromhex("febf27dbd9b64190384ff0609b7519b69c59dca85f247a9c330efe0542f8055f")
+    digest = np.frombuffer(saved, dtype=np.uint8)
+    search.restore(12, {"digest": digest, "0.theta": np.zeros((1, 5))})
+    assert search.ask().index == fresh.ask().index
+
+
 def test_a_bright_rim_is_one_region_not_several_side_by_side():
     search = Search(Grid([AXIS[::2], AXIS[::2]]))
     run(search, lambda p: (p[0] < 0.6) * (1 + (p[0] > 0.5) * (1 + p[1])), 120)
