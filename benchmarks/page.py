@@ -89,18 +89,26 @@ def time_report(store: Path, page: Page) -> dict[str, str]:
         began = time.process_time()
         write_report(Follower(store), out)
         used.append(time.process_time() - began)
-    written = time.perf_counter()
-    page.goto(out.as_uri())
-    opened, clicks = shown(page, "#spectrum .js-line", written), []
+    page.goto("about:blank")
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy(selector: str) -> float:
+        """The processor time of the page's thread, once it has painted something."""
+        shown(page, selector, 0)
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(one["value"] for one in metrics if one["name"] == "TaskDuration")
+
+    page.goto(out.as_uri(), timeout=300_000)
+    times = [busy("#spectrum .js-line")]
     for step in range(10):
-        clicked = time.perf_counter()
         page.evaluate("step => choose(step)", step)
-        clicks.append(shown(page, f"#step-title:text-is('Step {step}')", clicked))
+        times.append(busy(f"#step-title:text-is('Step {step}')"))
     return {
         "report: written in (s of processor time)": spread(used),
         "report: size (MB)": f"{out.stat().st_size / 1e6:.1f}",
-        "report: opens in (s)": f"{opened:.1f}",
-        "report: a chosen step shows in (s)": spread(clicks),
+        "report: opens in (s of processor time)": f"{times[0]:.1f}",
+        "report: a chosen step shows in (s of processor time)": spread(np.diff(times).tolist()),
     }
 
 
