@@ -43,6 +43,13 @@ function extentText(extent) {
   return sizes.length && sizes.length <= 3 ? `spans ${sizes.join(", ")}` : "";
 }
 
+/** A region's spectrum from the overlay, where no ray flattens it; none if it is not there. */
+function correctedSpectrum(rank) {
+  const { axis, rows = [] } = page.beliefs.overlay ?? {},
+    [, packed] = rows.find(([name]) => parseInt(name) === rank) ?? [];
+  return packed && { x: axis, y: unpacked(packed) };
+}
+
 async function drawRegions() {
   if (page.facts.recipes) return;
   byId("regions").closest("article").hidden = !objective();
@@ -61,7 +68,10 @@ async function drawRegions() {
         [where(peak), aside([size, area == null && extentText(extent)].filter(Boolean).join("; "))],
         [words.value, aside(words.interval)],
         words.probability,
-        [spectra[i] ? sketch(spectra[i]) : "", isShort[i] ? aside("short exposure only") : ""],
+        [
+          spectra[i] ? sketch(correctedSpectrum(i + 1) ?? spectra[i]) : "",
+          isShort[i] ? aside("short exposure only") : "",
+        ],
       ),
     );
     const headings = [

@@ -135,7 +135,7 @@ def test_mere_noise_is_not_drawn_as_a_region(wafer):
 
 
 def test_a_line_is_a_curve_and_a_volume_is_cut_through_the_best_point(measured_over):
-    line = source_of(measured_over({"t": {"range": [1, 1e4], "units": "s"}}))
+    line = source_of(measured_over({"t": {"range": [1, 1e4], "units": "s"}}, strategy="sobol"))
     (axes,) = dict(drawings(line))["map-a"].axes
     assert (axes.get_xlabel(), axes.get_xscale()) == ("t (s)", "log")
     assert np.isfinite(axes.lines[-1].get_ydata()).sum() == 8
