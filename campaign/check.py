@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import numpy as np
+
 from .. import instruments
 from ..common.axis import Axis, written_columns
 from ..common.numbers import duration
@@ -68,7 +70,10 @@ def check(settings: CampaignSettings) -> Findings:
         signals = instruments.describe(settings.instrument, recorded)
     for name, feature in settings.features.items():  # one by one, so that each mistake is named
         signal = settings.signal_of(name)
-        if (axis := axis_values(signals.get(signal or ""))) is not None:
+        axis = axis_values(signals.get(signal or ""))
+        if axis is None and feature.reads_frame:  # Its function needs no axis to be found.
+            axis = np.arange(2.0)
+        if axis is not None:
             own = settings.features if feature.needs else {name: feature}
             alone = settings.model_copy(update={"features": own})
             findings.attempt(make_extractor, alone, signal, axis)

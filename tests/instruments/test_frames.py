@@ -182,3 +182,14 @@ def test_a_curves_narrow_peaks_are_no_cosmic_rays_unless_the_file_says_so(tmp_pa
     edit(file := copied("scattering", tmp_path), "[24, 26]", "[24, 26], despike: true")
     despiked = {name: one.despike for name, one in read_settings(file).features.items()}
     assert despiked == {"lamellae": False, "crystal": True, "alignment": True}
+
+
+def test_check_names_a_function_of_the_frame_that_does_not_exist(tmp_path):
+    (tmp_path / "frame_station.py").write_text(STATION)
+    instrument = {"python": "frame_station:measure", "axes": {"x": {"range": [0, 9], "step": 1}}}
+    instrument["detectors"] = {"camera": {"kind": "frame"}}
+    misspelt = {"kind": "function", "function": "frame_station:maen", "frame": True}
+    file = write_campaign(tmp_path, instrument=instrument, features={"a": misspelt})
+    assert "maen" in labscout("check", file, expect=1)
+    edit(file, "maen", "mean")
+    labscout("check", file)
