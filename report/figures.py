@@ -52,8 +52,8 @@ def map_png(reader: StoreReader, beliefs: Mapping[str, Any]) -> bytes:
     axes.scatter(*places[rejected].T, s=2 * size, c="none", ec=ALARM, lw=0.8)
     axes.scatter(*places[reader.status == FAILED].T, s=2 * size, c=ALARM, marker="x")
     badge = {"boxstyle": "circle,pad=0.25", "fc": ACCENT, "ec": "white"}
-    for number, peak in enumerate(peaks, 1):
-        axes.annotate(str(number), peak[:2], ha="center", va="center", weight="bold", bbox=badge)
+    for number, (x, y, *_) in enumerate(peaks, 1):
+        axes.annotate(str(number), (x, y), ha="center", va="center", weight="bold", bbox=badge)
     axes.set_title(Budget.of(reader).tally(Spent.of(reader)), loc="left", size="medium")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120, bbox_inches="tight")

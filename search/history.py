@@ -65,7 +65,7 @@ class Evidence:
     def failed(self) -> np.ndarray:
         """Which rows lack the value of an outcome or, if there are no outcomes, a spectrum."""
         if self.values.shape[1]:
-            return np.isnan(self.values).any(axis=1)
+            return np.asarray(np.isnan(self.values).any(axis=1))
         return np.array([one is None for one in self.spectra], dtype=bool)
 
     def usable(self, outcome: int, rejected: np.ndarray) -> Series:

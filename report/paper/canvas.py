@@ -115,7 +115,7 @@ class Plane(ABC):
                 borderpad=0,
                 sep=2,
                 frameon=False,
-                size_vertical=length / 25,
+                size_vertical=length / 25,  # pyright: ignore[reportArgumentType]
                 bbox_to_anchor=(0, -0.03),
                 bbox_transform=axes.transAxes,
             )
@@ -190,7 +190,7 @@ def canvas_of(
                 levels = maps[name].values
                 off = levels != axis.show(value) if axis.categories else np.abs(levels - value)
                 at[name] = int(np.argmin(off))
-                level = levels[at[name]] if axis.categories else axis.show(levels[at[name]], 4)
+                level = levels[at[name]] if axis.categories else axis.show(levels.item(at[name]), 4)
                 cut += [f"{axis.name} = {level} {typeset(axis.units)}".rstrip()] * (name in varying)
         return Image(maps.isel(at), shown, columns, ", ".join(cut))
     table = np.column_stack([maps[name].values for name in numeric])

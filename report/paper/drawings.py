@@ -109,7 +109,9 @@ def _at(source: Source, plane: Plane) -> str:
 
 def _legend(figure: Figure, axes: Axes, extra: list[Patch] | None = None) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    named = {one.get_label(): one for one in extra or []} | dict(zip(labels, handles, strict=True))
+    named = {str(one.get_label()): one for one in extra or []} | dict(
+        zip(labels, handles, strict=True)
+    )
     if named:
         columns = min(len(named), 5 if figure.get_figwidth() > COLUMN else 2)
         figure.legend(named.values(), named, loc="outside lower center", ncols=columns)
@@ -164,11 +166,11 @@ def _draw_regions(axes: Axes, source: Source, plane: Plane) -> None:
         x, y = np.take(region.peak, plane.columns)
         badge = {"boxstyle": "circle,pad=0.2", "fc": ACCENT, "ec": "white", "lw": 0.6}
         middles = np.mean([axes.get_xlim(), axes.get_ylim()], axis=1)
-        inwards = np.where([x, y] < middles, 12, -12)  # beside the peak, so as not to hide it
+        dx, dy = np.where([x, y] < middles, 12, -12)  # beside the peak, so as not to hide it
         text = {"ha": "center", "va": "center", "weight": "bold", "size": 6, "bbox": badge}
         pointer = {"arrowstyle": "-", "color": ACCENT, "lw": 0.6, "shrinkA": 0, "shrinkB": 0}
         axes.annotate(
-            str(number), (x, y), inwards, textcoords="offset points", arrowprops=pointer, **text
+            str(number), (x, y), (dx, dy), textcoords="offset points", arrowprops=pointer, **text
         )
 
 
@@ -279,6 +281,7 @@ def _check(source: Source) -> Figure:
     bars = {"color": INK, "alpha": 0.25, "lw": 0.5, "label": "95% interval"}
     axes.vlines(evidence.measured, evidence.low, evidence.high, **bars)
     axes.plot(evidence.measured, evidence.predicted, "o", ms=2.5, mew=0, c=INK)
-    axes.axline((evidence.measured[0],) * 2, slope=1, c=ACCENT, lw=0.8, label="equal")
+    first = evidence.measured[0]
+    axes.axline((first, first), slope=1, c=ACCENT, lw=0.8, label="equal")
     _legend(figure, axes)
     return figure
