@@ -80,7 +80,7 @@ def wait(one: Sample, steps: Iterable[tuple[int, float]], overhead: float) -> fl
     return float(waits.mean())
 
 
-def scouting(one: Sample, overhead: float, seed: int, spectra: bool = True) -> Steps:
+def scouting(one: Sample, overhead: float, seed: int) -> Steps:
     """`discover`, choosing its own exposures."""
     scout = {"full": 1, "shortest": SHORTEST, "overhead": overhead}
     search = Search(
@@ -90,8 +90,7 @@ def scouting(one: Sample, overhead: float, seed: int, spectra: bool = True) -> S
     while True:
         pick = search.ask()
         yield pick.index, pick.exposure
-        value, spectrum = one.measure(pick.index, pick.exposure, rng)
-        search.tell(pick, value, spectrum if spectra else None)
+        search.tell(pick, *one.measure(pick.index, pick.exposure, rng))
 
 
 def _rival_run(one: Sample, share: float, seed: int) -> Iterator[tuple[int, float, np.ndarray]]:
@@ -105,7 +104,8 @@ def _rival_run(one: Sample, share: float, seed: int) -> Iterator[tuple[int, floa
         if count in PAUSES:
             mean = model.moments()[0]
             mean = (mean + mean[neighbours].sum(axis=1)) / (1 + neighbours.shape[1])
-            hills = Hills((mean - np.median(mean)) / (mean.max() - np.median(mean)), neighbours)
+            mean -= np.median(mean)
+            hills = Hills(mean / (mean.max() or 1), neighbours)
             high = (hills.values[hills.peaks] >= HEIGHT) & (hills.prominence >= PROMINENCE)
             peaks = hills.peaks[high]
         yield index, share if short else 1, peaks

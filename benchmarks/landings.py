@@ -21,9 +21,9 @@ from .problems import Problem
 from .samples import sample
 from .training import fit
 
-FIRST, ROUNDS = 50_000, (120, 600)
+FIRST, ROUNDS = 50_000, (30, 200)
 """The first sample trained on, and how many each round searches with the last one's network."""
-SHORT, HASTE, ROWS = 1 / 8, 6, 32
+SHORT, HASTE, ROWS = 1 / 8, 6, 64
 """The short exposure; the results for each further point taken at once; the rows kept a moment."""
 
 
