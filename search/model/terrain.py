@@ -134,7 +134,7 @@ class Terrain:
         smooth: np.ndarray | None = None,
     ) -> None:
         self.belief, self.candidates, self.neighbours = belief, candidates, candidates.neighbours
-        smooth = self._layout.averaging @ belief.mean if smooth is None else smooth
+        smooth = np.asarray(self._layout.averaging @ belief.mean) if smooth is None else smooth
         share = np.count_nonzero(viable) / len(viable)
         ground = smooth[viable] if 0.1 < share < 1 else smooth
         self.floor = median(ground[:: 1 + len(ground) // 1000])

@@ -72,7 +72,7 @@ class Tracer:
         if self.candidates.lattice is None:
             rounded = ndimage.gaussian_filter(inside[1:-1, 1:-1], 1, mode="nearest") > 0.5
             inside = np.pad(rounded, 1).astype(float) if rounded.any() else inside
-        rings = contour_generator(*ticks, inside.T, line_type="Separate").lines(0.5)
+        rings = contour_generator(ticks[0], ticks[1], inside.T, line_type="Separate").lines(0.5)
         across, down = (
             np.gradient(space.from_unit(np.column_stack([one, one]))[:, axis])
             for axis, one in enumerate(ticks)

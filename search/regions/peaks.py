@@ -1,6 +1,6 @@
 """The prominent peaks of the posterior, and the inputs from which networks judge them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,7 +60,7 @@ def _with_results(view: View) -> tuple[Belief, Candidates, np.ndarray]:
     points = np.vstack([candidates.points, added])
     mean, sd = np.hstack([belief.at(None), belief.at(added)])
     parts = {one.name: getattr(belief, one.name) for one in fields(belief)}
-    wider = _Widened(**parts | {"inputs": belief.problem.inputs(points)}, moments=(mean, sd))
+    wider = replace(_Widened(**parts, moments=(mean, sd)), inputs=belief.problem.inputs(points))
     viable = np.append(view.viable, view.viable[candidates.nearest(added)])
     return wider, Candidates(space, points), viable
 
