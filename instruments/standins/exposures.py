@@ -11,7 +11,7 @@ import numpy as np
 READ_NOISE = 0.2
 """The share of a full exposure's variance that a shorter exposure does not lessen."""
 LEAST_NOISE = 0.005
-"""No map counts as cleaner than this share of a typical channel's range."""
+"""No map counts as cleaner than this share of a typical channel's range, outliers aside."""
 SAMPLED = 2000
 """How many spectra are enough to judge a map by."""
 
@@ -46,8 +46,8 @@ class ExposureModel:
         seen = float(np.median(bends)) / 0.6745 / 6**0.5 if bends.size else 0.0
         if self._least is not None:
             return max(seen, self._least)
-        ranges = np.fmax.reduce(self._sample) - np.fmin.reduce(self._sample)
-        return max(seen, LEAST_NOISE * float(np.median(np.nan_to_num(ranges))))
+        low, high = np.quantile(np.nan_to_num(self._sample), [0.05, 0.95], axis=0)
+        return max(seen, LEAST_NOISE * float(np.median(high - low)))
 
     def expose(self, spectrum: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
         """What the detector would read in this share of the recorded exposure, not scaled back.

@@ -95,3 +95,9 @@ def test_a_simulated_short_exposure_has_the_noise_of_a_real_one(counts):
     assert short.var() == pytest.approx(variance, rel=0.08)
     assert short.mean() == pytest.approx(spectra.mean(), rel=0.04)
     assert np.array_equal(model.expose(spectra[0], 1, rng), spectra[0])
+
+
+def test_a_few_bright_pixels_do_not_make_a_whole_map_noisy():
+    spectra = np.random.default_rng(0).normal(100, 2, (400, 200))
+    spectra[:3] += 1e5
+    assert ExposureModel(spectra).noise == pytest.approx(2, rel=0.05)
