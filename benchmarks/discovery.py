@@ -8,14 +8,13 @@ import argparse
 import logging
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from .problems import GROUPS, PROBLEMS
 from .rivals import RIVALS
-from .runs import BUDGET, ours, picks_of
+from .runs import BUDGET, RESULTS, ours, picks_of
 
 METHODS = {"discover": partial(ours, "discover"), **RIVALS, "sane": partial(ours, "sane")}
 MAIN = [*GROUPS["real"], *GROUPS["synthetic"]]
@@ -27,7 +26,7 @@ SCOPE = {
 }
 """The maps on which the slower rivals run, unless `--everything` is given."""
 SEEDS = {"botorch": 10, "gpcam": 10, "sane": 10, "xopt": 10}
-PLOT = Path(__file__).parents[1] / "docs" / "img" / "discovery.png"
+PLOT = RESULTS / "discovery.png"
 
 Waits = dict[str, dict[str, list[np.ndarray]]]
 """By method and map: for each seed, each region's wait."""
