@@ -3,6 +3,7 @@
 Heavy libraries are imported inside the subcommands that need them, so that the rest start at once.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -78,6 +79,7 @@ def execute(arguments: list[str]) -> int:
 def main() -> None:
     """Run the command, and skip Python's exit handlers, in which Prefect may wait for minutes."""
     logging.raiseExceptions = False
+    gc.set_threshold(20_000)  # By default, a tenth of the time to start goes into collections.
     status = execute(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()

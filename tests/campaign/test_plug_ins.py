@@ -62,6 +62,7 @@ def test_a_strategy_serves_every_command(tmp_path, command):
     assert httpx.get(url, trust_env=False, follow_redirects=True, timeout=60).is_success
 
 
+@pytest.mark.slow
 def test_a_detector_s_pvs_are_part_of_the_store_s_identity(tmp_path, command):
     with Simulator(two_bands(), speed=300, exposure=0.02) as simulator:
         block = block_of(simulator)

@@ -6,13 +6,21 @@ from distributed import LocalCluster
 from rig import labscout, write_campaign
 
 
-def test_local_cores_and_a_two_worker_cluster_give_the_same_advice(tmp_path, spawn):
-    file = write_campaign(tmp_path, budget=40)
-    arguments = ["rehearse", file, "--strategies", "raster,discover", "--seeds", 2]
-    local = labscout(*arguments)
-    assert "among 256 points: 2" in local
-    assert re.search(r"Use discover, with a budget of at least \d+", local)
+def rehearsal(folder):
+    file = write_campaign(folder, budget=40)
+    return ["rehearse", file, "--strategies", "raster,discover", "--seeds", 2]
+
+
+def test_a_rehearsal_advises_a_strategy_and_a_budget(tmp_path):
+    said = labscout(*rehearsal(tmp_path))
+    assert "among 256 points: 2" in said
+    assert re.search(r"Use discover, with a budget of at least \d+", said)
     assert (tmp_path / "c.rehearsal.png").exists() and not (tmp_path / "c.zarr").exists()
+
+
+@pytest.mark.slow
+def test_local_cores_and_a_two_worker_cluster_give_the_same_advice(tmp_path, spawn):
+    local = labscout(*(arguments := rehearsal(tmp_path)))
     with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
         command = spawn(*arguments, "--dask", cluster.scheduler_address)
         assert command.wait() == 0

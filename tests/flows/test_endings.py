@@ -45,7 +45,9 @@ def logs(api, run):
     )
 
 
-def test_the_shutter_is_closed_after_every_kind_of_ending(tmp_path, store, simulator, spawn, api):
+@pytest.fixture
+def end(tmp_path, store, simulator, spawn):
+    """Runs a campaign beside a server, ends it in some way, and checks what it leaves behind."""
     keeper = spawn("serve")
     until(lambda: "Prefect UI" in keeper.output)
     block = block_of(simulator, settle=0.2, **SHUTTER)
@@ -65,6 +67,10 @@ def test_the_shutter_is_closed_after_every_kind_of_ending(tmp_path, store, simul
         assert "Traceback" not in command.output
         return flow_run
 
+    return end
+
+
+def test_the_shutter_is_closed_after_pause_and_cancel_in_prefect(simulator, api, end):
     def pause_while_the_beam_is_away(_, flow_run):
         simulator.put("beam", 0)
         until(lambda: "SIM:beam" in logs(api, flow_run))
@@ -76,6 +82,10 @@ def test_the_shutter_is_closed_after_every_kind_of_ending(tmp_path, store, simul
     cancelled = end(lambda _, one: api.set_state(one, "CANCELLING"), "interrupted", "cancelled")
     assert api.run(cancelled)["state_type"] == "CANCELLED"
     assert not re.search("Traceback|Crash", logs(api, paused) + logs(api, cancelled))
+
+
+@pytest.mark.slow
+def test_the_shutter_is_closed_after_every_other_kind_of_ending(store, simulator, api, end):
     for number in (signal.SIGINT, signal.SIGTERM):
         end(lambda command, _, n=number: command.process.send_signal(n), "interrupted", "cancel")
     end(lambda *_: labscout("stop", store), "stopped", "a person")

@@ -47,6 +47,7 @@ def goes_on(store):
     until(lambda: steps(store) > before + 1)
 
 
+@pytest.mark.slow
 def test_the_form_cancel_and_retry(tmp_path, store, simulator, spawn, api, hook):
     file = write_campaign(tmp_path, instrument=block_of(simulator, **SHUTTER))
     command = serving(spawn, file)

@@ -92,6 +92,7 @@ def test_a_run_shows_in_a_private_ui(tmp_path, simulator, spawn, api):
     until(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
 
 
+@pytest.mark.slow
 def test_a_queue_has_cards_that_fit_lead_to_the_page_and_follow_a_strike_out(tmp_path, spawn, api):
     queue = [{"sample": "Film A"}, {"sample": "Film B"}]
     command = spawn("run", write_campaign(tmp_path, queue=queue, initial=12, wait_for_votes="10m"))
@@ -143,6 +144,7 @@ def test_without_a_server_the_page_is_served_by_a_light_process(tmp_path, spawn)
     until(lambda: not publisher.is_running() or publisher.status() == psutil.STATUS_ZOMBIE)
 
 
+@pytest.mark.slow
 def test_the_errors_of_the_cards_reach_the_stores_log(tmp_path, spawn):
     labscout("run", write_campaign(tmp_path, budget=2), "--no-server")
     store, nowhere = tmp_path / "c.zarr", {"PREFECT_CLIENT_MAX_RETRIES": "0"}
