@@ -16,6 +16,8 @@ NEAR, AROUND = 1.0, 2.5
 """In pixels, the smoothing of the image's level, and of its surroundings."""
 BEND = 3.0
 """Levels are compressed beyond about this many standard deviations."""
+DARK_FIRST = 1.5
+"""The darkest place is the likelier region if it lies this many times as far from the median."""
 
 
 def _pixels(space: Space, columns: list[int]) -> np.ndarray:
@@ -114,8 +116,12 @@ class Layers:
         return (points[:, self._columns] - self._low) / self._span * (self._shape - 1)
 
     def extremes(self, points: np.ndarray) -> np.ndarray:
-        """Up to two of `points`, moved to the brightest and darkest places; none if all is flat."""
+        """Up to two of `points`, moved to the brightest and darkest places; none if all is flat.
+
+        The darkest comes first if it stands out much more.
+        """
         level = self.levels[0]
+        level = -level if -level.min() > DARK_FIRST * level.max() else level
         places = [level.argmax(), level.argmin()][: len(points) if np.ptp(level) else 0]
         if not places:
             return points[:0]

@@ -71,3 +71,13 @@ class Surveyed(TwoScales):
 
     def mean(self, x: Tensor) -> Tensor:
         return super().mean(x[:, :-2])
+
+
+class IgnoringSurvey(TwoScales):
+    """A process over position alone, on the same inputs as `Surveyed`."""
+
+    def embed(self, x: Tensor) -> Tensor:
+        return super().embed(x[:, :-2])
+
+    def mean(self, x: Tensor) -> Tensor:
+        return super().mean(x[:, :-2])

@@ -1,6 +1,7 @@
 """Find every distinct good region, as soon as possible: a model of rough maps, and a score."""
 
 import math
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,11 +9,11 @@ from scipy.special import boxcox1p, inv_boxcox1p
 from torch import Tensor
 
 from ..model.fitter import Arrays, FitProblem, Fitter, Warp, maximise
-from ..model.posterior import Data
+from ..model.posterior import Data, groups, log_likelihood
 from ..model.priors import Prior, TwoScales
 from ..model.settings import ModelSettings
 from ..model.survey import Survey
-from ..model.surveyed import Surveyed
+from ..model.surveyed import IgnoringSurvey, Surveyed
 from ..model.terrain import HEIGHT
 from ..problem import Problem
 from ..regions.networks import brief_inputs, evaluate, place_inputs
@@ -26,6 +27,8 @@ WEIGHED = 256
 """How many candidates the network weighs at each step."""
 WORTH = np.array([1.0, 0.2, 0.05])
 """The worth of landing in an unfound region's cap, of coming close to one, and of nearing one."""
+IMAGE_TRIAL, IMAGE_EVIDENCE = 8, 3.0
+"""From this many results on, an image is followed only if it adds this much log likelihood."""
 
 
 class YeoJohnson(Warp):
@@ -87,7 +90,10 @@ class Skewed(Fitter):
 
 
 class SkewedWithSurvey(Skewed):
-    """Also fits how the values follow the survey image, and how far out of line the image is."""
+    """Also fits how the values follow the survey image, and how far out of line the image is.
+
+    An image that does not explain the results is set aside until a later refit finds that it does.
+    """
 
     def inputs(self, problem: FitProblem, points: np.ndarray) -> np.ndarray:
         return np.hstack([problem.space.scale(points), problem.layers.pixels(points)])
@@ -98,6 +104,26 @@ class SkewedWithSurvey(Skewed):
     def process(self, problem: FitProblem, theta: Tensor) -> Prior:
         levels = problem.tensor(problem.layers.levels)
         return Surveyed(theta, levels, problem.model.kernel, problem.model.trend)
+
+    def fit(
+        self, problem: FitProblem, data: Data, previous: Arrays | None, rng: np.random.Generator
+    ) -> Arrays:
+        followed = super().fit(problem, data, previous, rng)
+        if len(data) < IMAGE_TRIAL:
+            return followed
+        plain = Skewed().fit(problem, replace(data, x=data.x[:, :-2]), previous, rng)
+        ignored = {"position_theta": plain["theta"]}
+        with_image, without = (
+            sum(log_likelihood(self.prior(problem, state), part).item() for part in groups(data))
+            for state in (followed, ignored)
+        )
+        return followed if with_image - without > IMAGE_EVIDENCE else ignored
+
+    def prior(self, problem: FitProblem, state: Arrays) -> Prior:
+        if "theta" in state:
+            return super().prior(problem, state)
+        theta = problem.tensor(state["position_theta"])
+        return IgnoringSurvey(theta, problem.model.kernel, problem.model.trend)
 
 
 def cap_odds(view: View) -> np.ndarray:
@@ -137,7 +163,7 @@ class Discover(Strategy):
         points = super().design(problem, count, rng)
         if problem.survey is None or not len(points):
             return points
-        points = np.vstack([problem.layers.extremes(points[::-1]), points])
+        points = np.vstack([problem.layers.extremes(points[-1:]), points])
         return Candidates(problem.space, points).distinct().points[:count]
 
     def interest(self, view: View) -> np.ndarray:

@@ -57,11 +57,20 @@ def test_the_shift_of_an_image_is_learned():
         assert choice.view.belief.posterior.prior.shift.tolist() == pytest.approx([-1, 2], abs=0.3)
 
 
-def test_the_first_points_are_the_brightest_and_darkest_however_the_image_lies():
-    image = picture() - np.exp(-np.square(GRID.points - [20, 11]).sum(axis=1) / 8).reshape(32, 32)
+@pytest.mark.parametrize(("depth", "first"), [(0.5, [5, 7]), (5, [20, 11])])
+def test_the_first_point_is_the_one_that_stands_out_however_the_image_lies(depth, first):
+    pit = np.exp(-np.square(GRID.points - [20, 11]).sum(axis=1) / 8).reshape(32, 32)
+    image = picture() - depth * pit
     turned = Survey(image.T[::-1], {"y": EXTENT["y"], "x": EXTENT["x"][::-1]})
     for survey in (Survey(image, EXTENT), turned):
-        assert run(Search(GRID, survey=survey), 2).tolist() == [[5, 7], [20, 11]]
+        assert run(Search(GRID, survey=survey), 1).tolist() == [first]
+
+
+def test_an_image_of_something_else_is_set_aside():
+    image = np.random.default_rng(0).random((32, 32))
+    search = Search(GRID, survey=Survey(image, EXTENT))
+    run(search, 40)
+    assert "position_theta" in "".join(search.checkpoint()[1])
 
 
 @pytest.mark.parametrize(
