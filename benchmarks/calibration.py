@@ -1,21 +1,26 @@
 """Whether what a search says of its regions can be believed: `python -m benchmarks.calibration`.
 
-The parts are recorded maps that were not trained on; blank samples; the rule that stops a campaign
-once `unfound()` is low; grains in spaces of each kind; and the region of interest.
+The parts are recorded maps, each judged by networks that have not seen its sample; blank samples;
+the rule that stops a campaign once `unfound()` is low; grains in spaces of each kind; and the
+region of interest.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 from labscout.search import Search
+from labscout.search.regions import networks
 
 from .grains import NOISES, Grains, space_of, usual_sd
-from .problems import GROUPS, Problem
+from .problems import GROUPS, Problem, features, listed
 from .runs import BUDGET, ours, picks_of
+from .training import fit_real
 from .trials import kept, options, table
 from .verdicts import Mapped, missing
 
@@ -80,15 +85,24 @@ def _summary(runs: pd.DataFrame) -> list[str]:
     ]
 
 
+@contextmanager
+def _never_having_seen(group: str) -> Iterator[None]:
+    """Judge peaks by a network that is trained as the package's is, but without this sample."""
+    network, load = fit_real(without=group), networks.load
+    with patch.object(networks, "load", lambda n, i: network if n == "real" else load(n, i)):
+        yield
+
+
 def recorded(seeds: range) -> None:
     """Print how stated chances came true on the recorded maps, and how well all is predicted."""
     runs = []
     for name, make in GROUPS["real"].items():
-        for seed in seeds:
-            for search in replayed(name, problem := make(seed), seed, CHECKS):
-                mean, sd = search.predict(problem.points)
-                held = np.mean(np.abs(problem.values - mean) <= 1.96 * sd)
-                runs.append(statements(Mapped(problem), search) | {"pixels": held})
+        with _never_having_seen(listed()[features("real")[name][0]]["group"]):
+            for seed in seeds:
+                for search in replayed(name, problem := make(seed), seed, CHECKS):
+                    mean, sd = search.predict(problem.points)
+                    held = np.mean(np.abs(problem.values - mean) <= 1.96 * sd)
+                    runs.append(statements(Mapped(problem), search) | {"pixels": held})
     parts = pd.DataFrame(runs).groupby("steps")
     rows = {str(steps): [*_summary(part), _share(part["pixels"])] for steps, part in parts}
     table(["measurements", *HEADS, "pixels within 1.96 sd"], rows)

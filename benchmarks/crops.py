@@ -68,6 +68,14 @@ def _cut(name: str, values: np.ndarray, window: np.ndarray) -> np.ndarray:
     return (part - np.median(part)) / (part.std() or 1)
 
 
+def _peakier(image: np.ndarray, rng: Rng) -> np.ndarray:
+    """One map in five is raised to a power, so that its brightest speck dwarfs all else."""
+    if rng.random() > 0.2:
+        return image
+    raised = ((image - image.min()) / (np.ptp(image) or 1)) ** rng.uniform(2, 5)
+    return (raised - np.median(raised)) / (raised.std() or 1)
+
+
 def _noisier(image: np.ndarray, rng: Rng) -> np.ndarray:
     """The map as it is, as a few counts a pixel, or with more white noise."""
     low, high = np.quantile(image, [0.02, 0.998])
@@ -111,7 +119,7 @@ def crop(seed: int) -> tuple[Problem, np.ndarray, str]:
     while True:
         name, window = _any_map(rng)
         feature = _cut(name, _feature(name, rng), window) * rng.choice([1, -1], p=[0.85, 0.15])
-        values = _noisier(feature, rng)
+        values = _noisier(_peakier(feature, rng), rng)
         points = Grid([np.arange(side) for side in values.shape[::-1]]).points
         truth = Truth.of(points, values.ravel())
         structured = np.corrcoef(values[1:].ravel(), values[:-1].ravel())[0, 1] > 0.25

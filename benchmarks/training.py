@@ -30,7 +30,7 @@ ROUNDS = (100, 300, 600)
 """The episodes of each round of training the score."""
 JUDGED = 500
 """The episodes behind what is said of regions."""
-WHOLE, WEIGHT = 56, 3
+WHOLE, WEIGHT = 84, 3
 """The further episodes on whole recorded maps, and how many times over each one counts."""
 WORKERS = 2
 """The processes that run episodes. Their number does not change the weights."""
@@ -45,9 +45,9 @@ def joined(parts: Iterable[Examples]) -> Examples:
     }
 
 
-def examples(name: str, make: Callable[[int], Examples], seeds: range) -> Examples:
+def examples(name: str, make: Callable[[int], Examples], first: int, count: int) -> Examples:
     """The examples of these episodes, made a hundred at a time unless they are on disk."""
-    folder, parts = RESULTS / "training", []
+    folder, parts, seeds = RESULTS / "training", [], range(first, first + count)
     folder.mkdir(parents=True, exist_ok=True)
     # Workers are forked anew for each call, so that they search with the newest networks.
     with multiprocessing.get_context("fork").Pool(WORKERS) as pool:
@@ -123,7 +123,7 @@ def train_score() -> Examples:
     known: Examples = {}
     for first, last in pairwise(FIRST + np.cumsum([0, *ROUNDS])):
         make, steps = partial(progress_examples, learned=bool(known)), 4 * int(last - FIRST)
-        known = joined([known, examples("score", make, range(first, last))])
+        known = joined([known, examples("score", make, first, last - first)])
         learn = partial(fit, known["brief_names"], known["brief"], known["targets"], contrast)
         learn([12, 1], steps, decay=0.1).save("interest")
         fit_score(known, known["targets"], steps)
@@ -141,19 +141,26 @@ def _judged(make: Callable[[int], list[Examples]], seed: int) -> Examples:
     return joined(make(seed))
 
 
-def train_regions() -> None:
-    """Whether a peak is real; then its value's interval, and whether any region is unfound."""
-    seeds = range(2 * FIRST, 2 * FIRST + JUDGED)
-    known = examples("regions", partial(_judged, region_examples), seeds)
-    names, every, errors = known["names"], known["inputs"], known["labels"][:, 2:]
-    seeds = range(3 * FIRST, 3 * FIRST + WHOLE)
-    both = joined(
-        [known, *WEIGHT * [examples("whole", partial(_judged, whole_map_examples), seeds)]]
+def _region_episodes() -> Examples:
+    return examples("regions", partial(_judged, region_examples), 2 * FIRST, JUDGED)
+
+
+def fit_real(without: str = "") -> Network:
+    """The network that says whether a peak is real, trained `without` any map of one sample."""
+    known = _region_episodes()
+    whole = examples("whole", partial(_judged, whole_map_examples), 3 * FIRST, WHOLE)
+    inputs, labels = (
+        np.concatenate([known[key], *WEIGHT * [whole[key][whole["group"] != without]]])
+        for key in ("inputs", "labels")
     )
     # The strong decay keeps it from being too sure on kinds of sample that it has not seen.
-    real = fit(
-        names, both["inputs"], both["labels"][:, :2], cross_entropy, [32, 16, 2], 1000, 512, 2.5
-    )
+    return fit(known["names"], inputs, labels[:, :2], cross_entropy, [32, 16, 2], 1000, 512, 2.5)
+
+
+def train_regions() -> None:
+    """Whether a peak is real; then its value's interval, and whether any region is unfound."""
+    known, real = _region_episodes(), fit_real()
+    names, every, errors = known["names"], known["inputs"], known["labels"][:, 2:]
     real.save("real")
     chances = expit(real(every))
     likely = chances[:, 0] > 0.3
@@ -168,6 +175,5 @@ if __name__ == "__main__":
     if not trainable():
         raise SystemExit("Training needs the recorded maps, in ../shared/data.")
     torch.set_num_threads(1)
-    moments = train_score()
+    finish_score(train_score())
     train_regions()
-    finish_score(moments)

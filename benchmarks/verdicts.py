@@ -9,10 +9,9 @@ from labscout.search import Pool, Search
 from labscout.search.choice import Choice
 from labscout.search.regions.peaks import Peaks
 
-from .crops import trainable
 from .episodes import Episode, Examples, training_map
 from .grains import Grains, any_grains
-from .problems import Problem, features, recorded
+from .problems import HALVES, Problem, features, listed, recorded
 
 
 @dataclass(frozen=True)
@@ -106,8 +105,11 @@ def region_examples(seed: int) -> list[Examples]:
 
 
 def whole_map_examples(seed: int) -> list[Examples]:
-    """Moments of an unhurried search of a whole recorded map, for one of its listed features."""
-    listed = [one for one in features("development").values() if one[0] in trainable()]
-    sample = Mapped(recorded(*listed[seed % len(listed)]))
+    """Moments of an unhurried search of a whole recorded map, of either half, with its `group`."""
+    every = [one for half in HALVES for one in features(half).values() if listed()[one[0]]["train"]]
+    name, feature = every[seed % len(every)]
+    sample = Mapped(recorded(name, feature))
     search = Search(sample.space, "discover", seed)
-    return _moments(sample, search, 150, 50, np.random.default_rng(seed))
+    moments = _moments(sample, search, 150, 50, np.random.default_rng(seed))
+    group = listed()[name]["group"]
+    return [one | {"group": np.full(len(one["labels"]), group)} for one in moments]
