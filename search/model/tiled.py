@@ -39,7 +39,7 @@ class Tiled(Posterior):
         places = self._places(self.data.x)
         tree, numbers, posteriors = KDTree(places), np.empty(len(places), dtype=int), []
         # In its own spacings, so that a dense cluster cannot crowd out the lone ones beyond it.
-        spacing = tree.query(places, k=[8])[0][:, 0] + 1e-9
+        spacing = np.asarray(tree.query(places, k=8)[0])[:, -1] + 1e-9
         for number, rows in enumerate(_halved(places, np.arange(len(places)))):
             numbers[rows] = number
             inside = places.clip(places[rows].min(axis=0), places[rows].max(axis=0))
