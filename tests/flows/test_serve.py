@@ -102,6 +102,7 @@ def test_the_form_cancel_and_retry(tmp_path, store, simulator, spawn, api, hook)
     assert "died" not in command.output
 
 
+@pytest.mark.slow
 def test_kills_of_the_flow_the_runner_the_server_and_everything(
     tmp_path, store, simulator, spawn, api
 ):
