@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/labscout demo
 
 test: $(READY)
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 test-slow: $(READY)
 	$(BIN)/pytest -n 2 -m slow --timeout 900
